@@ -1,0 +1,1 @@
+"""A git-native safety gate for coding agents."""

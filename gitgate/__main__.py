@@ -1,0 +1,3 @@
+from gitgate.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Pure decisions: the claim record, its evaluation and the policy."""

@@ -1,0 +1,1 @@
+"""Verbs and rendering."""

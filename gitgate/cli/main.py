@@ -1,0 +1,68 @@
+"""The `gitgate` command."""
+
+import gc
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from gitgate.cli import gate, setup
+from gitgate.cli.documents import error_document
+from gitgate.cli.output import print_json, say
+from gitgate.errors import GateError, UnknownStateError
+
+_INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="gitgate")
+def gitgate() -> None:
+    """Does what happened on the target matter to this patch?
+
+    Exit codes: 0 allowed, 1 a verifier failed, 2 usage or configuration, 3 unknown,
+    10 verification owed, 11 replan.
+    """
+
+
+for _verb in (gate.check, gate.verify, gate.ack, setup.init, setup.run, setup.hook):
+    gitgate.add_command(_verb)
+
+
+def _leave(number: int, _: FrameType | None) -> NoReturn:
+    """Unwinds, so that child processes end and scratch checkouts go."""
+    sys.exit(128 + number)
+
+
+def main() -> NoReturn:
+    gc.set_threshold(200_000, 50, 100)  # The graph is many small objects, and none is garbage.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _leave)
+    state: dict[str, bool] = {}
+    try:
+        sys.exit(gitgate.main(prog_name="gitgate", standalone_mode=False, obj=state))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(2)
+    except click.Abort:
+        say("interrupted")
+        sys.exit(_INTERRUPTED)
+    except GateError as error:
+        _fail(error, state)
+    except OSError as error:
+        _fail(UnknownStateError(str(error), "check the disk and the file's permissions"), state)
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        hint = "this is a fault in gitgate; PYTHONDEVMODE=1 shows where"
+        _fail(UnknownStateError(f"unexpected {error!r}", hint), state)
+
+
+def _fail(error: GateError, state: dict[str, bool]) -> NoReturn:
+    if state.get("json"):
+        print_json(error_document(error))
+    say(f"{'unknown' if isinstance(error, UnknownStateError) else 'error'}: {error.message}")
+    say(f"hint: {error.hint}")
+    sys.exit(error.exit_code)

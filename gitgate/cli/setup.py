@@ -1,0 +1,101 @@
+"""The verbs that put gitgate in the way of commits and pushes: init, run, and the hooks' entry."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
+
+import click
+
+from gitgate.cli.output import here, say
+from gitgate.cli.text import plain, render
+from gitgate.errors import GateError, UsageError
+from gitgate.integrations import githooks
+from gitgate.integrations.githooks import Ruling
+from gitgate.workflows.base import pin
+from gitgate.workflows.candidate import record_candidate
+from gitgate.workflows.check import check
+
+
+@click.command()
+@click.option("--remove", is_flag=True, help="Undo it.")
+def init(remove: bool) -> int:
+    """Write a first policy and install the git hooks."""
+    from gitgate.integrations import install
+
+    for line in (install.remove if remove else install.install)(here()):
+        click.echo(plain(line))
+    return 0
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--strict", is_flag=True, help="Refuse to commit on replan.")
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+def run(strict: bool, command: tuple[str, ...]) -> int:
+    """Wrap a commit command, or a whole agent: pin the base before, report drift after."""
+    from gitgate.integrations.wrap import is_commit, refusing_commits, run_wrapped
+
+    repo, words = here(), list(command)
+    if repo.root is None:
+        raise UsageError("a bare repository has no workspace to watch", "run this in a worktree")
+    try:
+        before = githooks.commit_situation(repo, strict=strict)
+    except GateError as error:
+        if strict:
+            raise
+        _announce([Ruling("run", error)])  # The command may be what puts it right.
+    else:
+        record_candidate(before)
+        os.environ.update(pin(repo, before.candidate.base.sha))
+        if (
+            (strict := before.policy.strict)
+            and is_commit(words)
+            and not (report := check(before)).allowed
+        ):
+            return _announce([Ruling("commit", report, report.exit_code)])
+    with refusing_commits(repo) if strict else nullcontext({}) as env:
+        code = run_wrapped(
+            words, {**env, githooks.WRAPPED_VARIABLE: "1"} if is_commit(words) else env
+        )
+    _announce(githooks.after_commit(repo, always=True))
+    if code < 0:  # End as it did, so that the caller sees the same signal.
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    return code if code >= 0 else 128 - code
+
+
+@click.command(hidden=True, context_settings={"ignore_unknown_options": True})
+@click.argument("name", type=click.Choice(["pre-push", "prepare-commit-msg", "post-commit"]))
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def hook(name: str, arguments: tuple[str, ...]) -> int:
+    """What the installed git hooks call."""
+    repo = here()
+    if name == "pre-push":
+        if len(arguments) != 2:
+            raise UsageError("pre-push takes a remote's name and its URL", "run gitgate init")
+        updates = os.fsdecode(sys.stdin.buffer.read())
+        return _announce(githooks.pre_push(repo, arguments[0], arguments[1], updates))
+    if githooks.WRAPPED_VARIABLE in os.environ:
+        return 0
+    return _announce(
+        githooks.prepare_commit(repo)
+        if name == "prepare-commit-msg"
+        else githooks.after_commit(repo)
+    )
+
+
+def _announce(rulings: Iterable[Ruling]) -> int:
+    worst = 0
+    for ruling in rulings:
+        result, worst = ruling.result, max(worst, ruling.exit_code)
+        is_clear = not isinstance(result, GateError) and not result.next
+        stance = "refused" if ruling.exit_code else "ok" if is_clear else "warning"
+        prefix = plain(f"gitgate {ruling.about}, {stance}: ")
+        if isinstance(result, GateError):
+            say(prefix + result.message)
+            say(f"hint: {result.hint}")
+        else:
+            click.echo(prefix + render(result), err=True)
+    return worst

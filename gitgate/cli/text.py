@@ -1,0 +1,200 @@
+"""A report as text: at most ten lines, which name the cause and end with a command."""
+
+import difflib
+import re
+from itertools import islice
+
+from gitgate.claims.runs import Evidence
+from gitgate.drift.findings import NEEDS_A_FIX, Definition, Finding
+from gitgate.workflows.check import Report
+
+_LINES = 10
+_WIDTH = 160
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_HEADLINES = {
+    "irrelevant": "nothing can observe both this patch and what changed on {target}",
+    "reverify": "{target} changed something that can affect this patch",
+    "replan": "{target} changed something this patch relies on",
+}
+_FIXES = {
+    "conflict": "resolve the conflict",
+    "dangling-reference": "fix the reference",
+    "signature": "fix the call",
+    "duplicate-definition": "keep one definition",
+}
+
+
+def plain(text: str) -> str:
+    """Other people's text, unable to start a line or steer the terminal."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def render(report: Report, *, verbose: bool = False) -> str:
+    closing = [*_status_lines(report, verbose), *_next_line(report)]
+    room = None if verbose else _LINES - 1 - len(closing)
+    return "\n".join(map(plain, [_headline(report), *_finding_lines(report, room), *closing]))
+
+
+def _headline(report: Report) -> str:
+    base, target = report.situation.candidate.base, report.situation.target
+    if report.verdict == "fresh":
+        return f"fresh: {target.ref} has not moved from {base.sha[:7]}"
+    source = "" if base.source in ("flag", "merge-base") else f", the base by {base.source}"
+    what = _HEADLINES[report.verdict].format(target=target.ref)
+    return (
+        f"{report.verdict}: {what} ({count(report.drift, 'commit')} since {base.sha[:7]}{source})"
+    )
+
+
+def _finding_lines(report: Report, room: int | None) -> list[str]:
+    if room is None:
+        return [line for finding in report.findings for line in _detailed(finding)]
+    findings = report.open_findings or list(report.findings)
+    lines: list[str] = []
+    for index, finding in enumerate(findings):
+        block, left = _brief(finding), len(findings) - index
+        if lines and len(lines) + len(block) + (left > 1) > room:
+            return [*lines[: room - 1], f"  and {left} more: gitgate check --verbose"]
+        lines += block
+    return lines[:room]
+
+
+def _place(finding: Finding) -> str:
+    return (
+        f"  {finding.path}:{finding.line}  {finding.message}"
+        if finding.path
+        else f"  {finding.message}"
+    )
+
+
+def _commit(finding: Finding) -> str:
+    return f'{finding.commit[:7]} "{_short(finding.commit_subject, 50)}"' if finding.commit else ""
+
+
+def _short(text: str, width: int = _WIDTH) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def _brief(finding: Finding) -> list[str]:
+    if finding.acknowledged:
+        return [f"{_place(finding)}  ({_acknowledged(finding)})"]
+    lines = [f"{_place(finding)}    {_commit(finding)}".rstrip()]
+    for word, definition, text in zip(
+        _words(finding), (finding.old, finding.new), _contrast(finding), strict=True
+    ):
+        if definition:
+            lines.append(f"    {word} {definition.path}:{definition.line}  {_short(text)}")
+    if len(finding.chain) > 2:
+        lines.append(
+            _short("    via " + " -> ".join(step.rpartition("::")[2] for step in finding.chain))
+        )
+    return lines
+
+
+def _words(finding: Finding) -> tuple[str, str]:
+    if finding.kind in ("conflict", "duplicate-definition"):
+        return "patch: ", "target:"
+    return "was", "now" if finding.kind != "dangling-reference" else "now, it seems,"
+
+
+def _contrast(finding: Finding) -> list[str]:
+    """Each definition on one line: its first, and then those that the other lacks."""
+    old, new = (
+        [line.strip() for line in d.text.splitlines() if line.strip()] if d else []
+        for d in (finding.old, finding.new)
+    )
+    changes = [
+        op for op in difflib.SequenceMatcher(None, old, new).get_opcodes() if op[0] != "equal"
+    ]
+    differing = (
+        [i for _, a, b, _, _ in changes for i in range(a, b)],
+        [i for *_, a, b in changes for i in range(a, b)],
+    )
+    shown = []
+    for lines, indexes in zip((old, new), differing, strict=True):
+        header = next((i for i, line in enumerate(lines) if line.endswith(":")), 0)
+        own = (
+            []
+            if finding.kind == "dangling-reference"
+            or (finding.kind == "signature" and indexes[:1] <= [header] and indexes)
+            else indexes
+        )
+        shown.append(
+            " ".join(lines[i] for i in sorted({*range(header + 1), *islice(own, 4)}) if lines)
+        )
+    return shown
+
+
+def _acknowledged(finding: Finding) -> str:
+    given = finding.acknowledged
+    return (
+        f"{'waived by force' if given.forced else 'acknowledged'}, {given.by}: {given.reason}"
+        if given
+        else ""
+    )
+
+
+def _detailed(finding: Finding) -> list[str]:
+    lines = [_place(finding), f"    {finding.kind} {finding.id}  {_commit(finding)}"]
+    lines += [f"    via {' -> '.join(finding.chain)}"] if finding.chain[1:] else []
+    lines += [f"    {_acknowledged(finding)}"] if finding.acknowledged else []
+    for word, definition in zip(_words(finding), (finding.old, finding.new), strict=True):
+        lines += _quoted(word, definition) if definition else []
+    return lines
+
+
+def _quoted(word: str, definition: Definition) -> list[str]:
+    body = (f"      | {line.expandtabs(4)}" for line in definition.text.splitlines())
+    return [f"    {word} {definition.path}:{definition.line}", *body]
+
+
+def _status_lines(report: Report, verbose: bool) -> list[str]:
+    lines = [f"  note: {note}" for note in report.situation.notes]
+    tests = report.selection.tests
+    if report.verdict == "reverify" or (verbose and report.findings):
+        listed = ", ".join(tests if verbose else tests[:3]) + (
+            f" and {len(tests) - 3} more" if tests[3:] and not verbose else ""
+        )
+        where = "no test covers this meeting point"
+        lines.append(f"  tests: {'all' if report.selection.everything else listed or where}")
+    standing = [_standing(name, evidence) for name, evidence in report.evidence.items()]
+    standing += [
+        f"{name} has not run"
+        for name in report.situation.policy.verifiers
+        if name not in report.evidence
+    ]
+    if len(standing) > 2 and not verbose:
+        states = {name: e.status.state for name, e in report.evidence.items()}
+        standing = [
+            ", ".join(
+                f"{n} {states.get(n, 'has not run')}" for n in report.situation.policy.verifiers
+            )
+        ]
+    return lines + [f"  evidence: {line}" for line in standing]
+
+
+def _standing(name: str, evidence: Evidence) -> str:
+    run, status = evidence.run, evidence.status
+    past = f"{name} {'passed' if run.passed else 'failed'} on {run.target[:7]}"
+    flaky = (
+        f"; flaky: it also {'failed' if run.passed else 'passed'} on identical inputs"
+        if evidence.flaky
+        else ""
+    )
+    if status.state in ("valid", "failed"):
+        return past + flaky
+    return f"{past}, now {status.state}: {status.reason}{flaky}"
+
+
+def _next_line(report: Report) -> list[str]:
+    if not (steps := report.next):
+        return []
+    catch_up = [" && ".join(report.catch_up)] if report.open_findings and report.catch_up else []
+    fixes = [_FIXES[f.kind] for f in report.open_findings if f.kind in NEEDS_A_FIX][:1]
+    judged = [f"adapt the patch or {steps[-2]}"] if report.open_findings and not fixes else []
+    earlier = [*catch_up, *fixes, *judged]
+    return [f"next: {', '.join([*earlier, f'then {steps[-1]}']) if earlier else steps[-1]}"]

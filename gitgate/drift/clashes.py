@@ -1,0 +1,339 @@
+"""The `replan` findings: where one side broke an assumption of the other."""
+
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+
+from gitgate.drift.findings import Definition, Finding, Sides, definition, label, shown_chain
+from gitgate.graph.changes import Delta
+from gitgate.graph.snapshot import Snapshot
+from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.interface import CONTENT, EXISTS, Node, Problem, node, split
+from gitgate.languages.packages import is_generated
+from gitgate.languages.roles import pins_packages
+
+
+def conflict(path: str, marked: Snapshot, sides: Sides) -> Finding:
+    """`marked` is git's own result, with its conflict markers."""
+    lines = marked.lines(path)
+    marks = [
+        i for i, line in enumerate(lines) if line.startswith(("<<<<<<<", "=======", ">>>>>>>"))
+    ]
+    message = f"git cannot merge {path or 'the two trees'}"
+    if len(marks) < 3:
+        return Finding("conflict", message, path, 1, node(path, CONTENT))
+    start, middle, end = marks[:3]
+    ours = Definition(path, start + 1, "\n".join(lines[start + 1 : middle]))
+    theirs = Definition(path, start + 1, "\n".join(lines[middle + 1 : end]))
+    inside = (name for name, s in sides.head.symbols(path).items() if s.line <= start + 1 <= s.end)
+    cause = node(path, next(inside, CONTENT))
+    return Finding(
+        "conflict",
+        message,
+        path,
+        start + 1,
+        cause,
+        shown_chain([cause], [sides.head]),
+        ours,
+        theirs,
+    )
+
+
+def broken_references(sides: Sides, conflicts: tuple[str, ...]) -> Iterator[Finding]:
+    """References that work on each side alone, or are not there, and fail in the merged tree."""
+    paths = sorted({*sides.patch.paths, *sides.drift.paths})
+    for path in paths:
+        for problem in sides.merged.links(path).problems:
+            involved = {split(step)[0] for step in (problem.user, *problem.trail)}
+            if not involved.intersection(conflicts) and not any(
+                problem.key == other.key
+                for tree in (sides.head, sides.target)
+                for other in tree.links(
+                    path if path in tree.files else split(_in(tree, problem.user, sides))[0]
+                ).problems
+            ):
+                yield _broken(sides, problem)
+
+
+def _broken(sides: Sides, problem: Problem) -> Finding:
+    path = split(problem.user)[0]
+    # The side that has the reference in working order is not the one that broke it.
+    written = sides.merged.lines(path)[problem.line - 1].strip()
+    is_drifts = problem.user in sides.drift.changes and written not in map(
+        str.strip, sides.head.lines(path)
+    )
+    culprit, who = (sides.patch, "this patch") if is_drifts else (sides.drift, "the target")
+    changed = [step for step in problem.trail if step in culprit.changes]
+    gone = [step for step in changed if not sides.merged.symbol(step)]
+    subject = (gone or changed or problem.trail or [problem.user])[-1]
+    if problem.kind == "signature":
+        message = f"{label(problem.user)} {problem.detail}, now that {who} changed {label(subject)}"
+        new = definition(sides.merged, subject)
+    else:
+        message = (
+            f"{label(problem.user)} uses {problem.subject}, which {who} removed, renamed or moved"
+        )
+        if (user := sides.merged.symbol(problem.user)) and user.kind == Kind.IMPORT:
+            message = f"imports {problem.subject}, which {who} removed, renamed or moved"
+        subject = _removed(culprit, subject, problem)
+        new = _successor(culprit, subject)
+    chain = shown_chain([problem.user, subject], [sides.merged, culprit.old])
+    cause = problem.user if is_drifts else subject
+    old = definition(culprit.old, subject)
+    return Finding(
+        problem.kind,
+        message,
+        path,
+        problem.line,
+        cause,
+        chain,
+        old,
+        new,
+        (problem.subject, problem.detail),
+    )
+
+
+def _removed(culprit: Delta, missing: Node, problem: Problem) -> Node:
+    """The symbol behind a missing module or fixture, where one can be named."""
+    if culprit.old.symbol(missing):
+        return missing
+    name = problem.subject.rpartition(".")[2]
+    removed = [
+        c.node
+        for c in culprit.changes.values()
+        if c.old and not c.new and c.old.kind != Kind.IMPORT
+    ]
+    files = [
+        step for step in culprit.changes if split(step)[1] == EXISTS and f"/{name}." in f"/{step}"
+    ]
+    return next((step for step in (*removed, *files) if split(step)[1] in (name, EXISTS)), missing)
+
+
+def _successor(culprit: Delta, missing: Node) -> Definition | None:
+    """The added symbol that is most like a removed one: its likely new name or home."""
+    old, before = culprit.old.symbol(missing), definition(culprit.old, missing)
+    if old is None or before is None:
+        return None
+    words = set(before.text.split())
+
+    def likeness(added: Node) -> float:
+        found = definition(culprit.new, added)
+        others = set(found.text.split()) if found else set()
+        return (split(added)[1] == old.name) + len(words & others) / len(words | others)
+
+    added = [
+        c.node for c in culprit.changes.values() if c.new and not c.old and c.new.kind == old.kind
+    ]
+    best = max(added, key=likeness, default=None)
+    return definition(culprit.new, best) if best and likeness(best) >= 0.3 else None
+
+
+def shared_symbols(sides: Sides) -> Iterator[Finding]:
+    """Symbols that the merged tree holds in a form that neither side has seen."""
+    for symbol in sides.patch.changes.keys() & sides.drift.changes.keys():
+        path, merged = split(symbol)[0], sides.merged.symbol(symbol)
+        at_head, at_target = _in(sides.head, symbol, sides), _in(sides.target, symbol, sides)
+        ours, theirs = sides.head.symbol(at_head), sides.target.symbol(at_target)
+        if not (merged and ours and theirs) or merged.digest in (ours.digest, theirs.digest):
+            continue
+        old, new = definition(sides.head, at_head), definition(sides.target, at_target)
+        kind = message = ""
+        if merged.definitions > max(ours.definitions, theirs.definitions) and not sides.base.symbol(
+            symbol
+        ):
+            if (
+                _bodies(sides.head, at_head) != _bodies(sides.target, at_target)
+                and merged.kind <= Kind.IMPORT
+            ):
+                kind, message = (
+                    "duplicate-definition",
+                    f"both sides define {label(symbol)}, differently",
+                )
+        elif key := _duplicate_key(merged, ours, theirs):
+            kind, message = (
+                "duplicate-definition",
+                f"both sides add {label(symbol)}{key}, differently",
+            )
+        elif merged.kind in (Kind.FUNCTION, Kind.CONSTANT) and ours.digest != theirs.digest:
+            kind, message = "same-symbol", f"both sides changed {label(symbol)}, differently"
+            old = definition(sides.base, _in(sides.base, symbol, sides))
+        if kind:
+            yield Finding(
+                kind,
+                message,
+                path,
+                merged.line,
+                at_target,
+                (symbol,),
+                old,
+                new,
+                (ours.digest, theirs.digest),
+            )
+
+
+def _in(tree: Snapshot, symbol: Node, sides: Sides) -> Node:
+    """Where a symbol of the merged tree is in another, whose file may have had another name."""
+    path, name = split(symbol)
+    if path in tree.files:
+        return symbol
+    gone = (
+        other
+        for other in tree.files.keys() - sides.merged.files.keys()
+        if name in tree.symbols(other)
+    )
+    return node(min(gone, default=path), name)
+
+
+def _bodies(tree: Snapshot, symbol: Node) -> list[str]:
+    path, name = split(symbol)
+    return [
+        s.digest
+        for s in tree.symbols(path).values()
+        if f"{s.name}.".startswith(f"{name}.") and s.kind != Kind.DOC
+    ]
+
+
+def _duplicate_key(merged: Symbol, ours: Symbol, theirs: Symbol) -> str:
+    counts, *apart = (
+        Counter(key for key, _ in symbol.entries) for symbol in (merged, ours, theirs)
+    )
+    twice = (
+        key for key, count in counts.items() if key and count > max(side[key] for side in apart)
+    )
+    return next(
+        (key for key in twice if dict(ours.entries).get(key) != dict(theirs.entries).get(key)), ""
+    )
+
+
+def constants(sides: Sides) -> Iterator[Finding]:
+    for reading, changing, who in (
+        (sides.patch, sides.drift, "the target"),
+        (sides.drift, sides.patch, "this patch"),
+    ):
+        values = {
+            n: c
+            for n, c in changing.changes.items()
+            if c.old and c.new and c.old.kind == Kind.CONSTANT and c.old.entries != c.new.entries
+        }
+        for path in reading.paths if values else ():
+            for reader, line, constant in sides.merged.links(path).constants:
+                if (
+                    constant in values
+                    and reader in reading.changes
+                    and _is_new(reading, reader, line, sides)
+                ):
+                    old, new = (
+                        definition(changing.old, constant),
+                        definition(sides.merged, constant),
+                    )
+                    message = (
+                        f"{label(reader)} newly reads {label(constant)}, whose value {who} changed"
+                    )
+                    cause = constant if changing is sides.drift else reader
+                    written = sides.merged.lines(path)[line - 1].strip()
+                    versions = (
+                        written,
+                        repr(values[constant].old.entries),
+                        repr(values[constant].new.entries),
+                    )  # type: ignore[union-attr]
+                    yield Finding(
+                        "constant",
+                        message,
+                        path,
+                        line,
+                        cause,
+                        (reader, constant),
+                        old,
+                        new,
+                        versions,
+                    )
+
+
+def _is_new(side: Delta, reader: Node, line: int, sides: Sides) -> bool:
+    """Whether a line of the merged tree is this side's own."""
+    before = definition(side.old, _in(side.old, reader, sides), whole=True)
+    written = "".join(sides.merged.lines(split(reader)[0])[line - 1].partition(" #")[0].split())
+    return before is None or written not in "".join(before.text.split())
+
+
+def lockfiles(sides: Sides) -> Iterator[Finding]:
+    for path in filter(pins_packages, set(sides.patch.paths) & set(sides.drift.paths)):
+        both = (
+            node(path, CONTENT) in sides.patch.changes
+            and node(path, CONTENT) in sides.drift.changes
+        )
+        if both and is_generated(path, sides.merged.read(path)):
+            message = f"both sides changed {path}, which must be generated again, not merged"
+            yield _exclusive(sides, message, [path], [path])
+
+
+def exclusive_groups(
+    sides: Sides, groups: Mapping[str, Callable[[str], bool]]
+) -> Iterator[Finding]:
+    for name, holds in groups.items():
+        ours, theirs = (list(filter(holds, side.paths)) for side in (sides.patch, sides.drift))
+        if ours and theirs:
+            message = f"both sides changed the exclusive group {name}: {ours[0]} and {theirs[0]}"
+            yield _exclusive(sides, message, ours, theirs)
+
+
+def _exclusive(
+    sides: Sides, message: str, ours: list[str], theirs: list[str], line: int = 1
+) -> Finding:
+    entries = [sides.head.files.get(p) for p in ours] + [sides.target.files.get(p) for p in theirs]
+    versions = tuple(entry.oid if entry else "" for entry in entries)
+    chain = tuple(dict.fromkeys([ours[0], theirs[0]]))
+    return Finding(
+        "exclusive", message, ours[0], line, node(theirs[0], CONTENT), chain, versions=versions
+    )
+
+
+def migrations(sides: Sides) -> Iterator[Finding]:
+    """Histories that have more heads in the merged tree than on either side."""
+    ours, theirs = (
+        [p for p in side.paths if (f := sides.merged.facts(p)) and f.migration]
+        for side in (sides.patch, sides.drift)
+    )
+    if not ours or not theirs:
+        return
+    merged, *apart = (_heads(tree) for tree in (sides.merged, sides.head, sides.target))
+    for history, heads in merged.items():
+        if len(heads) > max(len(side.get(history, ())) for side in apart):
+            own = [path for path in heads if path in ours] or heads
+            other = [path for path in heads if path in theirs and path != own[0]] or heads[-1:]
+            facts = sides.merged.facts(own[0])
+            message = f"this migration and {other[0]} leave two heads; make one follow the other"
+            yield _exclusive(
+                sides, message, own, other, facts.migration.line if facts and facts.migration else 1
+            )
+
+
+def _heads(tree: Snapshot) -> dict[str, list[str]]:
+    """The migrations that no other follows, by the folder of their history."""
+    tree.prepare(tree.sources)
+    found = {
+        path: facts.migration
+        for path in tree.sources
+        if (facts := tree.facts(path)) and facts.migration
+    }
+    apps = {posixpath.basename(posixpath.dirname(posixpath.dirname(path))) for path in found}
+    followed = set()
+    for path, migration in found.items():
+        folder = posixpath.dirname(path)
+        for parent in migration.parents:
+            app, _, name = parent.rpartition("/")
+            # An app's label need not be its folder's name, so only other apps' labels are foreign.
+            if migration.name:
+                followed.add(parent)
+            elif (
+                app not in apps or f"/{folder}".endswith(f"/{app}/migrations")
+            ) and f"{folder}/{name}.py" != path:
+                followed.add(f"{folder}/{name}.py")
+    heads = defaultdict(list)
+    for path, migration in found.items():
+        if (migration.name or path) not in followed:
+            # Alembic's revisions may be spread over dated folders below `versions`.
+            heads[
+                path.partition("/versions/")[0] if "/versions/" in path else posixpath.dirname(path)
+            ].append(path)
+    return heads

@@ -1,0 +1,128 @@
+"""Findings and verdicts: the words of the contract."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gitgate.graph.changes import Delta
+from gitgate.graph.snapshot import Snapshot
+from gitgate.languages.facts import Kind, digest
+from gitgate.languages.interface import CONTENT, EVERYTHING, ON_IMPORT, Node, split
+
+# Judged on the merged tree, so a fix ends them. The other `replan` findings call for judgement.
+NEEDS_A_FIX = ("conflict", "dangling-reference", "signature", "duplicate-definition")
+NEEDS_JUDGEMENT = ("same-symbol", "constant", "exclusive", "silent-revert", "history-rewritten")
+_REVERIFY = ("dependency", "dependent", "shared-observer", "lockfile", "opaque", "policy")
+_ORDER = (*NEEDS_A_FIX, *NEEDS_JUDGEMENT, *_REVERIFY)
+_EXCERPT_LINES = 30
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The four trees. Each change is taken as the merge applies it, so shared edits cancel."""
+
+    base: Snapshot
+    patch: Delta  # from the target to the merged tree
+    drift: Delta  # from the head to the merged tree
+
+    @property
+    def head(self) -> Snapshot:
+        return self.drift.old
+
+    @property
+    def target(self) -> Snapshot:
+        return self.patch.old
+
+    @property
+    def merged(self) -> Snapshot:
+        return self.patch.new
+
+
+@dataclass(frozen=True)
+class Definition:
+    path: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Acknowledgement:
+    reason: str
+    by: str
+    forced: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    path: str
+    line: int
+    cause: Node  # what the target changed, to find the commit by
+    chain: tuple[str, ...] = ()
+    old: Definition | None = None
+    new: Definition | None = None
+    versions: tuple[str, ...] = ()  # of what each side did; the id changes with them
+    commit: str = ""
+    commit_subject: str = ""
+    acknowledged: Acknowledgement | None = None
+
+    @property
+    def level(self) -> str:
+        return "reverify" if self.kind in _REVERIFY else "replan"
+
+    @property
+    def id(self) -> str:
+        return digest([self.kind, self.path, self.cause, *self.chain, *self.versions])[:10]
+
+
+def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    unique = {finding.id: finding for finding in findings}.values()
+    return tuple(sorted(unique, key=lambda f: (_ORDER.index(f.kind), f.path, f.line, f.id)))
+
+
+def verdict(findings: Iterable[Finding], target_moved: bool) -> str:
+    levels = {finding.level for finding in findings}
+    raised = (level for level in ("replan", "reverify") if level in levels)
+    return next(raised, "irrelevant" if target_moved else "fresh")
+
+
+def definition(tree: Snapshot, symbol: Node, whole: bool = False) -> Definition | None:
+    path, found = split(symbol)[0], tree.symbol(symbol)
+    if found is None:
+        return None
+    lines = tree.lines(path)[found.line - 1 : found.end][: None if whole else _EXCERPT_LINES]
+    indent = len(lines[0]) - len(lines[0].lstrip()) if lines else 0
+    return Definition(
+        path,
+        found.line,
+        "\n".join(line[indent:] if line[:indent].isspace() else line for line in lines),
+    )
+
+
+def label(symbol: Node) -> str:
+    """A node as people would name it."""
+    path, name = split(symbol)
+    if name in (CONTENT, EVERYTHING):
+        return path
+    if name == ON_IMPORT:
+        return f"importing {path}"
+    if name.startswith("<statement") or ".<statement" in name:
+        return f"a statement in {path}"
+    if name.endswith("@doc"):
+        return f"the docstring of {name.removesuffix('@doc') or path}"
+    return name.partition("@")[0].strip("<>").removeprefix("test ")
+
+
+def shown_chain(chain: Iterable[Node], trees: Iterable[Snapshot]) -> tuple[str, ...]:
+    """A path through the graph, less the nodes that only hold it together."""
+    trees, shown = list(trees), []
+    for step in chain:
+        path, name = split(step)
+        symbols = [symbol for tree in trees if (symbol := tree.symbol(step))]
+        if name in (CONTENT, EVERYTHING, ON_IMPORT) or any(s.kind == Kind.EFFECT for s in symbols):
+            shown.append(path)
+        elif symbols:
+            shown.append(f"{path}::{name.partition('@')[0]}".removesuffix("::"))
+        elif not path:
+            shown.append(name.strip("<>"))
+    return tuple(dict.fromkeys(shown))

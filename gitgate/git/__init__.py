@@ -1,0 +1,1 @@
+"""Objects, merges, the workspace, remotes and ledger storage."""

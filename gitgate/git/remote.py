@@ -1,0 +1,88 @@
+"""Learning a remote's branches without moving any ref.
+
+A fetch that moved a remote-tracking ref would defeat the user's next `--force-with-lease`.
+"""
+
+import os
+import re
+import signal
+import subprocess
+from contextlib import suppress
+
+from gitgate.errors import UnknownStateError, UsageError
+from gitgate.git.repo import Repo, reason
+
+_DEFAULT_WAIT = 15.0
+_TRANSFER_FACTOR = 20  # A fetch has data to move; a listing has next to none.
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+}
+
+
+def default_remote(repo: Repo) -> str | None:
+    """`upstream` in a fork, else `origin`, else the only remote."""
+    names = repo.git("remote").splitlines()
+    if len(names) > 1 and not {"upstream", "origin"} & set(names):
+        hint = f"pass --target {names[0]}/BRANCH"
+        raise UsageError(f"there are {len(names)} remotes and none is called origin", hint)
+    return next((name for name in ("upstream", "origin", *names) if name in names), None)
+
+
+def default_branch(repo: Repo, remote: str) -> tuple[str, str] | None:
+    """The name and commit of the remote's default branch now; None if it has none."""
+    listing = contact(repo, remote, "ls-remote", "--symref", "--", remote, "HEAD")
+    name = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
+    tip = re.search(r"^(\w+)\tHEAD$", listing, re.MULTILINE)
+    return (name[1], tip[1]) if name and tip else None
+
+
+def branch_tip(repo: Repo, remote: str, branch: str) -> str | None:
+    ref = f"refs/heads/{branch}"
+    rows = (
+        row.split("\t") for row in contact(repo, remote, "ls-remote", "--", remote, ref).split("\n")
+    )
+    return next((row[0] for row in rows if row[-1] == ref), None)
+
+
+def fetch_commit(repo: Repo, remote: str, commit: str) -> None:
+    if repo.ask("rev-list", "--quiet", "--objects", commit, "--not", "--all") is not None:
+        return
+    flags = ("--refmap=", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+    contact(repo, remote, "fetch", "--quiet", "--no-auto-gc", *flags, "--", remote, commit)
+
+
+def contact(repo: Repo, remote: str, *args: str) -> str:
+    """Runs a git command that talks to `remote`: never prompting, and for a bounded time."""
+    wait = _wait() * (1 if args[0] == "ls-remote" else _TRANSFER_FACTOR)
+    name = re.sub(r"//[^/@]*@", "//", remote)
+    with subprocess.Popen(
+        repo.command(*args),
+        cwd=repo.folder,
+        env={**os.environ, **_NO_PROMPTS},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,  # Without a terminal, ssh cannot ask for a password either.
+    ) as process:
+        try:
+            out, err = process.communicate(timeout=wait)
+        except subprocess.TimeoutExpired:
+            hint = "try again, or allow longer with GITGATE_TIMEOUT=SECONDS"
+            raise UnknownStateError(f"{name} did not answer in {wait:g} s", hint) from None
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        cause = re.sub(r"//[^/@]*@", "//", reason(err))
+        raise UnknownStateError(f"cannot reach {name}: {cause}", f"check with git ls-remote {name}")
+    return os.fsdecode(out)
+
+
+def _wait() -> float:
+    text = os.environ.get("GITGATE_TIMEOUT") or str(_DEFAULT_WAIT)
+    if not re.fullmatch(r"\d{1,5}(\.\d+)?", text):
+        raise UsageError(f"GITGATE_TIMEOUT is {text!r}", "set it to a number of seconds")
+    return float(text)

@@ -1,0 +1,133 @@
+"""A repository, and the one way in which git is run on it."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from gitgate.errors import UnknownStateError, UsageError
+
+# gitgate's own commits must not need, or use, the user's identity.
+_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "gitgate"), ("EMAIL", "gitgate@invalid"), ("DATE", "@0 +0000"))
+}
+
+
+class GitError(UnknownStateError):
+    def __init__(self, command: str, stderr: bytes) -> None:
+        super().__init__(f"git {command} failed: {reason(stderr)}", "check with git status")
+
+
+def reason(stderr: bytes) -> str:
+    """The line of git's complaint that says what went wrong."""
+    lines = os.fsdecode(stderr).strip().splitlines() or ["no message"]
+    line = next((text for text in lines if text.startswith(("fatal: ", "error: "))), lines[0])
+    return line.removeprefix("fatal: ").removeprefix("error: ")
+
+
+@cache
+def _repository_variables() -> frozenset[str]:
+    listed = subprocess.run(["git", "rev-parse", "--local-env-vars"], capture_output=True)
+    return frozenset(os.fsdecode(listed.stdout).split())
+
+
+def environment_without_git() -> dict[str, str]:
+    """The environment less what a hook inherits, which would point any git at this repository."""
+    return {k: v for k, v in os.environ.items() if k not in _repository_variables()}
+
+
+@dataclass(frozen=True)
+class Repo:
+    git_dir: Path
+    common_dir: Path
+    root: Path | None  # None in a bare repository
+
+    @classmethod
+    def discover(cls, folder: Path) -> "Repo":
+        flags = ["--git-dir", "--git-common-dir", "--is-inside-work-tree", "--show-toplevel"]
+        try:
+            done = subprocess.run(
+                ["git", "rev-parse", "--path-format=absolute", *flags],
+                cwd=folder,
+                capture_output=True,
+            )
+        except FileNotFoundError:
+            raise UsageError("git is not on the PATH", "install git 2.39 or later") from None
+        # Without a work tree only the last flag fails, after the others have printed.
+        lines = os.fsdecode(done.stdout).splitlines()
+        if len(lines) < 3:
+            raise UsageError(reason(done.stderr), "run gitgate inside a clone, or git init")
+        return cls(Path(lines[0]), Path(lines[1]), Path(lines[3]) if lines[2] == "true" else None)
+
+    def command(self, *args: str) -> list[str]:
+        work_tree = [f"--work-tree={self.root}"] if self.root else []
+        return ["git", f"--git-dir={self.git_dir}", *work_tree, "--literal-pathspecs", *args]
+
+    @property
+    def folder(self) -> Path:
+        return self.root or self.git_dir
+
+    @property
+    def cache_dir(self) -> Path:
+        """Shared by all worktrees; may be deleted at any time."""
+        return self.common_dir / "gitgate"
+
+    def attempt(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run(
+            self.command(*args),
+            cwd=self.folder,
+            input=stdin,
+            capture_output=True,
+            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
+        )
+
+    def output(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        done = self.attempt(*args, stdin=stdin, env=env)
+        if done.returncode:
+            raise GitError(args[0], done.stderr)
+        return done.stdout
+
+    def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.output(*args, stdin=stdin, env=env)).removesuffix("\n")
+
+    def ask(self, *args: str) -> str | None:
+        """The output of a command for which failure means "there is none"."""
+        done = self.attempt(*args)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def find_commit(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def commit(self, revision: str) -> str:
+        if found := self.find_commit(revision):
+            return found
+        if not self.ask("rev-list", "-1", "--all"):
+            raise UsageError("this repository has no commits yet", "make one with git commit")
+        raise UsageError(f"unknown revision {revision!r}", "check its spelling, or git fetch")
+
+    def full_ref(self, revision: str) -> str:
+        """The ref that a revision names, or "" for any other expression."""
+        flags = ("-q", "--verify", "--symbolic-full-name", "--end-of-options")
+        return self.ask("rev-parse", *flags, revision) or ""
+
+    def tree(self, commit: str) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}")
+
+    def config(self, key: str) -> str | None:
+        return self.ask("config", "--get", key)
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return one if one == other else self.ask("merge-base", one, other)
+
+    def is_ancestor(self, ancestor: str, commit: str) -> bool:
+        return ancestor == commit or self.ask("merge-base", "--is-ancestor", ancestor, commit) == ""
+
+    def commit_tree(self, tree: str, *parents: str, message: str = "gitgate") -> str:
+        links = [word for parent in parents for word in ("-p", parent)]
+        return self.git("commit-tree", "--no-gpg-sign", *links, "-m", message, tree, env=_IDENTITY)

@@ -1,0 +1,67 @@
+"""The user's checkout, read without changing it."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from gitgate.errors import UsageError
+from gitgate.git.repo import Repo
+
+# What running tests leaves behind. Untracked, it is nobody's work, even where nobody ignored it.
+_LITTER = (
+    *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
+    *(".coverage", ".coverage.*", "*.egg-info/", ".venv/", "node_modules/", ".DS_Store"),
+)
+_EXCLUDES = ("--exclude-standard", *(f"--exclude={pattern}" for pattern in _LITTER))
+
+
+def is_rebasing(repo: Repo) -> bool:
+    return any((repo.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply"))
+
+
+def require_settled(repo: Repo) -> None:
+    """Refuses a workspace that is half way through an operation, and so is nobody's patch."""
+    if is_rebasing(repo):
+        hint = "finish it with git rebase --continue, or git rebase --abort"
+        raise UsageError("a rebase is in progress", hint)
+    if repo.git("ls-files", "--unmerged"):
+        raise UsageError("the workspace has unresolved conflicts", "resolve them, then git add")
+
+
+def workspace_tree(repo: Repo) -> str:
+    """The tree of all work in the checkout: committed, staged, unstaged and untracked."""
+    with tempfile.TemporaryDirectory(prefix="gitgate-") as folder:
+        env = {"GIT_INDEX_FILE": f"{folder}/index"}
+        if (repo.git_dir / "index").exists():
+            # With its mtime: git compares it with each entry's to spot same-second edits.
+            shutil.copy2(repo.git_dir / "index", env["GIT_INDEX_FILE"])
+        quiet = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
+        flagged = repo.output("ls-files", "-z", "-v", env=env).split(b"\0")
+        if assumed := b"".join(row[2:] + b"\0" for row in flagged if row.startswith(b"h ")):
+            unflag = ("update-index", "--no-assume-unchanged", "-z", "--stdin")
+            repo.git(*quiet, *unflag, stdin=assumed, env=env)
+        repo.git(*quiet, "add", "--update", "--sparse", env=env)
+        others = repo.output("ls-files", "-z", "--others", *_EXCLUDES, env=env).split(b"\0")[:-1]
+        # A trailing slash marks another repository, such as a worktree kept inside this one.
+        if new := b"".join(path + b"\0" for path in others if not path.endswith(b"/")):
+            add = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+            repo.git(*quiet, *add, stdin=new, env=env)
+        return repo.git(*quiet, "write-tree", env=env)
+
+
+def ignored_paths(repo: Repo) -> list[str]:
+    """What the checkout holds beside its tree, a folder standing for everything in it."""
+    listed = repo.git("ls-files", "-z", "--others", "--ignored", "--directory", *_EXCLUDES)
+    return [path.removesuffix("/") for path in listed.split("\0")[:-1]]
+
+
+def current_branch(repo: Repo) -> str:
+    """The full name of the branch that is checked out, or "" on a detached head."""
+    return repo.ask("symbolic-ref", "-q", "HEAD") or ""
+
+
+def worktree_roots(repo: Repo) -> list[Path]:
+    records = repo.git("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]
+    fields = (record.split("\0") for record in records)
+    roots = (Path(rows[0].removeprefix("worktree ")) for rows in fields if "bare" not in rows)
+    return [root for root in roots if root.is_dir()]

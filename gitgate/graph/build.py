@@ -1,0 +1,192 @@
+"""Joins the links of several trees into one graph."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from fnmatch import filter as matching
+
+from gitgate.graph.changes import Change, Delta
+from gitgate.graph.readers import Readers
+from gitgate.graph.snapshot import Snapshot
+from gitgate.languages.facts import Kind
+from gitgate.languages.interface import (
+    IMPORTED,
+    ON_IMPORT,
+    OUTSIDE,
+    Gate,
+    Links,
+    Node,
+    folder_node,
+    folder_of,
+    member_node,
+    node,
+    package_node,
+    split,
+)
+from gitgate.languages.packages import PYTHON_LOCKS, reached_imports, read_pins
+from gitgate.languages.roles import Role, is_documentation, role_of
+from gitgate.trees import folders_above
+
+
+def closure(start: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]]) -> set[Node]:
+    seen = set(start)
+    pending = list(seen)
+    while pending:
+        for other in neighbours(pending.pop()):
+            if other not in seen:
+                seen.add(other)
+                pending.append(other)
+    return seen
+
+
+class Graph:
+    """Every file of `main`, and the other trees' versions of the files that differ from it.
+
+    That is enough for the edges of all the trees: a name looked up and not found is an edge too,
+    so an unchanged file that resolves differently elsewhere already points at what changed.
+    """
+
+    def __init__(
+        self, main: Snapshot, deltas: Iterable[Delta] = (), others: Iterable[Snapshot] = ()
+    ) -> None:
+        self.main = main
+        self.readers = Readers(main)
+        self.edges: dict[Node, set[Node]] = defaultdict(set)
+        self.gates: set[Gate] = set()
+        self.tests: dict[Node, str] = {}
+        self.loads: dict[Node, Node] = {}
+        self.folders: dict[Node, str] = {}  # those that observe a change as a whole
+        self._callers: dict[Node, set[Node]] = defaultdict(set)
+        self._writers: dict[Node, set[Node]] = defaultdict(set)
+        deltas = list(deltas)
+        main.prepare(main.sources)
+        for links in (*map(main.links, main.sources), *main.tree_links):
+            self._add(links)
+            self.tests |= links.tests
+        for tree in {*others, *(delta.old for delta in deltas)} - {main}:
+            tree.prepare(paths := tree.differing(main))
+            for path in paths:
+                self._add(tree.links(path))
+        self._feeders = self._link_registries()
+        for delta in deltas:
+            for change in list(delta.changes.values()):
+                if change.kind != "symbol" and split(change.node)[1] != ON_IMPORT:
+                    self._link_file(delta, change)
+            self._add_import_changes(delta)
+        self._link_patterns()
+        for leaf in {*map(posixpath.dirname, main.files), *self.folders.values()}:
+            for folder in filter(None, (leaf, *folders_above(leaf))):
+                self.edges[folder_node(folder)].add(folder_node(posixpath.dirname(folder)))
+
+    def _add(self, links: Links) -> None:
+        for source, targets in links.edges.items():
+            self.edges[source] |= targets
+        self.gates.update(links.gates)
+        self.loads |= links.loads
+        for caller, callee in links.calls:
+            self._callers[callee].add(caller)
+        for writer, state in links.writes:
+            self._writers[state].add(writer)
+
+    def _link_registries(self) -> set[Node]:
+        """State depends on whatever, on import, calls code that writes it. Returns those callers."""
+        feeders = set()
+        for state, writers in self._writers.items():
+            for load in closure(writers, lambda n: self._callers.get(n, ())) & self.loads.keys():
+                reader = node(split(load)[0], ON_IMPORT) if state == OUTSIDE else state
+                self.edges[reader].add(load if state == OUTSIDE else self.loads[load])
+                feeders.add(load)
+        return feeders
+
+    def _link_patterns(self) -> None:
+        prefix = member_node("")
+        members = {gate.trigger for gate in self.gates if gate.trigger.startswith(prefix)}
+        members.discard(member_node("__doc__"))
+        targets = set().union(*self.edges.values())
+        for pattern in (
+            target for target in targets if target.startswith(prefix) and "*" in target
+        ):
+            self.edges[pattern].update(matching(members, pattern))
+
+    def _link_file(self, delta: Delta, change: Change) -> None:
+        path, role = change.path, role_of(change.path)
+        observers = self.readers.of(path)
+        if change.is_passive or role in (Role.POLICY, Role.UNTESTED):
+            pass
+        elif change.kind == "lockfile" or role in (Role.MANIFEST, Role.CONFIG):
+            observers |= self._package_users(delta, path) or self._configured(path, role)
+        elif change.reason == "is a submodule":
+            observers |= self.readers.package(path)
+        for observer in observers:
+            self.edges[observer].add(change.node)
+        self.folders |= {o: folder for o in observers if (folder := folder_of(o)) is not None}
+
+    def _configured(self, path: str, role: Role) -> set[Node]:
+        folder = posixpath.dirname(path)
+        if role in (Role.REQUIREMENTS, Role.CONFIG) and not is_documentation(path):
+            # In `ci/` or `requirements/`, such a file is about the package around it.
+            is_own = role == Role.CONFIG and any(
+                s.startswith(f"{folder}/") for s in self.main.sources
+            )
+            folder = folder if is_own else self.main.package_of(path)
+        elif path.endswith(".lockfile"):
+            folder = self.main.package_of(path)
+        dependents = (
+            self.readers.package(path, with_dependents=True) if role == Role.MANIFEST else set()
+        )
+        return {folder_node(folder), *(dependents if path in self.main.files else ())}
+
+    def _package_users(self, delta: Delta, path: str) -> set[Node]:
+        """The imports that a change of packages reaches, if that can be told."""
+        versions = [read_pins(path, tree.read(path)) for tree in (delta.old, delta.new)]
+        before, after = versions
+        if before.rest != after.rest or is_documentation(path):
+            return set()
+        names = {*before.packages, *after.packages}
+        changed = sorted(n for n in names if before.packages.get(n) != after.packages.get(n))
+        if role_of(path) == Role.MANIFEST:
+            locks = [posixpath.join(posixpath.dirname(path), name) for name in PYTHON_LOCKS]
+            versions = [
+                read_pins(lock, self.main.read(lock)) for lock in locks if lock in self.main.files
+            ]
+        imported = {
+            name for source in self.main.sources for name in self.main.links(source).packages
+        }
+        return set(map(package_node, reached_imports(changed, versions, imported) or ()))
+
+    def _add_import_changes(self, delta: Delta) -> None:
+        """A changed import matters to all importers if it brings or drops effects, or closes a cycle."""
+        changed = set(delta.paths)
+
+        def links(tree: Snapshot, path: str) -> Links:
+            return (tree if path in changed else self.main).links(path)
+
+        def loaded(tree: Snapshot, path: str) -> set[str]:
+            def direct(file: str) -> Iterable[str]:
+                targets = map(split, links(tree, file).edges.get(node(file, ON_IMPORT), ()))
+                return (other for other, name in targets if name == IMPORTED)
+
+            return closure([path], direct)
+
+        def in_cycle(tree: Snapshot, one: str, other: str) -> bool:
+            pairs = ((one, other), (other, one))
+            return all(b in closure([a], lambda file: links(tree, file).imports) for a, b in pairs)
+
+        for path in delta.paths:
+            before, after = (tree.links(path).imports for tree in (delta.old, delta.new))
+            if before == after or path not in delta.old.files or path not in delta.new.files:
+                continue
+            files = loaded(delta.old, path) ^ loaded(delta.new, path)
+            feeders = [load for load in self._feeders if split(load)[0] in files - changed]
+            for load in feeders:
+                delta.changes.setdefault(load, Change(load, new=self.main.symbol(load)))
+            closes = (
+                in_cycle(delta.new, path, o) and not in_cycle(delta.old, path, o)
+                for o in after - before
+            )
+            if feeders or any(map(self._has_effects, files)) or any(closes):
+                delta.changes.setdefault(node(path, ON_IMPORT), Change(node(path, ON_IMPORT)))
+
+    def _has_effects(self, path: str) -> bool:
+        symbols = map(self.main.symbol, self.edges.get(node(path, ON_IMPORT), ()))
+        return any(s and s.kind != Kind.IMPORT and s.refs for s in symbols)

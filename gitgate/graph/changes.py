@@ -1,0 +1,128 @@
+"""What changed between two trees, as nodes of the graph."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from gitgate.graph.snapshot import Snapshot
+from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.interface import CONTENT, EVERYTHING, EXISTS, ON_IMPORT, Node, node, split
+from gitgate.languages.packages import declarations, read_pins
+from gitgate.languages.roles import Role, role_of
+
+_RUN_ON_IMPORT = (Kind.EFFECT, Kind.LOAD, Kind.VARIABLE)
+_WHY_OPAQUE = {
+    Role.CONFIG: "is build or test configuration",
+    Role.MANIFEST: "is build or test configuration",
+    Role.UNTESTED: "is read by tools other than the tests",
+    Role.INERT: "is named by code",
+    Role.SOURCE: "is in a language that gitgate cannot see into",
+    Role.DATA: "is data that gitgate cannot see into",
+}
+
+
+@dataclass(frozen=True)
+class Change:
+    node: Node
+    kind: str = "symbol"  # or, for a whole file, the finding that it raises
+    reason: str = ""
+    old: Symbol | None = None
+    new: Symbol | None = None
+    is_passive: bool = False  # matters only if something else observes it
+
+    @property
+    def path(self) -> str:
+        return split(self.node)[0]
+
+
+@dataclass
+class Delta:
+    old: Snapshot
+    new: Snapshot
+    paths: list[str]
+    changes: dict[Node, Change]
+
+
+def compare(old: Snapshot, new: Snapshot) -> Delta:
+    paths = new.differing(old)
+    for tree in (old, new):
+        tree.prepare(paths)
+    changes = (change for path in paths for change in _changes(old, new, path))
+    return Delta(old, new, paths, {change.node: change for change in changes})
+
+
+def _changes(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
+    before, after = old.files.get(path), new.files.get(path)
+    versions = [tree.facts(path) for tree in (old, new) if path in tree.files]
+    if not before or not after:
+        yield Change(node(path, EXISTS), is_passive=True)
+    if not all(versions):
+        yield from _whole_file(old, new, path)
+        return
+    if reason := next((facts.unreadable for facts in versions if facts and facts.unreadable), ""):
+        yield Change(node(path, ON_IMPORT), "opaque", f"cannot be seen into: {reason}")
+        yield Change(node(path, CONTENT), is_passive=True)
+        return
+    if before and after and before.mode != after.mode:
+        yield Change(node(path, EVERYTHING), is_passive=True)
+    changes = list(_symbol_changes(path, old.symbols(path), new.symbols(path)))
+    yield from changes
+    if not before or not after or not all(change.is_passive for change in changes):
+        if role_of(path) in (Role.MANIFEST, Role.CONFIG):  # such as setup.py
+            yield Change(node(path, CONTENT), "opaque", _WHY_OPAQUE[Role.CONFIG])
+        else:
+            yield Change(node(path, CONTENT), is_passive=True)
+
+
+def _symbol_changes(path: str, old: dict[str, Symbol], new: dict[str, Symbol]) -> Iterator[Change]:
+    moved = _moved(old, new)
+    for name in {**new, **old}:
+        before, after = old.get(name), new.get(name)
+        if before and after and before.digest == after.digest and name not in moved:
+            continue
+        versions = [symbol for symbol in (before, after) if symbol]
+        is_passive = all(s.kind in (Kind.DOC, Kind.ATTRIBUTE) and not s.refs for s in versions)
+        yield Change(node(path, name), old=before, new=after, is_passive=is_passive)
+
+
+def _moved(old: dict[str, Symbol], new: dict[str, Symbol]) -> set[str]:
+    """What runs on import runs in order, so changing places with other such code is a change."""
+
+    def ordered(symbols: dict[str, Symbol]) -> list[str]:
+        common = (
+            symbol for symbol in symbols.values() if symbol.name in old and symbol.name in new
+        )
+        return [s.name for s in common if s.kind in _RUN_ON_IMPORT and s.refs]
+
+    before, after = ordered(old), ordered(new)
+    if before == after:
+        return set()
+    blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    return set(before) - {name for a, _, size in blocks for name in before[a : a + size]}
+
+
+def _whole_file(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
+    role, content = role_of(path), node(path, CONTENT)
+    if any(entry and entry.is_submodule for entry in (old.files.get(path), new.files.get(path))):
+        yield Change(content, "opaque", "is a submodule")
+    elif role in (Role.LOCKFILE, Role.REQUIREMENTS, Role.MANIFEST, Role.POLICY):
+        before, after = read_pins(path, old.read(path)), read_pins(path, new.read(path))
+        names = sorted({*before.packages, *after.packages})
+        differing = [n for n in names if before.packages.get(n) != after.packages.get(n)]
+        if not differing and before.rest == after.rest and path in old.files and path in new.files:
+            if role != Role.POLICY:  # Code may read it as text, but no package changed.
+                yield Change(content, "opaque", _WHY_OPAQUE[Role.INERT], is_passive=True)
+        elif role == Role.POLICY:
+            yield Change(content, "policy", "is the policy")
+        elif (
+            differing
+            or role != Role.MANIFEST
+            or declarations(before.rest) != declarations(after.rest)
+        ):
+            which = ", ".join(differing[:3]) + (" and more" if differing[3:] else "")
+            verb = "declares" if role == Role.MANIFEST else "pins"
+            yield Change(content, "lockfile", f"{verb} {which or 'packages'}")
+        else:
+            yield Change(content, "opaque", _WHY_OPAQUE[role])
+    else:
+        yield Change(content, "opaque", _WHY_OPAQUE[role], is_passive=role == Role.INERT)

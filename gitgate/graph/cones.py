@@ -1,0 +1,192 @@
+"""Who observes which changes.
+
+Weak edges hold only for an observer that reaches both of their ends, so each observer has a cone
+of its own. All are found in one pass: each observer is a bit, and bits flow along the edges.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from gitgate.graph.build import Graph, closure
+from gitgate.graph.changes import Delta
+from gitgate.languages.interface import IMPORTED, ON_IMPORT, Node, node, split
+
+_BATCH = 8000  # observers at a time, to bound memory
+
+
+@dataclass(frozen=True)
+class Selection:
+    tests: tuple[str, ...] = ()  # each a path or `path::name`
+    everything: bool = False  # the tests cannot be narrowed
+
+
+class Cones:
+    """The observers of every one of several deltas at once."""
+
+    def __init__(self, graph: Graph, deltas: Sequence[Delta]) -> None:
+        self.graph = graph
+        self._deltas = deltas
+        self._gates: dict[Node, list[tuple[Node, Node]]] = defaultdict(list)
+        users: dict[Node, list[Node]] = defaultdict(list)
+        for trigger, holder, target in graph.gates:
+            self._gates[trigger].append((holder, target))
+            self._gates[holder].append((trigger, target))
+            users[target].append(holder)
+        for source, targets in graph.edges.items():
+            for target in targets:
+                users[target].append(source)
+        self._modules = {
+            n: node(split(n)[0], IMPORTED) for n in graph.edges if n.endswith(ON_IMPORT)
+        }
+        for on_import, imported in self._modules.items():
+            users[on_import].append(imported)
+        # Taking every weak edge as sure gives the most that could observe each delta.
+        bounds = [closure(delta.changes, lambda n: users.get(n, ())) for delta in deltas]
+        # A definition that runs all the changes on import may fail there, for every importer.
+        self._risky = {
+            n for n, defined in graph.loads.items() if n != defined and graph.edges.get(n)
+        }
+        self._risky.intersection_update(*bounds)
+        failing = closure(
+            (node(split(n)[0], ON_IMPORT) for n in self._risky), lambda n: users.get(n, ())
+        )
+        self._possible = set.intersection(*bounds) | failing
+        self._context = self._risky | (self._modules.keys() & failing.union(*bounds))
+        active = (
+            n for delta in deltas for n, change in delta.changes.items() if not change.is_passive
+        )
+        self._first = self._possible.intersection([*graph.tests, *graph.folders, *active])
+        self._solve(self._first)
+        self.selection = self._select()
+        if not self.observers:
+            self._try_the_rest()
+
+    def _try_the_rest(self) -> None:
+        """No test and no changed symbol observes them all; some other symbol still may."""
+        symbols = ((n, self.graph.main.symbol(n)) for n in self._possible - self._first)
+        rest = sorted(n for n, symbol in symbols if symbol and symbol.refs)
+        for start in range(0, len(rest), _BATCH):
+            self._solve(rest[start : start + _BATCH])
+            if self.observers:
+                return
+
+    def _solve(self, candidates: Iterable[Node]) -> None:
+        self._roots = sorted({*candidates, *self._context})
+        self._bit = {root: 1 << index for index, root in enumerate(self._roots)}
+        self._masks = self._flow()
+        seen = [self.reaching(delta.changes) for delta in self._deltas]
+        common = -1
+        for mask in seen:
+            common &= mask
+        failing = (node(split(n)[0], ON_IMPORT) for n in self._risky if self._bit[n] & common)
+        self.observers = self.roots(common | self.reaching(failing))
+
+    def _flow(self) -> dict[Node, int]:
+        masks: dict[Node, int] = defaultdict(int, self._bit)
+        edges, gates, dirty = self.graph.edges, self._gates, set(self._roots)
+        order = self._order()
+        while dirty:
+            for source in order:
+                if source not in dirty:
+                    continue
+                dirty.remove(source)
+                mask = masks[source]
+                for target in edges.get(source, ()):
+                    if (wider := masks[target] | mask) != masks[target]:
+                        masks[target] = wider
+                        dirty.add(target)
+                for other, target in gates.get(source, ()):
+                    if (wider := masks[target] | (mask & masks[other])) != masks[target]:
+                        masks[target] = wider
+                        dirty.add(target)
+        return masks
+
+    def _order(self) -> list[Node]:
+        """Users before what they use, as far as cycles allow, so that few sweeps are needed."""
+        order, seen, stack = [], set(), [("", iter(self._roots))]
+        while stack:
+            for target in stack[-1][1]:
+                if target not in seen:
+                    seen.add(target)
+                    weak = [member for _, member in self._gates.get(target, ())]
+                    stack.append((target, iter([*self.graph.edges.get(target, ()), *weak])))
+                    break
+            else:
+                order.append(stack.pop()[0])
+        return order[::-1]
+
+    def reaching(self, targets: Iterable[Node]) -> int:
+        """The observers that reach any of the targets, themselves or by what they import."""
+        mask = 0
+        for target in targets:
+            mask |= self._masks.get(target, 0)
+        waiting = self._context & self._modules.keys()
+        while ready := {module for module in waiting if self._bit[module] & mask}:
+            waiting -= ready
+            for module in ready:
+                mask |= self._masks.get(self._modules[module], 0)
+        return mask
+
+    def mask(self, observers: Iterable[Node]) -> int:
+        return sum(self._bit.get(observer, 0) for observer in set(observers))
+
+    def roots(self, mask: int) -> list[Node]:
+        return [
+            root for root, bit in zip(self._roots, f"{mask:b}"[::-1], strict=False) if bit == "1"
+        ]
+
+    def chain(self, observer: Node, targets: Collection[Node]) -> list[Node]:
+        """The shortest path by which an observer reaches one of the targets; empty if none."""
+        start = observer, self._bit[observer]
+        before: dict[tuple[Node, int], tuple[Node, int] | None] = {start: None}
+        pending = deque([start])
+        while pending:
+            here: tuple[Node, int] | None = pending.popleft()
+            assert here is not None
+            if here[0] in targets:
+                path = []
+                while here:
+                    path.append(here[0])
+                    here = before[here]
+                return path[::-1]
+            for step in sorted(self._steps(*here)):
+                if step not in before:
+                    before[step] = here
+                    pending.append(step)
+        return []
+
+    def _steps(self, source: Node, bit: int) -> Iterator[tuple[Node, int]]:
+        yield from ((target, bit) for target in self.graph.edges.get(source, ()))
+        if not source.endswith(IMPORTED) and not self.graph.main.symbol(source):
+            weak = self._gates.get(source, ())
+        else:  # Shown from the use of the member, unless that use is the holder itself.
+            weak = [gate for gate in self._gates.get(source, ()) if self.graph.main.symbol(gate[0])]
+        yield from ((target, bit) for other, target in weak if self._masks.get(other, 0) & bit)
+        if source.endswith(IMPORTED) and (module := node(split(source)[0], ON_IMPORT)) in self._bit:
+            yield module, self._bit[module]
+
+    def _select(self) -> Selection:
+        graph, observers = self.graph, set(self.observers)
+        folders = (folder for observer, folder in graph.folders.items() if observer in observers)
+        # Tests in a language that gitgate cannot see into cannot be listed.
+        everything = any(not folder or graph.readers.has_foreign_code(folder) for folder in folders)
+        return Selection(shorten(graph.tests, observers), everything)
+
+
+def shorten(tests: dict[Node, str], chosen: Collection[Node]) -> tuple[str, ...]:
+    """The chosen tests' ids, with a file's path in place of all the tests in it."""
+    ids = {test_id for test, test_id in tests.items() if test in chosen}
+    partial = {
+        test_id.partition("::")[0]
+        for test_id in tests.values()
+        if "::" in test_id and test_id not in ids
+    }
+    whole = {
+        test_id.partition("::")[0]
+        for test_id in ids
+        if "::" not in test_id or test_id.partition("::")[0] not in partial
+    }
+    return tuple(
+        sorted(whole | {test_id for test_id in ids if test_id.partition("::")[0] not in whole})
+    )

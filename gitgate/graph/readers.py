@@ -1,0 +1,131 @@
+"""Who can observe a file that gitgate cannot see into."""
+
+import posixpath
+import re
+from collections import defaultdict
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from gitgate.graph.snapshot import Snapshot
+from gitgate.languages.interface import Node, folder_node, node
+from gitgate.languages.registry import language_of
+from gitgate.languages.roles import Role, role_of
+from gitgate.trees import folders_above, is_under
+
+_TOUCHES_FILES = frozenset({
+    *("open", "Path", "path", "__file__", "resources", "files", "get_data", "parent", "joinpath"),
+    *("read_text", "read_bytes", "glob", "rglob", "iglob", "iterdir", "listdir", "scandir", "walk"),
+})  # fmt: skip
+_LISTS_FOLDER = frozenset({"iterdir", "listdir", "scandir", "walk", "glob", "rglob", "iglob"})
+_DECLARED_NAME = re.compile(rb"""(?m)^\W*(?:name|module)\b["']?\s*[:= ]\s*["']?([^\s"',]+)""")
+
+
+class Readers:
+    def __init__(self, tree: Snapshot) -> None:
+        self._tree = tree
+
+    def of(self, path: str) -> set[Node]:
+        """The code that names a file or its folder; failing that, the package that it lies in."""
+        role = role_of(path)
+        named, is_convincing = self._naming(path, role)
+        if role == Role.SOURCE or (role == Role.DATA and not is_convincing):
+            named |= self.package(path, with_dependents=role == Role.SOURCE)
+        elif role in (Role.DATA, Role.INERT):
+            name = posixpath.basename(path).encode(errors="surrogateescape")
+            for source, text in self._foreign_sources.items():
+                if name in text and b"." in name and is_under(path, self._tree.package_of(source)):
+                    named |= self.package(source)
+        return named
+
+    def package(self, path: str, with_dependents: bool = False) -> set[Node]:
+        """The package of a file, and those whose manifests mention it."""
+        folders = [self._tree.package_of(path)]
+        for folder in folders if with_dependents else ():  # This grows.
+            own = [text for m, text in self._manifests.items() if posixpath.dirname(m) == folder]
+            names = {name for text in own for name in _DECLARED_NAME.findall(text)[:1]}
+            names.add(posixpath.basename(folder).encode(errors="surrogateescape"))
+            mention = re.compile(rb"(?<![\w-])(%b)(?![\w-])" % b"|".join(map(re.escape, names)))
+            for manifest, text in self._manifests.items() if folder else ():
+                other = posixpath.dirname(manifest)
+                if other not in folders and not is_under(folder, other) and mention.search(text):
+                    folders.append(other)
+        return set(map(folder_node, folders))
+
+    def has_foreign_code(self, folder: str) -> bool:
+        return any(is_under(path, folder) for path in self._foreign_paths)
+
+    @cached_property
+    def _manifests(self) -> dict[str, bytes]:
+        return self._tree.read_all(self._tree.manifests)
+
+    @cached_property
+    def _foreign_paths(self) -> list[str]:
+        return [p for p in self._tree.files if not language_of(p) and role_of(p) == Role.SOURCE]
+
+    @cached_property
+    def _foreign_sources(self) -> dict[str, bytes]:
+        return self._tree.read_all(self._foreign_paths)
+
+    @cached_property
+    def _mentions(self) -> dict[str, dict[str, list[Node]]]:
+        """Symbols by the text that they hold, filed under its last part, or `*` for patterns."""
+        mentions: dict[str, dict[str, list[Node]]] = defaultdict(lambda: defaultdict(list))
+        self._tree.prepare(self._tree.sources)
+        for path in self._tree.sources:
+            for name, symbol in self._tree.symbols(path).items():
+                words = {part for ref in symbol.refs for part in ref.parts}
+                texts = [word for text in symbol.strings for word in _paths_in(text)]
+                if "__file__" in words and words & _LISTS_FOLDER and not texts:
+                    texts.append(posixpath.dirname(path))
+                for text in texts:
+                    last = text.rpartition("/")[2]
+                    mentions["*" if "*" in last or "?" in last else last][text].append(
+                        node(path, name)
+                    )
+        return mentions
+
+    def _naming(self, path: str, role: Role) -> tuple[set[Node], bool]:
+        """The symbols that may name a file, and whether any of them plainly does."""
+        named: set[Node] = set()
+        is_convincing = False
+        for place in (path, *filter(None, folders_above(path))):
+            last = place.rpartition("/")[2]
+            dotted = self._mentions.get(place.replace("/", "."), {})  # as for `importlib.resources`
+            for text, symbols in (
+                *self._mentions.get(last, {}).items(),
+                *self._mentions.get("*", {}).items(),
+                *dotted.items(),
+            ):
+                is_pattern = "*" in text.rpartition("/")[2]
+                if (place == path or not is_pattern) and (text in dotted or _names(text, place)):
+                    plain = [
+                        s for s in symbols if "/" in text or "." in text or self._touches_files(s)
+                    ]
+                    # A bare word is most often just a word: it adds readers to data, not to prose.
+                    named.update(symbols if role != Role.INERT else plain)
+                    is_convincing |= bool(plain)
+        return named, is_convincing
+
+    def _touches_files(self, reader: Node) -> bool:
+        symbol = self._tree.symbol(reader)
+        return symbol is not None and any(_TOUCHES_FILES.intersection(r.parts) for r in symbol.refs)
+
+
+def _paths_in(text: str) -> list[str]:
+    """The paths that a text may be or, as a command line or a URL, may hold."""
+    words = [word for word in re.split(r"[\s=:]+", text) if "." in word or "/" in word]
+    found = []
+    for word in dict.fromkeys([text, *words]):
+        word = re.sub(r"\{[^{}]*\}|%s", "*", word.replace("\\\\", "/"))
+        word = re.sub(r"^([.*]*/)+|/+(\*+/?)*$", "", word)
+        # `*.json` and `logs/*` name files; `*`, `*.*` and `*_a*` fit too much to say anything.
+        if "*" not in word or re.search(r"\w/|\.\w+$", word):
+            found.append(word)
+    return found
+
+
+def _names(text: str, place: str) -> bool:
+    """Whether a path in code can end at `place`: either may start higher up than the other."""
+    if "*" in text or "?" in text:
+        return fnmatchcase(f"/{place}", "*/" + text.replace("**/", "*"))
+    return f"/{place}".endswith(f"/{text}") or ("/" in place and f"/{text}".endswith(f"/{place}"))

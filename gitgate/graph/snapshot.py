@@ -1,0 +1,109 @@
+"""One tree, with its facts and links worked out as they are asked for."""
+
+import posixpath
+from collections.abc import Iterable
+from functools import cache, cached_property
+
+from gitgate.git.objects import list_tree, read_blobs
+from gitgate.git.repo import Repo
+from gitgate.graph.cache import FactsCache
+from gitgate.languages.facts import FileFacts, Symbol
+from gitgate.languages.interface import Links, Node, split
+from gitgate.languages.registry import LANGUAGES, language_of
+from gitgate.languages.roles import is_manifest
+from gitgate.trees import Entry, folders_above
+
+
+class Snapshots:
+    """The trees of one repository, which share facts and blobs."""
+
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self.facts = FactsCache(repo)
+        self._blobs: dict[str, bytes] = {}
+        self._trees: dict[str, Snapshot] = {}
+
+    def __getitem__(self, tree: str) -> "Snapshot":
+        if tree not in self._trees:
+            self._trees[tree] = Snapshot(self, tree)
+        return self._trees[tree]
+
+    def blobs(self, oids: list[str]) -> list[bytes]:
+        self._blobs.update(read_blobs(self.repo, set(oids) - self._blobs.keys()))
+        return [self._blobs[oid] for oid in oids]
+
+
+class Snapshot:
+    def __init__(self, store: Snapshots, tree: str) -> None:
+        self.tree = tree
+        self._store = store
+        self.facts = cache(self._facts)
+        self.links = cache(self._links)
+        self._linker = cache(lambda language: language.linker(self))
+
+    @cached_property
+    def files(self) -> dict[str, Entry]:
+        return list_tree(self._store.repo, self.tree)
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """The files in a supported language."""
+        return [path for path, entry in self.files.items() if entry.is_file and language_of(path)]
+
+    @cached_property
+    def manifests(self) -> list[str]:
+        return list(filter(is_manifest, self.files))
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        return set(map(posixpath.dirname, self.manifests))
+
+    def package_of(self, path: str) -> str:
+        return next((folder for folder in folders_above(path) if folder in self._packages), "")
+
+    def differing(self, other: "Snapshot") -> list[str]:
+        return sorted({path for path, _ in self.files.items() ^ other.files.items()})
+
+    def read(self, path: str) -> bytes:
+        """A file's content; nothing, if there is no such file."""
+        return self.read_all([path]).get(path, b"")
+
+    def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
+        blobs = [path for path in paths if path in self.files and not self.files[path].is_submodule]
+        return dict(zip(blobs, self._store.blobs([self.files[p].oid for p in blobs]), strict=True))
+
+    def lines(self, path: str) -> list[str]:
+        """For showing and comparing; numbered as the facts are."""
+        return [line.decode(errors="replace") for line in self.read(path).splitlines()]
+
+    def prepare(self, paths: Iterable[str]) -> None:
+        wanted = set(paths).intersection(self.sources)
+        for language in LANGUAGES:
+            oids = (self.files[path].oid for path in wanted if language_of(path) is language)
+            self._store.facts.load(language, oids)
+
+    def _facts(self, path: str) -> FileFacts | None:
+        entry, language = self.files.get(path), language_of(path)
+        return (
+            self._store.facts.get(language, entry.oid)
+            if entry and entry.is_file and language
+            else None
+        )
+
+    def symbols(self, path: str) -> dict[str, Symbol]:
+        facts = self.facts(path)
+        return facts.symbols if facts else {}
+
+    def symbol(self, symbol: Node) -> Symbol | None:
+        path, name = split(symbol)
+        return self.symbols(path).get(name)
+
+    def _links(self, path: str) -> Links:
+        if self.facts(path) is None:
+            return Links()
+        links: Links = self._linker(language_of(path)).link(path)
+        return links
+
+    @cached_property
+    def tree_links(self) -> list[Links]:
+        return [self._linker(language).link_tree() for language in LANGUAGES]

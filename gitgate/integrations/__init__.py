@@ -1,0 +1,1 @@
+"""Where other programs call gitgate: git hooks and wrapped commands."""

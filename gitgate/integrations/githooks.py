@@ -1,0 +1,144 @@
+"""What the git hooks do. Each yields what there is to say, and whether it stops the action."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from gitgate.errors import GateError, UsageError
+from gitgate.git import history, workspace
+from gitgate.git.remote import contact, default_remote, fetch_commit
+from gitgate.git.repo import Repo
+from gitgate.workflows.candidate import Request, Situation, establish, record_candidate
+from gitgate.workflows.check import REPLAN, Report, check
+from gitgate.workflows.target import Target, find_target
+
+STRICT_VARIABLE = "GITGATE_STRICT"
+WRAPPED_VARIABLE = "GITGATE_WRAPPED"  # `run` does the commit hooks' work itself
+_BRANCHES = "refs/heads/"
+
+
+@dataclass(frozen=True)
+class Ruling:
+    about: str
+    result: Report | GateError
+    exit_code: int = 0
+
+
+def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling]:
+    """Judges every pushed branch. Tags and deletions carry no patch."""
+    for update in updates.splitlines():
+        if (
+            len(fields := update.rsplit(" ", 3)) != 4
+        ):  # From the right: a local ref may hold spaces.
+            raise UsageError(
+                f"git sent the hook a line that it cannot read: {update!r}", "run gitgate init"
+            )
+        source, sha, destination, current = fields
+        if destination.startswith(_BRANCHES) and sha.strip("0"):
+            if not current.strip("0") and _is_first_push(repo, remote):
+                continue
+            head = source if repo.find_commit(source) == sha else sha
+            yield _judge_push(repo, remote, url, head, destination.removeprefix(_BRANCHES), current)
+
+
+def _is_first_push(repo: Repo, remote: str) -> bool:
+    """An empty remote has no target yet, and so no drift."""
+    with suppress(GateError):
+        if remote == default_remote(repo) and not repo.git(
+            "for-each-ref", f"refs/remotes/{remote}"
+        ):
+            return not contact(repo, remote, "ls-remote", "--heads", "--", remote)
+    return False
+
+
+def _judge_push(repo: Repo, remote: str, url: str, head: str, branch: str, current: str) -> Ruling:
+    about, known = f"push to {branch}", None
+    with suppress(GateError):
+        known = find_target(repo, None, head, online=False)
+    # Until the target is known, any branch may be it.
+    is_target = known is None or _is_target(repo, known, remote, url, branch)
+    try:
+        target = find_target(repo, None, head, online=True)
+        if is_target := _is_target(repo, target, remote, url, branch):
+            if (
+                current.strip("0") and current != target.sha
+            ):  # Git pushes only onto what it told us.
+                fetch_commit(repo, url, current)
+                target = replace(target, sha=current)
+        situation = establish(
+            repo, Request(head=head, target=target, action="merge" if is_target else "push")
+        )
+        record_candidate(situation)
+        report = check(situation)
+    except GateError as error:
+        blocks = is_target or (isinstance(error, UsageError) and not branch.startswith("wip/"))
+        return Ruling(
+            about,
+            error,
+            error.exit_code if blocks and (known or not branch.startswith("wip/")) else 0,
+        )
+    if is_target and report.allowed and report.catch_up:
+        dropped = history.count(repo, situation.candidate.work.head, target.sha)
+        message = f"{target.ref} has {dropped} commit(s) that this push lacks, and would discard"
+        return Ruling(about, UsageError(message, " && ".join(report.catch_up)), REPLAN)
+    return Ruling(
+        about, report, 0 if branch.startswith("wip/") and not is_target else report.exit_code
+    )
+
+
+def _is_target(repo: Repo, target: Target, remote: str, url: str, branch: str) -> bool:
+    if branch != target.branch:
+        return False
+    if target.remote in (None, remote):
+        return True
+    urls = (
+        repo.git("remote", "get-url", *flag, "--", target.remote or "")
+        for flag in ((), ("--push",))
+    )
+    return _place(repo, url) in (_place(repo, own) for own in urls)
+
+
+def _place(repo: Repo, url: str) -> str:
+    """A URL less what differs between two spellings of one repository."""
+    path = repo.folder / url.removeprefix("file://")
+    where = (
+        os.path.realpath(path)
+        if path.exists()
+        else url.rpartition("://")[2].rpartition("@")[2].replace(":", "/")
+    )
+    return where.rstrip("/").removesuffix(".git").rstrip("/")
+
+
+def commit_situation(repo: Repo, *, strict: bool = False) -> Situation:
+    situation = establish(repo, Request(action="commit"))
+    if strict or os.environ.get(STRICT_VARIABLE) == os.fspath(repo.common_dir):
+        return replace(situation, policy=msgspec.structs.replace(situation.policy, strict=True))
+    return situation
+
+
+def prepare_commit(repo: Repo) -> Iterator[Ruling]:
+    """Refuses a commit on `replan`, if that is asked for. `--no-verify` does not skip this hook."""
+    if workspace.is_rebasing(repo):
+        return
+    with suppress(GateError):  # The hook after the commit says what is wrong.
+        situation = commit_situation(repo)
+        if situation.policy.strict and not (report := check(situation)).allowed:
+            yield Ruling("commit", report, report.exit_code)
+
+
+def after_commit(repo: Repo, always: bool = False) -> Iterator[Ruling]:
+    """Records the candidate, and speaks of drift that matters or, if `always`, of any."""
+    if workspace.is_rebasing(repo) or not (always or repo.git("remote")):
+        return
+    try:
+        situation = commit_situation(repo)
+        record_candidate(situation)
+        if situation.candidate.base.sha != situation.target.sha:
+            report = check(situation)
+            if always or (report.findings and report.next):
+                yield Ruling("commit", report)
+    except GateError as error:
+        yield Ruling("commit", error)

@@ -1,0 +1,95 @@
+"""What a language reports of one blob. Facts know nothing of the blob's path or its neighbours."""
+
+import hashlib
+from collections.abc import Iterable
+from enum import IntEnum
+
+from msgspec import Struct
+
+
+class Kind(IntEnum):
+    FUNCTION = 0
+    TYPE = 1
+    VARIABLE = 2  # also a field of a type
+    CONSTANT = 3  # a variable whose value is a scalar
+    ATTRIBUTE = 4  # a field that only methods assign
+    IMPORT = 5
+    EFFECT = 6  # a statement that runs on import and defines nothing
+    LOAD = 7  # the part of a definition that runs on import, such as a decorator
+    DOC = 8  # inert until something reads it
+
+
+class Use(IntEnum):
+    READ = 0
+    CALL = 1
+    WRITE = 2  # assigned into
+    COMMAND = 3  # called, with the result thrown away
+    PASSED = 4  # handed to a call, which may do anything with it
+    NAMED = 5  # in an annotation, or otherwise mentioned but not used
+    BASE = 6
+    DECORATOR = 7
+    IMPORT = 8
+    PATCHED = 9  # named by a string that must resolve, as a mock's target
+    LOOKUP = 10  # a member is looked up on it by a computed name
+
+
+class Call(Struct, frozen=True, array_like=True, gc=False):
+    positional: int
+    keywords: tuple[str, ...] = ()
+    spread: bool = False  # some arguments are unpacked, so more may be passed than is seen
+
+
+class Ref(Struct, frozen=True, array_like=True, gc=False):
+    """A dotted name in use. Each language gives the first part its meaning."""
+
+    parts: tuple[str, ...]
+    line: int
+    use: Use = Use.READ
+    call: Call | None = None
+    optional: bool = False  # the code is prepared for it not to resolve
+    words: tuple[str, ...] = ()  # text arguments that say what a reflective call reaches
+
+
+class Parameter(Struct, frozen=True, array_like=True, gc=False):
+    name: str
+    required: bool = True
+    by_position: bool = True
+    by_name: bool = True
+
+
+class Signature(Struct, frozen=True, array_like=True, gc=False):
+    parameters: tuple[Parameter, ...]
+    any_positional: bool = False
+    any_keyword: bool = False
+
+
+class Symbol(Struct, array_like=True, gc=False):
+    name: str  # qualified within the file, with dots
+    kind: Kind
+    line: int
+    end: int
+    digest: str  # of its meaning: comments and formatting do not count
+    refs: tuple[Ref, ...] = ()
+    strings: tuple[str, ...] = ()  # short literals; computed parts are `*`
+    signature: Signature | None = None
+    entries: tuple[tuple[str, str], ...] = ()  # key and digest of each item of a literal
+    values: tuple[tuple[str, ...], ...] = ()  # the dotted names that it may be bound to
+    traits: tuple[str, ...] = ()  # the language's own marks
+    definitions: int = 1
+
+
+class Migration(Struct, frozen=True, array_like=True, gc=False):
+    name: str  # "" where the file's name is the migration's
+    parents: tuple[str, ...]
+    line: int
+
+
+class FileFacts(Struct, array_like=True, gc=False):
+    symbols: dict[str, Symbol]  # in source order
+    unreadable: str = ""  # why the file cannot be seen into; `symbols` is then a best effort
+    migration: Migration | None = None
+
+
+def digest(tokens: Iterable[str]) -> str:
+    text = "\0".join(tokens).encode(errors="surrogatepass")
+    return hashlib.blake2b(text, digest_size=10).hexdigest()

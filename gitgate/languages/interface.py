@@ -1,0 +1,122 @@
+"""What a language provides, and the graph vocabulary that it answers in."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from gitgate.languages.facts import FileFacts
+from gitgate.trees import Entry
+
+# A symbol is `path::name`. A name that was looked up and not found is a node too, so that
+# defining it later is a change to its readers. Other nodes are `::<what>` or `path::<what>`.
+Node = str
+
+ON_IMPORT = "<import>"  # all that happens when the file is loaded
+IMPORTED = "<imported>"  # stands for ON_IMPORT, whose objects importers do not get hold of
+EVERYTHING = "<everything>"  # every symbol of the file, and all that they reach
+EXISTS = "<exists>"  # changes when the file comes or goes
+CONTENT = "<content>"  # changes with anything in the file that is not inert; reaches nothing
+
+
+def node(path: str, name: str) -> Node:
+    return f"{path}::{name}"
+
+
+def split(symbol: Node) -> tuple[str, str]:
+    path, _, name = symbol.rpartition("::")
+    return path, name
+
+
+def package_node(name: str) -> Node:
+    """A third-party package, by the name that code imports it under."""
+    return node("", f"<package {name}>")
+
+
+def folder_node(folder: str) -> Node:
+    """Observed by everything under the folder."""
+    return node("", f"<folder {folder}>")
+
+
+def folder_of(observer: Node) -> str | None:
+    """The folder, if this is a folder's node."""
+    return observer[10:-1] if observer.startswith("::<folder ") else None
+
+
+def code_node(folder: str) -> Node:
+    """Reaches all code under the folder, tests aside: where a cone widens to."""
+    return node("", f"<code under {folder or '.'}>")
+
+
+def member_node(name: str) -> Node:
+    """A member of some type, which one being unknown. The name may hold `*`."""
+    return node("", f".{name}")
+
+
+class Gate(NamedTuple):
+    """A weak edge: whoever reaches both `trigger` and `holder` reaches `target`."""
+
+    trigger: Node
+    holder: Node
+    target: Node
+
+
+class Problem(NamedTuple):
+    """A reference that cannot work in this tree."""
+
+    kind: str  # a finding kind
+    user: Node
+    line: int
+    subject: str  # the name, as written
+    trail: tuple[Node, ...]  # what was consulted, ending at the definition or where it should be
+    detail: str = ""
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.kind, split(self.user)[1], self.subject, self.detail
+
+
+@dataclass
+class Links:
+    """One file's references, resolved in one tree."""
+
+    edges: dict[Node, set[Node]] = field(default_factory=lambda: defaultdict(set))
+    gates: list[Gate] = field(default_factory=list)
+    calls: set[tuple[Node, Node]] = field(default_factory=set)  # caller, callee
+    writes: set[tuple[Node, Node]] = field(default_factory=set)  # possible writer, state
+    loads: dict[Node, Node] = field(default_factory=dict)  # runs on import: what it defines
+    imports: set[str] = field(default_factory=set)  # files that this one names and loads
+    packages: set[str] = field(default_factory=set)  # third-party ones, by import name
+    constants: list[tuple[Node, int, Node]] = field(default_factory=list)  # reader, line, constant
+    tests: dict[Node, str] = field(default_factory=dict)  # as the runner names them
+    problems: list[Problem] = field(default_factory=list)
+
+
+OUTSIDE = node("", "<outside>")  # state that is not the repository's, such as the environment
+
+
+class SourceTree(Protocol):
+    @property
+    def files(self) -> Mapping[str, Entry]: ...
+
+    def facts(self, path: str) -> FileFacts | None: ...
+
+    def read(self, path: str) -> bytes: ...
+
+    def package_of(self, path: str) -> str:
+        """The nearest folder above `path` that has a manifest."""
+
+
+class Linker(Protocol):
+    def link(self, path: str) -> Links: ...
+
+    def link_tree(self) -> Links:
+        """Edges that come from the tree's layout and configuration, not from one source file."""
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str
+    suffixes: tuple[str, ...]
+    extract: Callable[[bytes], FileFacts]
+    linker: Callable[[SourceTree], Linker]

@@ -1,0 +1,313 @@
+"""Which tests pytest collects from a file, and the fixtures and hooks that each one gets."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.interface import (
+    EVERYTHING,
+    IMPORTED,
+    ON_IMPORT,
+    Links,
+    Node,
+    Problem,
+    member_node,
+    node,
+)
+from gitgate.languages.python.names import Is, Names, Value
+from gitgate.languages.python.project import Project
+from gitgate.languages.python.vocabulary import DOC, LOAD
+from gitgate.languages.python.widening import DJANGO_SETUP, Widening
+from gitgate.trees import folders_above
+
+_AUTOMATIC = "<autouse fixtures and hooks>"
+_MODULE_HOOKS = (
+    "setup_module",
+    "teardown_module",
+    "setup_function",
+    "teardown_function",
+    "setUpModule",
+    "tearDownModule",
+    "pytestmark",
+    "load_tests",
+)
+# Fixtures of pytest itself and of pytest-django that run code which the test does not name.
+_RUNS_ANYTHING = frozenset({"pytester", "testdir", "script_runner"})
+_DJANGO_CLIENTS = frozenset({"client", "admin_client", "async_client", "live_server"})
+_DJANGO_FIXTURES = frozenset({"db", "transactional_db", "settings", "admin_user", "rf"})
+
+Scope = tuple[str, str]  # a file, and a class in it or ""
+
+
+class Collection:
+    def __init__(self, names: Names, project: Project, widening: Widening) -> None:
+        self._names = names
+        self._project = project
+        self._widening = widening
+        self._visible = cache(self._visible_in)
+        self._fixtures = cache(self._fixtures_of)
+
+    def is_test_file(self, path: str) -> bool:
+        return self._project.pytest(path).is_test_file(path)
+
+    def link(self, path: str, links: Links) -> None:
+        self._offer(path, links)
+        symbols = self._names.symbols(path)
+        if self._project.runs_doctests(path):
+            for symbol in symbols.values():
+                if symbol.kind == Kind.DOC and "doctest" in symbol.traits:
+                    test = node(path, f"<doctest {symbol.name.removesuffix(DOC)}>")
+                    self._add(test, path, [node(path, symbol.name)], self._scopes(path), [], links)
+        if not self.is_test_file(path):
+            return
+        # What goes wrong on import fails the whole file, and tests may be generated there.
+        links.tests[node(path, ON_IMPORT)] = path
+        facts = self._names.tree.facts(path)
+        if facts and facts.unreadable:
+            everything = self._widening.whole_package(path)
+            self._add(node(path, "<tests>"), path, everything, self._scopes(path), [], links)
+        for name, value in self._visible(path).items():
+            self._collect(path, name, value, [], links)
+
+    def _visible_in(self, path: str) -> dict[str, Value]:
+        """A module's functions, classes and variables, imported ones too."""
+        members = self._names.members(path)
+        names, seen, stars = (
+            list(members[""]),
+            {path},
+            [(path, star) for star in members["*"].values()],
+        )
+        for file, star in stars:
+            for module in self._names.resolve(file, star.values[0]).values:
+                source = (
+                    self._names.modules.files.get(module.path) if module.what == Is.MODULE else ""
+                )
+                if source and source not in seen:
+                    seen.add(source)
+                    names += self._names.members(source)[""]
+                    stars += [
+                        (source, inner) for inner in self._names.members(source)["*"].values()
+                    ]
+        visible = {}
+        for name in filter(str.isidentifier, names):
+            found = self._names.global_name(path, name)
+            for value in (*found.state, *found.values):
+                if value.what == Is.SYMBOL:
+                    visible[name] = value
+        return visible
+
+    def _collect(
+        self, path: str, name: str, value: Value, within: list[Value], links: Links
+    ) -> None:
+        """`name` is the test's id within the file; `within` holds the classes around it."""
+        options, short = self._project.pytest(path), name.rpartition("::")[2]
+        symbol = self._names.symbol(value)
+        assert symbol is not None
+        if symbol.kind == Kind.TYPE:
+            classes, outside, _ = self._names.hierarchy(value)
+            is_case = any("TestCase" in base or base == "?" for base in outside)
+            if (
+                is_case or options.names_test(short, "python_classes", "Test")
+            ) and value not in within:
+                members = {
+                    member: owner._replace(name=inner.name)
+                    for owner in reversed(classes)
+                    for member, inner in self._names.members(owner.path)[owner.name].items()
+                }
+                for member in filter(str.isidentifier, members):
+                    self._collect(
+                        path, f"{name}::{member}", members[member], [value, *within], links
+                    )
+            return
+        is_test = options.names_test(short, "python_functions", "test") or (
+            within and short.startswith("test")
+        )
+        if symbol.kind == Kind.VARIABLE:  # made by a factory, if it is a test at all
+            is_test = (
+                is_test or short.startswith("Test")
+            ) and symbol.name + LOAD in self._names.symbols(value.path)
+        if (
+            not is_test
+            or symbol.kind not in (Kind.FUNCTION, Kind.VARIABLE)
+            or "fixture" in symbol.traits
+        ):
+            return
+        classes = tuple(
+            owner for holder in within for owner in self._names.hierarchy(holder).classes
+        )
+        direct = [
+            value.node,
+            node(path, name.partition("::")[0]),
+            *(holder.node for holder in within),
+        ]
+        direct += [node(owner.path, f"{owner.name}.{short}") for owner in classes]
+        if symbol.kind == Kind.VARIABLE:
+            direct.append(member_node("test*"))
+        marked = [value, *classes, *(c._replace(name=f"{c.name}.pytestmark") for c in classes)]
+        scopes = [*((owner.path, owner.name) for owner in classes), *self._scopes(path)]
+        # A variable may be no test, and pytest refuses an id that names none.
+        test_id = f"{path}::{name}" if symbol.kind == Kind.FUNCTION else path
+        self._add(
+            node(path, f"<test {name.replace('::', '.')}>"), test_id, direct, scopes, marked, links
+        )
+
+    def _scopes(self, path: str) -> list[Scope]:
+        """Where a test of this file looks for fixtures, nearest first."""
+        files = [path, *(posixpath.join(folder, "conftest.py") for folder in folders_above(path))]
+        plugins = [(path, name) for name in self._project.plugins(path)]
+        for file in files:  # This grows as plugins name further plugins.
+            listed = self._names.symbols(file).get("pytest_plugins")
+            plugins += [(file, name) for name in listed.strings] if listed else []
+            for source, name in plugins:
+                for value in self._names.module(source, name).values:
+                    plugin = (
+                        self._names.modules.files.get(value.path) if value.what == Is.MODULE else ""
+                    )
+                    if plugin and plugin not in files:
+                        files.append(plugin)
+            plugins = []
+        return [(file, "") for file in files]
+
+    def _fixtures_of(self, scope: Scope) -> dict[str, Value]:
+        path, owner = scope
+        own = self._names.members(path)[owner].items()
+        visible = (
+            {name: Value(Is.SYMBOL, path, s.name) for name, s in own}
+            if owner
+            else self._visible(path)
+        )
+        fixtures = {}
+        for name, value in visible.items():
+            symbol = self._names.symbol(value)
+            if symbol and (_is_fixture(symbol) or self._made_as_fixture(symbol)):
+                renamed = (
+                    t.partition("=")[2] for t in symbol.traits if t.startswith("fixture:name=")
+                )
+                fixtures[next(renamed, name)] = value
+        return fixtures
+
+    def _made_as_fixture(self, symbol: Symbol) -> bool:
+        return symbol.kind == Kind.VARIABLE and any(
+            "fixture" in ref.parts[-1] for ref in symbol.refs
+        )
+
+    def _automatic(self, scope: Scope) -> list[str]:
+        fixtures = ((name, self._names.symbol(v)) for name, v in self._fixtures(scope).items())
+        return [name for name, symbol in fixtures if symbol and _is_autouse(symbol)]
+
+    def _offer(self, path: str, links: Links) -> None:
+        """Links what a file offers to tests, under names that outlast its removal."""
+        for owner in [name for name in self._names.members(path) if name != "*"]:
+            automatic = links.edges[_scope_node((path, owner), _AUTOMATIC)] if not owner else set()
+            for name, value in self._fixtures((path, owner)).items():
+                offered = _scope_node((path, owner), f"<fixture {name}>")
+                links.edges[offered] |= (
+                    {value.node, node(path, name)} if not owner else {value.node}
+                )
+                if name in self._automatic((path, owner)):
+                    links.edges[_scope_node((path, owner), _AUTOMATIC)].add(offered)
+            if not owner:
+                hooks = (
+                    n
+                    for n in self._visible(path)
+                    if n.startswith("pytest_")
+                    or n in _MODULE_HOOKS
+                    or n.startswith("collect_ignore")
+                )
+                automatic |= {
+                    step for name in hooks for step in self._names.global_name(path, name).trail
+                }
+                automatic.add(node(path, IMPORTED))
+                facts = self._names.tree.facts(path)
+                if facts and facts.unreadable:
+                    automatic.add(node(path, EVERYTHING))
+
+    def _add(
+        self,
+        test: Node,
+        test_id: str,
+        direct: Iterable[Node],
+        scopes: list[Scope],
+        marked: list[Value],
+        links: Links,
+    ) -> None:
+        path = test_id.partition("::")[0]
+        links.tests[test] = test_id
+        edges = links.edges[test]
+        edges.update(direct, (_scope_node(scope, _AUTOMATIC) for scope in scopes))
+        wanted = [name for scope in scopes for name in self._automatic(scope)]
+        wanted += self._project.pytest(path).options.get("usefixtures", [])
+        for value in (*marked, Value(Is.SYMBOL, path, "pytestmark")):
+            wanted += self._requests(value, scopes)
+        required = _parameters(self._names.symbol(marked[0])) if marked else []
+        seen = set()
+        for name in wanted:  # This grows as fixtures request others.
+            if name in seen:
+                continue
+            seen.add(name)
+            trail, providers = self._provide(name, scopes)
+            edges.update(trail)
+            for provider in providers:
+                wanted += self._requests(provider, scopes)
+            if not providers:
+                edges.update(self._of_plugin_fixture(path, name))
+            if not providers and name in required and (symbol := self._names.symbol(marked[0])):
+                problem = Problem(
+                    "dangling-reference", marked[0].node, symbol.line, name, tuple(trail)
+                )
+                links.problems.append(problem)
+
+    def _provide(self, name: str, scopes: list[Scope]) -> tuple[list[Node], list[Value]]:
+        """The nearest fixture of a name, and those that it extends by requesting that name."""
+        trail, providers = [], []
+        for scope in scopes:
+            trail.append(_scope_node(scope, f"<fixture {name}>"))
+            if provider := self._fixtures(scope).get(name):
+                providers.append(provider)
+                if name not in _parameters(self._names.symbol(provider)):
+                    break
+        return trail, providers
+
+    def _requests(self, value: Value, scopes: list[Scope]) -> Iterator[str]:
+        symbol = self._names.symbol(value)
+        if symbol is None:
+            return
+        yield from _parameters(symbol)
+        by_name = {ref.parts[-1] for ref in symbol.refs}
+        if by_name & {"usefixtures", "getfixturevalue", "lazy_fixture", "lf"}:
+            yield from filter(str.isidentifier, symbol.strings)
+        if "getfixturevalue" in by_name:
+            yield from (name for scope in scopes for name in self._fixtures(scope))
+        if by_name and any(ref.parts[1:2] == ("client",) for ref in symbol.refs):
+            yield "<self.client>"
+
+    def _of_plugin_fixture(self, path: str, name: str) -> list[Node]:
+        is_django = any(
+            posixpath.join(f, "manage.py") in self._names.tree.files for f in folders_above(path)
+        )
+        if (
+            name in _RUNS_ANYTHING
+            or name in _DJANGO_CLIENTS
+            or (name == "<self.client>" and is_django)
+        ):
+            return [DJANGO_SETUP, *self._widening.whole_package(path)]
+        return [DJANGO_SETUP] if name in _DJANGO_FIXTURES else []
+
+
+def _scope_node(scope: Scope, what: str) -> Node:
+    return node(scope[0], f"{scope[1]}.{what}" if scope[1] else what)
+
+
+def _is_fixture(symbol: Symbol) -> bool:
+    return symbol.kind == Kind.FUNCTION and any(t.endswith("fixture") for t in symbol.traits)
+
+
+def _is_autouse(symbol: Symbol) -> bool:
+    options = (t.partition("=")[2] for t in symbol.traits if t.startswith("fixture:autouse="))
+    return next(options, "False") != "False"
+
+
+def _parameters(symbol: Symbol | None) -> list[str]:
+    parameters = symbol.signature.parameters if symbol and symbol.signature else ()
+    return [p.name for p in parameters if p.required and p.name not in ("self", "cls")]

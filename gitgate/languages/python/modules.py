@@ -1,0 +1,77 @@
+"""Which file a module name means."""
+
+import posixpath
+import sys
+from collections import defaultdict
+from functools import cache
+
+from gitgate.languages.interface import EXISTS, Node, SourceTree, node
+from gitgate.trees import folders_above
+
+
+def stem_of(path: str) -> str:
+    """A module is known by its path less `.py` or `/__init__.py`."""
+    return posixpath.dirname(path) if is_package_file(path) else path.removesuffix(".py")
+
+
+def is_package_file(path: str) -> bool:
+    return posixpath.basename(path) == "__init__.py"
+
+
+def top_level_node(name: str) -> Node:
+    """Changes when a module that can be imported as `name` comes or goes."""
+    return node("", f"<module {name}>")
+
+
+def existence(stem: str) -> tuple[Node, Node]:
+    return node(f"{stem}.py", EXISTS), node(posixpath.join(stem, "__init__.py"), EXISTS)
+
+
+class Modules:
+    """`sys.path` is not in the tree, so every folder that is no package may be on it."""
+
+    def __init__(self, tree: SourceTree) -> None:
+        self._tree = tree
+        self.files: dict[str, str] = {}  # stem: path, or "" for a namespace package
+        for path in tree.files:
+            if path.endswith(".py"):
+                if is_package_file(path) or not self.files.get(stem_of(path)):
+                    self.files[stem_of(path)] = path
+                for folder in folders_above(path):
+                    self.files.setdefault(folder, "")
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for stem in sorted(self.files):
+            self._by_name[posixpath.basename(stem)].append(stem)
+        self.top_level = cache(self._top_level)
+
+    def is_package(self, folder: str) -> bool:
+        return is_package_file(self.files.get(folder, ""))
+
+    def _top_level(self, name: str, folder: str) -> tuple[str, ...]:
+        """The modules that `import name` may mean in a file of `folder`."""
+        stems = self._by_name.get(name, [])
+        rooted = [stem for stem in stems if not self.is_package(posixpath.dirname(stem))]
+        around = [posixpath.join(root, name) for root in (folder, *folders_above(folder))]
+        near = [stem for stem in around if stem in stems and (stem in rooted or stem == name)]
+        if name in sys.stdlib_module_names:
+            return tuple(stem for stem in near if self.files[stem])
+        # A module or regular package anywhere on the path beats a bare folder of that name.
+        regular = [stem for stem in near if self.files[stem]]
+        if regular:
+            installed = [stem for stem in rooted if self.is_package(stem) and _in_src(stem)]
+            own = [stem for stem in installed if self._package(stem) == self._package(regular[0])]
+            return tuple(dict.fromkeys([regular[0], *own]))
+        elsewhere = [stem for stem in rooted if self.files[stem]]
+        beside = [stem for stem in around[:1] if stem in stems]  # A script sees its own folder.
+        return tuple(elsewhere or near + [s for s in rooted if s not in near] or beside)
+
+    def _package(self, stem: str) -> str:
+        return self._tree.package_of(stem)
+
+    def inside_package(self, name: str) -> list[str]:
+        """Modules that only a change to `sys.path` can make importable as `name`."""
+        return [] if name in sys.stdlib_module_names else self._by_name.get(name, [])
+
+
+def _in_src(stem: str) -> bool:
+    return posixpath.basename(posixpath.dirname(stem)) in ("src", "lib")

@@ -1,0 +1,356 @@
+"""Resolves dotted names through imports, re-exports and class hierarchies."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from gitgate.languages.facts import Kind, Symbol, Use
+from gitgate.languages.interface import EVERYTHING, Node, SourceTree, member_node, node
+from gitgate.languages.python import vocabulary
+from gitgate.languages.python.modules import Modules, existence, top_level_node
+from gitgate.languages.python.vocabulary import ANNOTATED, CALLED, CLS, SELF, STEPS, SUPER, UNKNOWN
+
+STARS = "<star imports>"
+
+
+class Is(Enum):
+    MODULE = auto()  # `path` is its stem
+    SYMBOL = auto()
+    INSTANCE = auto()  # of the class that `path` and `name` give, or of a subclass
+    DECLARED = auto()  # annotated as that class, which a test's fake need not honour
+    BOUND = auto()  # a method, looked up on an instance
+    EXTERNAL = auto()  # `name` is its dotted name
+    UNKNOWN = auto()
+
+
+class Value(NamedTuple):
+    what: Is
+    path: str = ""
+    name: str = ""
+
+    @property
+    def node(self) -> Node:
+        return node(self.path, self.name)
+
+
+ANYTHING = Value(Is.UNKNOWN)
+
+
+@dataclass
+class Resolution:
+    values: list[Value] = field(default_factory=list)  # none: the name does not resolve
+    trail: list[Node] = field(default_factory=list)  # all that was consulted, found or not
+    state: list[Value] = field(default_factory=list)  # the last variable or class passed through
+    externals: list[str] = field(default_factory=list)  # the last outside name passed through
+
+
+class Hierarchy(NamedTuple):
+    classes: tuple[Value, ...]  # the class, then its ancestors in the repository
+    outside: tuple[str, ...]  # the other bases; UNKNOWN for one that is computed
+    trail: tuple[Node, ...]
+
+
+def dispatch_node(owner: Value, member: str) -> Node:
+    """A call of a method that a subclass may override."""
+    return node(owner.path, f"<override of {owner.name}.{member}>")
+
+
+class Names:
+    def __init__(self, tree: SourceTree) -> None:
+        self.tree = tree
+        self.modules = Modules(tree)
+        self.members = cache(self._members)
+        self.lookups = cache(self._lookups)
+        self._globals: dict[tuple[str, str], Resolution] = {}
+        self._resolved: dict[tuple[str, str, tuple[str, ...]], Resolution] = {}
+        self._hierarchies: dict[Value, Hierarchy] = {}
+        self._open: set[tuple[str, str]] = set()
+        self._cycles: set[tuple[str, str]] = set()
+
+    def symbols(self, path: str) -> dict[str, Symbol]:
+        facts = self.tree.facts(path)
+        return facts.symbols if facts else {}
+
+    def symbol(self, value: Value) -> Symbol | None:
+        return self.symbols(value.path).get(value.name) if value.name and value.path else None
+
+    def is_class(self, value: Value) -> bool:
+        symbol = self.symbol(value)
+        return value.what == Is.SYMBOL and symbol is not None and symbol.kind == Kind.TYPE
+
+    def _members(self, path: str) -> dict[str, dict[str, Symbol]]:
+        """A file's symbols by owner and short name; the module is the owner ""."""
+        owners: dict[str, dict[str, Symbol]] = defaultdict(dict)
+        for name, symbol in self.symbols(path).items():
+            owner, _, short = ("", "", name) if name[0] == "*" else name.rpartition(".")
+            owners["*" if name[0] == "*" else owner][short] = symbol
+        return owners
+
+    def _lookups(self, owner: Value) -> list[tuple[Node, set[str]]]:
+        """The methods that look up members of `self` by computed names, with those names."""
+        found = []
+        for method in self.members(owner.path)[owner.name].values():
+            on_self = (
+                r for r in method.refs if r.use == Use.LOOKUP and r.parts in ((SELF,), (CLS,))
+            )
+            if patterns := {word for ref in on_self for word in ref.words}:
+                found.append((node(owner.path, method.name), patterns))
+        return found
+
+    def resolve(self, path: str, parts: tuple[str, ...], owner: str = "") -> Resolution:
+        """What a reference in `path`, within the class `owner`, may mean."""
+        key = path, owner if parts[0] in (SELF, CLS, SUPER) else "", parts
+        if found := self._resolved.get(key):
+            return found
+        if len(parts) == 1:
+            found = self._root(path, parts[0], owner)
+        elif parts[0] == SUPER and len(parts) == 2 and owner:
+            found = Resolution()
+            self._member(Value(Is.INSTANCE, path, owner), parts[1], found, skip=1)
+        else:
+            found = self.step(self.resolve(path, parts[:-1], owner), parts[-1])
+        if not self._cycles:
+            self._resolved[key] = found
+        return found
+
+    def _root(self, path: str, name: str, owner: str) -> Resolution:
+        if name in (SELF, CLS) and owner:
+            return Resolution([Value(Is.INSTANCE, path, owner)], [node(path, owner)])
+        if name in (UNKNOWN, SELF, CLS, SUPER):
+            return Resolution([ANYTHING])
+        if name.startswith(":"):
+            return self.module(path, name[1:])
+        found = self.global_name(path, name)
+        if not found.values and name in vocabulary.BUILTINS:
+            builtin = f"builtins.{name}"
+            trail = [step for step in found.trail if not step.endswith((STARS, "::__all__"))]
+            return Resolution([Value(Is.EXTERNAL, name=builtin)], trail, externals=[builtin])
+        return found
+
+    def module(self, path: str, dotted: str) -> Resolution:
+        """The module that an import in `path` names."""
+        folder, names = posixpath.dirname(path), dotted.lstrip(".").split(".")
+        trail: list[Node] = []
+        if dots := len(dotted) - len(dotted.lstrip(".")):
+            for _ in range(dots - 1):
+                folder = posixpath.dirname(folder)
+            stems: Iterable[str] = [folder]
+        else:
+            trail.append(top_level_node(top := names.pop(0)))
+            stems = self.modules.top_level(top, folder)
+            if not stems and self._edits_search_path(path):
+                stems = self.modules.inside_package(top)
+        # Not found, or only as a bare folder, which an installed package of that name beats.
+        maybe_outside = not dots and not any(self.modules.files[stem] for stem in stems)
+        for name in filter(None, names):
+            stems = [posixpath.join(stem, name) for stem in stems]
+            trail += [step for stem in stems for step in existence(stem)]
+        values = [Value(Is.MODULE, stem) for stem in stems if stem in self.modules.files]
+        if maybe_outside and not any(self.modules.files[value.path] for value in values):
+            return Resolution([*values, Value(Is.EXTERNAL, name=dotted)], trail, externals=[dotted])
+        return Resolution(values, trail)
+
+    def _edits_search_path(self, path: str) -> bool:
+        files = (path, posixpath.join(posixpath.dirname(path), "conftest.py"), "conftest.py")
+        symbols = (symbol for file in files for symbol in self.members(file)[""].values())
+        effects = (symbol for symbol in symbols if symbol.kind == Kind.EFFECT)
+        return any(ref.parts[:2] == ("sys", "path") for effect in effects for ref in effect.refs)
+
+    def global_name(self, path: str, name: str) -> Resolution:
+        key = path, name
+        if found := self._globals.get(key):
+            return found
+        if key in self._open:
+            self._cycles.add(key)
+            return Resolution()
+        self._open.add(key)
+        found = self._look_up(path, name)
+        self._open.remove(key)
+        self._cycles.discard(key)
+        if not self._cycles:  # An answer given inside a cycle is only part of the whole.
+            self._globals[key] = found
+        return found
+
+    def _look_up(self, path: str, name: str) -> Resolution:
+        facts = self.tree.facts(path)
+        if facts is None or facts.unreadable:
+            return Resolution([ANYTHING], [node(path, EVERYTHING)])
+        found = Resolution(trail=[node(path, name)])
+        if symbol := facts.symbols.get(name):
+            self._definition(path, symbol, found)
+        stars = self.members(path)["*"].values()
+        for star in stars:
+            self._through_star(path, star, name, found)
+        if not found.values:
+            found.trail.append(node(path, STARS))
+        found.values = list(dict.fromkeys(found.values))
+        found.trail = list(dict.fromkeys(found.trail))
+        return found
+
+    def _definition(self, path: str, symbol: Symbol, found: Resolution) -> None:
+        itself = Value(Is.SYMBOL, path, symbol.name)
+        if symbol.kind != Kind.IMPORT:
+            found.state = [itself]
+        if symbol.kind not in (Kind.IMPORT, Kind.VARIABLE):
+            found.values.append(itself)
+        for parts in symbol.values if symbol.kind != Kind.TYPE or symbol.definitions > 1 else ():
+            bound = self.resolve(path, parts)
+            found.values += bound.values
+            if symbol.kind == Kind.IMPORT or not STEPS.intersection(parts):
+                found.trail += bound.trail
+                found.state = [*found.state, *bound.state]
+                found.externals += bound.externals
+            elif bound.externals:  # an outside object, such as a logger, held in a variable
+                found.values = [v if v.what != Is.EXTERNAL else ANYTHING for v in found.values]
+            # A broken binding is reported where it stands, not again by each of its users.
+            if not bound.values and (path, symbol.name) not in self._cycles:
+                found.values.append(ANYTHING)
+
+    def _through_star(self, path: str, star: Symbol, name: str, found: Resolution) -> None:
+        for source in self.resolve(path, star.values[0]).values:
+            file = self.modules.files.get(source.path) if source.what == Is.MODULE else None
+            if not file:
+                if (
+                    source.what == Is.EXTERNAL
+                    and not found.values
+                    and name not in vocabulary.BUILTINS
+                ):
+                    found.values.append(Value(Is.EXTERNAL, name=f"{source.name}.{name}"))
+                    found.trail.append(node(path, star.name))
+                continue
+            listed = self.symbols(file).get("__all__")
+            if name.startswith("_") and not listed:
+                continue
+            offered = Resolution()
+            self._module_attribute(source.path, name, offered, lenient=False)
+            found.trail += offered.trail
+            if listed and not self._exports(file, listed, name):
+                found.trail += [node(file, "__all__")] if offered.values else []
+            elif offered.values:
+                if found.values and listed:
+                    found.trail.append(node(file, "__all__"))
+                found.trail.append(node(path, star.name))
+                found.values += offered.values
+                found.state = [*found.state, *offered.state]
+        if found.values:
+            found.trail = [step for step in found.trail if not step.endswith(STARS)]
+
+    def _exports(self, path: str, listed: Symbol, name: str) -> bool:
+        if f"={name}" in listed.traits or "computed" in listed.traits:
+            return True
+        others = (s for s in self.symbols(path).values() if s.kind != Kind.IMPORT)
+        return any(ref.parts[0] == "__all__" for other in others for ref in other.refs)
+
+    def step(self, before: Resolution, part: str) -> Resolution:
+        found = Resolution(trail=list(before.trail), state=before.state, externals=before.externals)
+        for value in before.values:
+            if value.what == Is.EXTERNAL and part not in STEPS:
+                found.values.append(Value(Is.EXTERNAL, name=f"{value.name}.{part}"))
+                found.externals = [found.values[-1].name]
+            elif part in (CALLED, ANNOTATED) and self.is_class(value):
+                what = Is.INSTANCE if part == CALLED else Is.DECLARED
+                found.values.append(value._replace(what=what))
+                found.state = []
+            elif part in STEPS:
+                found.values.append(ANYTHING)
+                if part == ANNOTATED:
+                    found.state, found.externals = [], []
+                elif part == CALLED:
+                    found.state = [v for v in found.state if self._is_variable(v)]
+            elif value.what == Is.MODULE:
+                self._module_attribute(value.path, part, found)
+            elif value.what in (Is.INSTANCE, Is.DECLARED) or self.is_class(value):
+                self._member(value, part, found)
+            else:
+                found.trail.append(member_node(part))
+                found.values.append(ANYTHING)
+        found.values = list(dict.fromkeys(found.values))
+        return found
+
+    def _is_variable(self, value: Value) -> bool:
+        symbol = self.symbol(value)
+        return symbol is not None and symbol.kind == Kind.VARIABLE
+
+    def _module_attribute(
+        self, stem: str, name: str, found: Resolution, lenient: bool = True
+    ) -> None:
+        file = self.modules.files[stem]
+        own = self.global_name(file, name) if file else Resolution()
+        found.trail += own.trail
+        found.values += own.values
+        found.state, found.externals = own.state, own.externals
+        inner = posixpath.join(stem, name)
+        if own.values and own.values != [ANYTHING]:
+            return
+        found.trail += existence(inner)
+        if inner in self.modules.files:
+            found.values.append(Value(Is.MODULE, inner))
+        elif lenient and not own.values and file:
+            found.trail.append(node(file, "__getattr__"))
+            if name.startswith("__") or "__getattr__" in self.symbols(file):
+                found.values.append(ANYTHING)
+            if name == "__dict__":
+                found.trail.append(node(file, EVERYTHING))
+            if name == "__doc__":
+                found.trail.append(node(file, vocabulary.DOC))
+
+    def hierarchy(self, start: Value) -> Hierarchy:
+        start = start._replace(what=Is.SYMBOL)
+        if known := self._hierarchies.get(start):
+            return known
+        self._hierarchies[start] = Hierarchy((start,), (), ())  # `class A(A)` must end.
+        classes, outside, trail = [start], list[str](), [start.node]
+        symbol = self.symbol(start)
+        for parts in symbol.values if symbol else ():
+            bases = self.resolve(start.path, parts)
+            trail += bases.trail
+            for base in bases.values or [ANYTHING]:
+                if not self.is_class(base):
+                    outside.append(base.name if base.what == Is.EXTERNAL else UNKNOWN)
+                elif base != start:
+                    above = self.hierarchy(base)
+                    classes += above.classes
+                    outside += above.outside
+                    trail += above.trail
+        # A shared ancestor comes after all its descendants, as in Python's own order.
+        order = (start, *reversed(dict.fromkeys(c for c in reversed(classes) if c != start)))
+        known = Hierarchy(order, tuple(dict.fromkeys(outside)), tuple(dict.fromkeys(trail)))
+        self._hierarchies[start] = known
+        return known
+
+    def _member(self, receiver: Value, name: str, found: Resolution, skip: int = 0) -> None:
+        classes, outside, _ = self.hierarchy(receiver)
+        found.trail.append(receiver.node)
+        if receiver.what == Is.DECLARED or name == "__doc__":
+            found.trail.append(member_node(name))
+        for owner in classes[skip:]:
+            member = Value(Is.SYMBOL, owner.path, f"{owner.name}.{name}")
+            found.trail.append(member.node)
+            if symbol := self.symbol(member):
+                if receiver.what != Is.SYMBOL:
+                    found.trail.insert(-1, dispatch_node(owner, name))
+                if symbol.kind == Kind.ATTRIBUTE and len(classes) > 1:
+                    found.trail.insert(-1, member_node(name))  # It may go through a property.
+                if symbol.kind != Kind.ATTRIBUTE and "unset" not in symbol.traits:
+                    found.state = [member] if symbol.kind != Kind.FUNCTION else found.state
+                is_bound = symbol.kind == Kind.FUNCTION and receiver.what != Is.SYMBOL
+                found.values.append(member._replace(what=Is.BOUND) if is_bound else member)
+                return
+        found.trail.insert(-1, member_node(name))
+        if name == "__subclasses__":
+            found.trail.append(dispatch_node(receiver, name))
+        if name.startswith("__") or skip or not self._is_closed(classes, outside):
+            found.values.append(ANYTHING)
+
+    def _is_closed(self, classes: Iterable[Value], outside: Iterable[str]) -> bool:
+        """Whether the members that are written down are all that there are."""
+        if not all(
+            vocabulary.EMPTY_BASE.fullmatch(base) or base.startswith("enum.") for base in outside
+        ):
+            return False
+        hooks = {"__getattr__", "__getattribute__"}
+        return not any(hooks & self.members(c.path)[c.name].keys() for c in classes)

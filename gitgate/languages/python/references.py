@@ -1,0 +1,433 @@
+"""Collects the references and strings of a piece of code, with local names resolved away."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from textwrap import dedent
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from gitgate.languages.facts import Call, Ref, Use
+from gitgate.languages.python import syntax, vocabulary
+from gitgate.languages.python.syntax import STRINGS, bare, chain, items, line_of, pattern, text
+from gitgate.languages.python.vocabulary import ANNOTATED, CALLED, ITEM, STEPS, UNKNOWN
+
+_DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
+_TEMPLATE_MEMBER = re.compile(r"\{[^{}]*\}")
+_SEQUENCES = ("list", "tuple", "set", "expression_list")
+_SPLATS = ("list_splat", "dictionary_splat")
+_CATCHES_MISSING = re.compile(
+    r"Import|ModuleNotFound|NameError|AttributeError|Exception|^except\s*:"
+)
+_MAX_STRING = 200
+_MAX_PARTS = 12
+
+
+@dataclass
+class _Scope:
+    bound: dict[str, set[tuple[str, ...]]] = field(default_factory=dict)
+    texts: dict[str, list[str]] = field(default_factory=dict)  # what a local's text can be
+    outer: set[str] = field(default_factory=set)  # declared global or nonlocal
+    refs: list[Ref] = field(default_factory=list)
+    is_comprehension: bool = False
+
+
+class References:
+    """Visits code. What is left in `refs` starts at a global, a module, `self` or the unknown."""
+
+    def __init__(self) -> None:
+        self._scopes = [_Scope()]
+        self._optional = False
+        self.strings: dict[str, None] = {}
+        self.deferred: set[Ref] = set()  # within a function or lambda, so not evaluated here
+
+    @property
+    def refs(self) -> list[Ref]:
+        return self._scopes[0].refs
+
+    @property
+    def bound(self) -> Iterable[str]:
+        """The names that the visited code binds in the scope around it."""
+        return self._scopes[0].bound
+
+    def visit(self, node: Node, use: Use = Use.READ) -> None:
+        if handler := _HANDLERS.get(node.type):
+            handler(self, node, use)
+        else:
+            self._visit_children(node, use)
+
+    def _visit_children(self, node: Node, use: Use) -> None:
+        use = use if use in (Use.NAMED, Use.PASSED) else Use.READ
+        for child in node.children:
+            if child.is_named:
+                self.visit(child, use)
+
+    def _visit_field(self, node: Node, name: str, use: Use = Use.READ) -> None:
+        if child := node.child_by_field_name(name):
+            self.visit(child, use)
+
+    def _add(self, ref: Ref) -> None:
+        self._scopes[-1].refs.append(replace(ref, optional=True) if self._optional else ref)
+
+    # Names and scopes
+
+    def bind(
+        self, name: str, value: tuple[str, ...] = (UNKNOWN,), texts: Iterable[str] = "*"
+    ) -> None:
+        scope = self._scopes[-1]
+        scope.bound.setdefault(name, set()).add(value)
+        scope.texts.setdefault(name, []).extend(texts)
+
+    @contextmanager
+    def scope(self, is_comprehension: bool = False) -> Iterator[None]:
+        self._scopes.append(scope := _Scope(is_comprehension=is_comprehension))
+        yield
+        self._scopes.pop()
+        local = {name: values for name, values in scope.bound.items() if name not in scope.outer}
+        for ref in scope.refs:
+            for outward in _without_locals(ref, local):
+                self._scopes[-1].refs.append(outward)
+                if not is_comprehension:
+                    self.deferred.add(outward)
+
+    def _assign(self, node: Node, value: Node | None = None) -> None:
+        if node.type == "identifier":
+            if text(node) in self._scopes[-1].outer:
+                self._add(Ref((text(node),), line_of(node), Use.WRITE))
+            self.bind(text(node), *((chain(value), self._texts(value)) if value else ()))
+        elif node.type in ("attribute", "subscript"):
+            self._name(node, Use.WRITE)
+        else:
+            for child in items(node):
+                self._assign(child)
+
+    def _texts(self, node: Node) -> list[str]:
+        """What an expression's text can be; for a list, the text of each item."""
+        node = bare(node)
+        if node.type in _SEQUENCES:
+            return [word for item in items(node) for word in self._texts(item)]
+        if node.type == "identifier" and text(node) in self._scopes[-1].texts:
+            return list(self._scopes[-1].texts[text(node)])
+        return ["python" if chain(node) == ("sys", "executable") else pattern(node)]
+
+    def _name(self, node: Node, use: Use) -> None:
+        parts = chain(node)
+        if parts[:3] == ("sys", "modules", ITEM) and use != Use.WRITE:
+            self._module_by_name(node)
+        self._add(Ref(parts, line_of(node), use))
+        self._visit_within(node, use)
+
+    def _visit_within(self, node: Node, use: Use) -> None:
+        """Visits what a dotted name leaves out: arguments, indexes and an unnamed start."""
+        node = bare(node)
+        if node.type == "attribute":
+            self._visit_within(syntax.field(node, "object"), use)
+        elif node.type == "subscript":
+            self._visit_within(syntax.field(node, "value"), use)
+            for index in node.children_by_field_name("subscript"):
+                self.visit(index, Use.NAMED if use in (Use.NAMED, Use.BASE) else Use.READ)
+        elif node.type == "call":
+            self._call(node, use if use == Use.DECORATOR else Use.CALL)
+        elif node.type != "identifier":
+            self.visit(node)
+
+    def _module_by_name(self, node: Node) -> None:
+        while chain(node) != ("sys", "modules", ITEM):
+            node = items(bare(node))[0]
+        words = tuple(self._texts(syntax.field(bare(node), "subscript")))
+        self._add(Ref((":importlib", "import_module"), line_of(node), Use.CALL, words=words))
+
+    # Calls
+
+    def _call(self, node: Node, use: Use) -> None:
+        callee = syntax.field(node, "function")
+        parts = chain(callee)
+        positional, keywords = syntax.arguments(node)
+        count = sum(argument.type not in _SPLATS for argument in positional)
+        call = Call(count, tuple(keywords), count < len(positional))
+        words: list[str] = []
+        if parts[-1] in vocabulary.IMPORTERS or parts[-1] in vocabulary.SPAWNERS:
+            words = [word for argument in positional for word in self._texts(argument)] or ["*"]
+        how = use if use in (Use.COMMAND, Use.DECORATOR) else Use.CALL
+        self._add(Ref(parts, line_of(node), how, call, words=tuple(words)))
+        self._visit_within(callee, Use.READ)
+        if positional and self._reflect(parts, positional, keywords):
+            positional = positional[1:]
+        handed = Use.READ if parts[0] in vocabulary.BUILTINS else Use.PASSED
+        for argument in (*positional, *keywords.values()):
+            self.visit(argument, handed)
+
+    def _reflect(self, callee: tuple[str, ...], given: list[Node], keywords: Iterable[str]) -> bool:
+        """Reads `getattr` and mocks as the references they are. True if that took `given[0]`."""
+        name, line = callee[-1], line_of(given[0])
+        patches = name == "patch" or callee[-2:] in (("patch", "object"), ("patch", "dict"))
+        patches |= name in ("setattr", "delattr", "spy") and len(callee) > 1
+        lenient = "create" in keywords or "raising" in keywords
+        if patches and _DOTTED.fullmatch(target := pattern(given[0])):
+            top, *rest = target.split(".")
+            self._add(Ref((f":{top}", *rest), line, Use.PATCHED, optional=lenient))
+            return True
+        owner = chain(given[0])
+        if callee in (("dir",), ("vars",)):
+            words = ("*",) if name == "dir" else ("__dict__",)
+            self._add(Ref(owner, line, Use.LOOKUP, words=words))
+            return False
+        builtin = callee in (("getattr",), ("hasattr",), ("setattr",), ("delattr",))
+        if len(given) < 2 or not (builtin or (patches and name not in ("patch", "dict"))):
+            return False
+        writes = builtin and name in ("setattr", "delattr")
+        for word in self._texts(given[1]):
+            if word.isidentifier():
+                use = Use.WRITE if writes else Use.READ if builtin else Use.PATCHED
+                optional = lenient or name == "hasattr" or (builtin and len(given) > 2)
+                self._add(Ref((*owner, word), line, use, optional=optional))
+            elif writes:
+                self._add(Ref((*owner, ITEM), line, Use.WRITE))
+            else:
+                self._add(Ref(owner, line, Use.LOOKUP, words=(word,)))
+        self._visit_within(given[0], Use.READ)
+        return True
+
+    def _keyword(self, node: Node, use: Use) -> None:
+        self._visit_field(node, "value", use)
+
+    # Strings
+
+    def _string(self, node: Node, use: Use) -> None:
+        content = pattern(node)
+        self._note(content)
+        for part in node.children:
+            if part.type in ("interpolation", "string"):
+                self.visit(part)
+        if use == Use.NAMED and "*" not in content:  # a forward reference
+            for name in re.findall(r"[A-Za-z_][\w.]*", content):
+                self._add(Ref(tuple(name.split(".")), line_of(node), Use.NAMED, optional=True))
+        if "{" in content:
+            for name in re.findall(r"\.([A-Za-z_]\w*)", "".join(_TEMPLATE_MEMBER.findall(content))):
+                self._add(Ref((UNKNOWN, name), line_of(node)))
+        if "import " in content:  # a program, as for `python -c`
+            self.snippet(content.replace("\\n", "\n"), line_of(node))
+
+    def _note(self, content: str) -> None:
+        if len(content) <= _MAX_STRING and any(map(str.isalpha, content)) and "\n" not in content:
+            self.strings[content] = None
+
+    def _operator(self, node: Node, use: Use) -> None:
+        if (
+            syntax.field(node, "left").type in STRINGS
+            or syntax.field(node, "right").type in STRINGS
+        ):
+            self._note(pattern(node))
+        self._visit_children(node, use)
+
+    def snippet(self, code: str, line: int) -> None:
+        """Visits code held in text, such as a doctest. What does not parse is not code."""
+        inner = References()
+        with suppress(syntax.UnreadableError), inner.scope():
+            inner.block(syntax.parse(dedent(code)))
+        self.strings |= inner.strings
+        for ref in inner.refs:
+            self._add(replace(ref, line=line, call=None, optional=True))
+
+    # Statements
+
+    def block(self, node: Node, use: Use = Use.READ) -> None:
+        for child in node.children:
+            self.statement(child)
+
+    def statement(self, node: Node) -> None:
+        node = bare(node)
+        self.visit(node, Use.COMMAND if node.type == "call" else Use.READ)
+
+    def _assignment(self, node: Node, use: Use) -> None:
+        value = node.child_by_field_name("right")
+        self._visit_field(node, "type", Use.NAMED)
+        self._visit_field(node, "right")
+        left = syntax.field(node, "left")
+        if node.type == "augmented_assignment":
+            self.visit(left)
+            self._assign(left)
+        else:
+            self._assign(left, value)
+
+    def _walrus(self, node: Node, use: Use) -> None:
+        self._visit_field(node, "value")
+        scope = next(scope for scope in reversed(self._scopes) if not scope.is_comprehension)
+        scope.bound.setdefault(text(syntax.field(node, "name")), set()).add((UNKNOWN,))
+
+    def _loop(self, node: Node, use: Use) -> None:
+        left, *rest = items(node)
+        self._loop_variable(left, rest[0])
+        for child in rest:
+            self.visit(child)
+
+    def _loop_variable(self, variable: Node, source: Node) -> None:
+        if variable.type == "identifier" and bare(source).type in _SEQUENCES:
+            self.bind(text(variable), (UNKNOWN,), self._texts(source))
+        else:
+            self._assign(variable)
+
+    def _comprehension(self, node: Node, use: Use) -> None:
+        body, first, *rest = items(node)
+        variable, *sources = items(first)
+        for source in sources:  # Evaluated outside: `[x for x in x]` reads the outer x.
+            self.visit(source)
+        with self.scope(is_comprehension=True):
+            self._loop_variable(variable, sources[0])
+            for child in (*rest, body):
+                self.visit(child)
+
+    def _alias_target(self, node: Node, use: Use) -> None:
+        for child in items(node):
+            self._assign(child)
+
+    def _delete(self, node: Node, use: Use) -> None:
+        self._visit_children(node, use)
+        self._alias_target(node, use)
+
+    def _declaration(self, node: Node, use: Use) -> None:
+        self._scopes[-1].outer.update(map(text, items(node)))
+
+    def _import(self, node: Node, use: Use) -> None:
+        for name, value, loaded in syntax.imports(node):
+            self.bind(name, value)
+            self._add(Ref(loaded, line_of(node), Use.IMPORT))
+            if name in self._scopes[-1].outer or len(self._scopes) == 1 or name[0] == "*":
+                self._add(Ref(value, line_of(node)))  # Its users are out of sight.
+
+    def _try(self, node: Node, use: Use) -> None:
+        body, *clauses = items(node)
+        before = self._optional
+        self._optional |= catches_missing(node)
+        self.visit(body)
+        self._optional = before
+        for clause in clauses:
+            self.visit(clause)
+
+    def _pattern_name(self, node: Node, use: Use) -> None:
+        # A lone name may be a capture; reading it as a global as well only adds an edge.
+        self._add(Ref(tuple(map(text, items(node))), line_of(node), optional=True))
+
+    def _keyword_pattern(self, node: Node, use: Use) -> None:
+        name, *rest = items(node)
+        self._add(Ref((UNKNOWN, text(name)), line_of(node)))
+        for child in rest:
+            self.visit(child)
+
+    # Definitions
+
+    def _decorator(self, node: Node, use: Use) -> None:
+        self.visit(bare(items(node)[0]), Use.DECORATOR)
+
+    def header(self, function: Node) -> None:
+        """Visits what a `def` evaluates where it stands: defaults and annotations."""
+        for parameter in parameters(function):
+            self._visit_field(parameter, "value")
+            self._visit_field(parameter, "type", Use.NAMED)
+        self._visit_field(function, "return_type", Use.NAMED)
+
+    def body(self, function: Node, statements: Iterable[Node], receiver: str = "") -> None:
+        with self.scope():
+            for index, parameter in enumerate(parameters(function)):
+                annotation = parameter.child_by_field_name("type")
+                value = (*chain(annotation), ANNOTATED) if annotation else (UNKNOWN,)
+                self.bind(
+                    parameter_name(parameter), (receiver,) if receiver and not index else value
+                )
+            for statement in statements:
+                self.statement(statement)
+
+    def _function(self, node: Node, use: Use) -> None:
+        if name := node.child_by_field_name("name"):
+            self.bind(text(name))
+        self.header(node)
+        body = syntax.field(node, "body")
+        self.body(node, body.children if name else [body])
+
+    def _class(self, node: Node, use: Use) -> None:
+        """A class within a function is part of that function."""
+        bases = items(listed) if (listed := node.child_by_field_name("superclasses")) else []
+        for base in bases:
+            self.visit(base, Use.BASE)
+            if len(bases) > 1:  # Each base's `self.x` may now mean another's member.
+                self._add(Ref(chain(base), line_of(base), Use.LOOKUP, words=("*",)))
+        self._scopes.append(scope := _Scope())
+        self.block(syntax.field(node, "body"))
+        self._scopes.pop()
+        for ref in scope.refs:  # Methods do not see the class's names, so none is hidden.
+            parts = (UNKNOWN, *ref.parts[1:]) if ref.parts[0] == vocabulary.SUPER else ref.parts
+            self._add(replace(ref, parts=parts, optional=ref.optional or parts[0] in scope.bound))
+        self.bind(text(syntax.field(node, "name")))
+
+
+def catches_missing(statement: Node) -> bool:
+    """Whether a `try` is prepared for a name or module in its body not to exist."""
+    clauses = (text(child) for child in statement.children if child.type == "except_clause")
+    return any(_CATCHES_MISSING.search(clause.partition("\n")[0]) for clause in clauses)
+
+
+def parameters(function: Node) -> list[Node]:
+    listed = function.child_by_field_name("parameters")
+    return items(listed) if listed else []
+
+
+def parameter_name(parameter: Node) -> str:
+    while inner := items(parameter):
+        parameter = inner[0]
+    return text(parameter)
+
+
+def _without_locals(ref: Ref, local: dict[str, set[tuple[str, ...]]]) -> list[Ref]:
+    """Rewrites a reference that starts at a local to start at what that local was given."""
+    parts = ref.parts
+    if parts[0] not in local:
+        return [ref]
+    modules = sorted(value for value in local[parts[0]] if value[0].startswith(":"))
+    if len(local[parts[0]]) > 1 and modules:  # alternative imports, or an import and a fallback
+        values = (*modules, (UNKNOWN,))
+        return [replace(ref, parts=(*value, *parts[1:]), optional=True) for value in values]
+    for _ in range(_MAX_PARTS):
+        if parts[0] in local:
+            value, *others = local[parts[0]]
+            parts = (*((UNKNOWN,) if others or len(value) > _MAX_PARTS else value), *parts[1:])
+    if parts[0] in local:
+        parts = (UNKNOWN, *ref.parts[1:])
+    if not modules and all(part in STEPS for part in ref.parts[1:]) and ref.use not in _ACTIVE:
+        return []  # What it was given is already a reference.
+    if ref.use == Use.WRITE and len(ref.parts) == 1:
+        return []
+    called = ref.parts[1:] or modules or parts[-1] not in (CALLED, ANNOTATED)
+    return [replace(ref, parts=parts, call=ref.call if called else None)]
+
+
+_ACTIVE = (Use.WRITE, Use.LOOKUP, Use.CALL, Use.COMMAND, Use.DECORATOR)
+_HANDLERS: dict[str, Callable[[References, Node, Use], None]] = {
+    kind: handler
+    for kinds, handler in (
+        ("identifier attribute subscript", References._name),
+        ("call", References._call),
+        ("keyword_argument", References._keyword),
+        ("string concatenated_string", References._string),
+        ("binary_operator", References._operator),
+        ("block", References.block),
+        ("assignment augmented_assignment", References._assignment),
+        ("named_expression", References._walrus),
+        ("for_statement for_in_clause", References._loop),
+        ("list_comprehension set_comprehension", References._comprehension),
+        ("dictionary_comprehension generator_expression", References._comprehension),
+        ("as_pattern_target", References._alias_target),
+        ("delete_statement", References._delete),
+        ("global_statement nonlocal_statement", References._declaration),
+        ("import_statement import_from_statement", References._import),
+        ("future_import_statement", lambda *_: None),
+        ("try_statement", References._try),
+        ("dotted_name", References._pattern_name),
+        ("keyword_pattern", References._keyword_pattern),
+        ("decorator", References._decorator),
+        ("function_definition lambda", References._function),
+        ("class_definition", References._class),
+    )
+    for kind in kinds.split()
+}

@@ -1,0 +1,109 @@
+"""What part a file plays in a repository, told from its path."""
+
+import posixpath
+import re
+from enum import Enum, auto
+
+POLICY_FILE = ".gitgate.toml"
+
+
+class Role(Enum):
+    POLICY = auto()
+    LOCKFILE = auto()
+    REQUIREMENTS = auto()
+    MANIFEST = auto()
+    CONFIG = auto()  # of the build or the tests: observed by everything under its folder
+    UNTESTED = auto()  # CI definitions and type stubs: they matter, but to no test
+    INERT = auto()  # unless code names it
+    SOURCE = auto()
+    DATA = auto()
+
+
+_LOCKFILE = r"""
+    (uv|poetry|pdm|Pipfile|pixi|yarn|bun|deno|Cargo|Gemfile|composer|requirements(-dev)?)\.lock
+    | pylock(\.[^.]+)?\.toml | package-lock\.json | npm-shrinkwrap\.json | pnpm-lock\.yaml | bun\.lockb
+    | go(\.work)?\.sum | .*\.lockfile | gems\.locked
+"""
+_REQUIREMENTS = r"([\w.-]*[-_.])?(requirements|constraints)([-_.][\w.-]*)?\.(txt|in)"
+_MANIFEST = r"""
+    pyproject\.toml | setup\.(py|cfg) | Pipfile | package\.json | Cargo\.toml | go\.mod | pom\.xml
+    | build\.gradle(\.kts)? | Gemfile | gems\.rb | .*\.gemspec | composer\.json
+"""
+_CONFIG = r"""
+    \.?pytest\.(ini|toml) | tox\.(ini|toml) | \.coveragerc | MANIFEST\.in | \.python-version | \.tool-versions
+    | \.env(\..*)? | (GNU)?[Mm]akefile | [Jj]ustfile | CMakeLists\.txt | meson\.build | Dockerfile.*
+    | (docker-)?compose\.ya?ml | environment\.ya?ml | (uv|poetry|pdm|hatch)\.toml | alembic\.ini
+    | [tj]sconfig.*\.json | (vite|vitest|jest|babel|webpack)\.config\..* | \.babelrc | \.npmrc | \.nvmrc
+    | pnpm-workspace\.yaml | go\.work | rust-toolchain.* | settings\.gradle(\.kts)? | gradle\.properties
+    | \.gitattributes | \.gitmodules | sitecustomize\.py
+"""
+_UNTESTED = r"""
+    (\.github/(workflows|actions)|\.circleci|\.buildkite|\.gitlab|\.woodpecker|\.ci)/.* | (.*/)?Jenkinsfile
+    | \.(gitlab-ci|travis|drone|cirrus|appveyor|pre-commit-config|readthedocs|codecov)\.ya?ml
+    | (azure-pipelines|bitbucket-pipelines|appveyor|codecov|readthedocs)\.ya?ml | renovate\.json5?
+    | \.github/(dependabot|codecov|labeler|release|stale)\.ya?ml | .*\.pyi
+    | (.*/)?(\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.pylintrc|\.prettier\w*|\.eslint[\w.]*)
+"""
+_SETTINGS = r"""
+    (.*/)?(\.vscode|\.idea|\.devcontainer)/.* | \.github/(\w*TEMPLATE\w*/.*|FUNDING\.yml)
+    | (.*/)?(\.editorconfig|\.gitignore|\.gitkeep|\.mailmap|\.git-blame-ignore-revs|CODEOWNERS)
+    | CITATION\.cff | mkdocs\.ya?ml
+"""
+_PROSE = r"""
+    .*\.(md|mdx|markdown|rst|adoc)
+    | (?i:README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CONTRIBUTORS|CHANGE(S|LOG)|HISTORY|NEWS|TODO)([-.][A-Z\w]+)?(?<!\.py)
+"""
+_SOURCE = r"""
+    .*\.(py|pyx|pxd|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|groovy|rb|php|cs|fs|swift|mm?|c|h|cc|cpp
+    |cxx|hpp|cu|f|f9[05]|jl|r|lua|pl|pm|exs?|erl|hs|ml|clj|dart|zig|sh|bash|ps1|proto)
+"""
+_BY_NAME = {
+    Role.LOCKFILE: re.compile(_LOCKFILE, re.VERBOSE),
+    Role.REQUIREMENTS: re.compile(_REQUIREMENTS, re.VERBOSE),
+    Role.MANIFEST: re.compile(_MANIFEST, re.VERBOSE),
+    Role.CONFIG: re.compile(_CONFIG, re.VERBOSE),
+}
+_IS_UNTESTED = re.compile(_UNTESTED, re.VERBOSE).fullmatch
+_IS_SETTINGS = re.compile(_SETTINGS, re.VERBOSE).fullmatch
+_IS_PROSE = re.compile(_PROSE, re.VERBOSE).fullmatch
+_IS_SOURCE = re.compile(_SOURCE, re.VERBOSE | re.IGNORECASE).fullmatch
+_IS_PICTURE = re.compile(
+    r"((assets|artwork|\.github)/.*|[^/]*)\.(png|jpe?g|gif|svg|webp)"
+).fullmatch
+_IN_DOCS = re.compile(r"(^|/)(docs?|documentation|changelog\.d|newsfragments)/").search
+_IN_TEST_DATA = re.compile(
+    r"(^|/)(tests?|testdata|fixtures|data|templates|prompts|_*snapshots_*)/"
+).search
+
+
+def role_of(path: str) -> Role:
+    folder, name = posixpath.split(path)
+    if path == POLICY_FILE:
+        return Role.POLICY
+    if _IS_UNTESTED(path):
+        return Role.UNTESTED
+    for role, pattern in _BY_NAME.items():
+        if pattern.fullmatch(name):
+            return role
+    if posixpath.basename(folder) == "requirements" and name.endswith((".txt", ".in")):
+        return Role.REQUIREMENTS
+    if _IS_SOURCE(name):
+        return Role.INERT if _IN_DOCS(path) and "/_static/" in path else Role.SOURCE
+    is_prose = _IS_PROSE(name) and not name.endswith((".json", ".yaml", ".yml", ".toml", ".csv"))
+    if _IS_SETTINGS(path) or (is_prose and name.startswith("README")):
+        return Role.INERT
+    if (is_prose or _IN_DOCS(path) or _IS_PICTURE(path)) and not _IN_TEST_DATA(path):
+        return Role.INERT
+    return Role.DATA
+
+
+def pins_packages(path: str) -> bool:
+    return role_of(path) in (Role.LOCKFILE, Role.REQUIREMENTS)
+
+
+def is_manifest(path: str) -> bool:
+    return bool(_BY_NAME[Role.MANIFEST].fullmatch(path.rpartition("/")[2]))
+
+
+def is_documentation(path: str) -> bool:
+    return bool(_IN_DOCS(path))

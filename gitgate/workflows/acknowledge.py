@@ -1,0 +1,73 @@
+"""Acknowledgements: a finding's id and a reason, in a trailer, so that they travel with the work."""
+
+from dataclasses import replace
+
+from gitgate.drift.findings import NEEDS_A_FIX, Acknowledgement, Finding
+from gitgate.errors import UsageError
+from gitgate.git import history
+from gitgate.workflows.candidate import Situation
+
+TRAILER = "Gitgate-Ack"
+_FORCED = "forced"
+
+
+def acknowledged(situation: Situation, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    if not any(finding.level == "replan" for finding in findings):
+        return findings
+    work, given = situation.candidate.work, {}
+    for value, author in history.trailers(situation.repo, work.merge_base, work.head, TRAILER):
+        about, _, reason = value.partition(":")
+        if about.split() and reason.strip():
+            given[about.split()[0]] = Acknowledgement(
+                reason.strip(), author, _FORCED in about.split()
+            )
+    return tuple(
+        replace(finding, acknowledged=found)
+        if (found := given.get(finding.id))
+        and finding.kind != "conflict"
+        and (found.forced or finding.kind not in NEEDS_A_FIX)
+        else finding
+        for finding in findings
+    )
+
+
+def trailer(finding: Finding, reason: str) -> str:
+    forced = f" {_FORCED}" if finding.kind in NEEDS_A_FIX else ""
+    return f"{TRAILER}: {finding.id} {finding.kind}{forced}: {' '.join(reason.split())}"
+
+
+def acknowledge(
+    situation: Situation, findings: tuple[Finding, ...], ids: list[str], reason: str, force: bool
+) -> str:
+    """Adds an empty commit to the branch; the index and the files stay as they are."""
+    repo, head = situation.repo, situation.candidate.work.head
+    if not reason.strip():
+        raise UsageError("the reason is empty", "say why the patch is still right")
+    if repo.find_commit("MERGE_HEAD"):
+        raise UsageError("a merge is in progress", "finish it with git commit")
+    chosen = [_find(findings, prefix, force) for prefix in dict.fromkeys(ids)]
+    subject = f"Acknowledge {', '.join(dict.fromkeys(f.kind for f in chosen))} after drift"
+    body = "\n".join(f"{f.path}: {f.message}" for f in chosen).replace(f"{TRAILER}:", "")
+    message = "\n\n".join([subject, body, "\n".join(trailer(f, reason) for f in chosen)]) + "\n"
+    signing = ["-S"] if repo.ask("config", "--type=bool", "commit.gpgsign") == "true" else []
+    stdin = message.encode(errors="surrogateescape")
+    commit = repo.git("commit-tree", *signing, "-p", head, repo.tree(head), stdin=stdin)
+    repo.git("update-ref", "-m", f"commit: {subject}", "HEAD", commit, head)
+    return commit
+
+
+def _find(findings: tuple[Finding, ...], prefix: str, force: bool) -> Finding:
+    matches = [
+        finding for finding in findings if len(prefix) >= 4 and finding.id.startswith(prefix)
+    ]
+    if len(matches) != 1:
+        raise UsageError(f"there is no finding {prefix!r} now", "list them with gitgate check")
+    finding = matches[0]
+    if finding.level != "replan":
+        raise UsageError(f"a {finding.kind} finding is settled by a run", "run gitgate verify")
+    if finding.kind == "conflict":
+        raise UsageError("a conflict cannot be waived", "rebase onto the target and resolve it")
+    if finding.kind in NEEDS_A_FIX and not force:
+        message = f"this {finding.kind} needs a fix at {finding.path}:{finding.line}"
+        raise UsageError(message, "fix it; only if the finding is false, add --force")
+    return finding

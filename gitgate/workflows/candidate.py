@@ -1,0 +1,127 @@
+"""Establishes what is being judged: the candidate, the target, their merge and the policy."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+
+from gitgate.claims.policy import Policy
+from gitgate.errors import UnknownStateError
+from gitgate.git import workspace
+from gitgate.git.merge import Merge, merge
+from gitgate.git.objects import list_tree
+from gitgate.git.repo import Repo
+from gitgate.languages.roles import pins_packages
+from gitgate.workflows import ledger
+from gitgate.workflows.base import Base, Work, find_base
+from gitgate.workflows.target import Target, find_target, load_policy
+
+_MAY_PIN = re.compile(r"lock|requirements|constraints|\.sum$|shrinkwrap").search
+
+
+@dataclass(frozen=True)
+class Request:
+    base: str | None = None
+    head: str | None = None  # None for the workspace
+    target: str | Target | None = None
+    action: str = "merge"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    base: Base
+    work: Work
+    commit: str  # the head, with any uncommitted work on top
+    lockfile_hash: str
+    subject: str  # what it is recorded under: its branch, or its worktree if detached
+    ref: str  # whose reflog tells its story; "" for a bare commit id
+    is_workspace: bool
+
+
+@dataclass(frozen=True)
+class Situation:
+    repo: Repo
+    action: str
+    candidate: Candidate
+    target: Target
+    merge: Merge
+    policy: Policy
+    notes: tuple[str, ...]
+
+
+def establish(repo: Repo, request: Request) -> Situation:
+    is_workspace = request.head is None and repo.root is not None
+    head = commit = repo.commit(request.head or "HEAD")
+    flagged = repo.commit(request.base) if request.base else None
+    tree = repo.tree(head)
+    if is_workspace:
+        workspace.require_settled(repo)
+        merging = list(filter(None, [repo.find_commit("MERGE_HEAD")]))
+        committed, tree = tree, workspace.workspace_tree(repo)
+        if merging or tree != committed:
+            commit = repo.commit_tree(tree, head, *merging)
+    target = request.target
+    if not isinstance(target, Target):
+        target = find_target(repo, target, tree, online=request.action != "commit")
+    work = Work(_merge_base(repo, commit, target), head, tree)
+    ref, subject = _names(repo, request.head or "HEAD", head)
+    base = Base(flagged, "flag") if flagged else find_base(repo, work, target.sha, subject, ref)
+    merged = Merge(tree) if work.merge_base == target.sha else merge(repo, commit, target.sha)
+    policy, note = load_policy(repo, target, merged.tree, tree)
+    candidate = Candidate(base, work, commit, lockfile_hash(repo, tree), subject, ref, is_workspace)
+    return Situation(
+        repo, request.action, candidate, target, merged, policy, (note,) if note else ()
+    )
+
+
+def _merge_base(repo: Repo, commit: str, target: Target) -> str:
+    if found := repo.merge_base(commit, target.sha):
+        return found
+    if repo.git("rev-parse", "--is-shallow-repository") == "true":
+        message = f"this shallow clone lacks the history that joins the patch to {target.ref}"
+        raise UnknownStateError(message, "run git fetch --unshallow; in CI, fetch with depth 0")
+    message = f"the patch and {target.ref} have unrelated histories"
+    raise UnknownStateError(message, "name the branch that the work is for with --target")
+
+
+def _names(repo: Repo, revision: str, head: str) -> tuple[str, str]:
+    ref = repo.full_ref(revision)
+    if not ref and repo.root and repo.find_commit("HEAD") == head:
+        ref = repo.full_ref("HEAD")
+    elif not ref:
+        listing = ("for-each-ref", "--count=1", "--format=%(refname)", f"--points-at={head}")
+        ref = repo.git(*listing, "refs/heads")
+    return ref, f"detached in {repo.git_dir.name}" if ref == "HEAD" else ref
+
+
+def lockfile_hash(repo: Repo, tree: str) -> str:
+    files = list_tree(repo, tree).items()
+    rows = (
+        f"{path}\0{entry.oid}\0" for path, entry in files if _MAY_PIN(path) and pins_packages(path)
+    )
+    return hashlib.sha256(os.fsencode("".join(rows))).hexdigest()
+
+
+def record_candidate(situation: Situation) -> None:
+    repo, candidate, work = situation.repo, situation.candidate, situation.candidate.work
+    statement = {
+        "base": candidate.base.sha,
+        "merge_base": work.merge_base,
+        "head": work.head,
+        "tree": work.tree,
+        "lockfile_hash": candidate.lockfile_hash,
+        "policy_hash": situation.policy.version,
+    }
+    subject = candidate.subject or work.head
+    if [c.statement for c in ledger.claims_about(repo, "candidate", subject)[:1]] != [statement]:
+        scope = {"branch": subject, "target": situation.target.ref}
+        depends = {"tree": work.tree}
+        ledger.record(
+            repo,
+            "candidate",
+            subject,
+            statement=statement,
+            scope=scope,
+            depends=depends,
+            trees=[work.tree],
+        )

@@ -1,0 +1,65 @@
+"""Runs a verifier's command so that nothing of it outlives the run."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+_GRACE = 3.0  # seconds between asking the processes to end and making them
+
+
+def run_command(
+    command: str, folder: Path, env: Mapping[str, str], timeout: float, *, to_stderr: bool
+) -> int | None:
+    """The exit code, or None on a time-out. Output goes straight to the user."""
+    sys.stdout.flush()
+    process = subprocess.Popen(
+        command,
+        shell=True,
+        cwd=folder,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=sys.stderr if to_stderr else None,
+        start_new_session=True,
+    )
+    try:
+        return process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        _end(process)
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    groups = {process.pid, *(_groups_below(process.pid) if process.poll() is None else ())}
+    try:
+        _signal(groups, signal.SIGTERM)
+        deadline = time.monotonic() + _GRACE
+        while process.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.02)
+    finally:
+        _signal(groups, signal.SIGKILL)
+        process.wait()
+
+
+def _signal(groups: set[int], number: int) -> None:
+    for group in groups:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
+
+
+def _groups_below(root: int) -> set[int]:
+    """The process groups of all descendants: a test's server often starts its own."""
+    try:
+        listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,pgid="], capture_output=True).stdout
+    except OSError:
+        return set()
+    rows = [tuple(map(int, line.split())) for line in listing.splitlines()]
+    family = {root}
+    while children := {pid for pid, parent, _ in rows if parent in family} - family:
+        family |= children
+    return {group for pid, _, group in rows if pid in family}

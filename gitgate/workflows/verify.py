@@ -1,0 +1,165 @@
+"""`verify`: runs what is owed on the merged tree, and records it."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from gitgate.claims.policy import Verifier
+from gitgate.claims.runs import Evidence, Results, Run, pack
+from gitgate.errors import UsageError
+from gitgate.git.workspace import worktree_roots
+from gitgate.languages.roles import Role, role_of
+from gitgate.workflows import ledger
+from gitgate.workflows.candidate import Situation
+from gitgate.workflows.carry import joined
+from gitgate.workflows.check import Report
+from gitgate.workflows.evidence import AD_HOC, versions
+from gitgate.workflows.guests import Guests
+from gitgate.workflows.process import run_command
+from gitgate.workflows.stage import staged
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verifier: str
+    passed: bool
+    summary: str
+
+
+@dataclass(frozen=True)
+class Console:
+    say: Callable[[str], None]
+    to_stderr: bool = False  # stdout is kept for JSON
+
+
+def choose(
+    report: Report, name: str | None, command: str | None, again: bool
+) -> dict[str, Verifier]:
+    """The verifiers to run."""
+    verifiers = report.situation.policy.verifiers
+    if command:
+        same = {known: v for known, v in verifiers.items() if v.command.split() == command.split()}
+        return same or {AD_HOC: Verifier(command)}
+    if name and name not in verifiers:
+        hint = f"it has {', '.join(verifiers) or 'none'}; to run a command, put -- before it"
+        raise UsageError(f"the policy has no verifier {name!r}", hint)
+    if not verifiers and report.owed:
+        hint = "run gitgate verify -- TEST_COMMAND, or add one with gitgate init"
+        raise UsageError("a run is owed, and the policy names no verifier", hint)
+    return {n: v for n, v in verifiers.items() if name in (None, n) and (again or n in report.owed)}
+
+
+def run_verifier(
+    situation: Situation, name: str, verifier: Verifier, earlier: Evidence | None, console: Console
+) -> Outcome:
+    """`earlier` narrows the run to the tests that it leaves owed."""
+    tests = earlier.owed_tests if earlier else None
+    with (
+        staged(situation, name, verifier) as stage,
+        tempfile.TemporaryDirectory(prefix="gitgate-") as folder,
+    ):
+        guests = Guests(
+            Path(folder), stage, worktree_roots(situation.repo), tests, verifier.rests_on == "cone"
+        )
+        place = "a scratch checkout of the merged tree" if stage.is_scratch else "the workspace"
+
+        def run(command: str) -> int | None:
+            console.say(f"{name}: running {command} in {place}")
+            env = guests.environment()
+            return run_command(
+                guests.command(command),
+                stage.root,
+                env,
+                verifier.timeout,
+                to_stderr=console.to_stderr,
+            )
+
+        if stage.needs_setup and verifier.setup and (code := run(verifier.setup)) != 0:
+            return Outcome(
+                name, False, f"its setup {_ending(code, verifier)}; nothing was recorded"
+            )
+        times, started = stage.source_times(), time.monotonic()
+        code = run(verifier.command)
+        seconds, results = time.monotonic() - started, guests.results()
+        if code is None:
+            return Outcome(name, False, f"{_ending(code, verifier)}; nothing was recorded")
+        changed = [
+            p for p in stage.disturbed(times) if role_of(p) != Role.INERT or _was_read(p, results)
+        ]
+    if changed:
+        advice = "run it again; if the command itself writes that file, have git ignore it"
+        return Outcome(
+            name, False, f"{changed[0]} changed during the run, so nothing was recorded: {advice}"
+        )
+    # A command that is not pytest never saw the selection, and so ran everything.
+    partial = earlier if tests is not None and results is not None else None
+    return _record(situation, name, verifier, code, seconds, results, partial)
+
+
+def _was_read(path: str, results: Results | None) -> bool:
+    return results is None or path in results.used or not results.used
+
+
+def _ending(code: int | None, verifier: Verifier) -> str:
+    return (
+        f"timed out after {verifier.timeout:g} s"
+        if code is None
+        else f"failed with exit code {code}"
+    )
+
+
+def _record(
+    situation: Situation,
+    name: str,
+    verifier: Verifier,
+    code: int,
+    seconds: float,
+    results: Results | None,
+    earlier: Evidence | None,
+) -> Outcome:
+    candidate, ran = situation.candidate, len(results.tests) if results else 0
+    summary = f"{'passed' if code == 0 else _ending(code, verifier)} in {seconds:.1f} s"
+    if results and code and all(result.passed for result in results.tests.values()):
+        results.is_complete = False  # Something other than a test failed, so no result excuses it.
+    if earlier and results:
+        results = joined(earlier.carried, results)
+        total = len(results.tests)
+        summary += (
+            f"; reran {ran:,} of {total:,}; {total - ran:,} carried from {earlier.run.origin[:7]}"
+        )
+    packed = [pack(results)] if results else []
+    run = Run(
+        verifier=name,
+        command=ledger.storable(verifier.command),
+        passed=code == 0,
+        exit_code=code,
+        seconds=round(seconds, 2),
+        tree=situation.merge.tree,
+        workspace=candidate.work.tree,
+        head=candidate.work.head,
+        target=situation.target.sha,
+        origin=earlier.run.origin if earlier else situation.target.sha,
+        origin_at=earlier.run.origin_at if earlier else round(time.time(), 3),
+        selected=ran if earlier else None,
+        results=ledger.attachment_id(packed[0]) if packed else None,
+    )
+    ledger.record(
+        situation.repo,
+        "run",
+        candidate.base.sha,
+        statement=msgspec.to_builtins(run),
+        scope={
+            "base": candidate.base.sha,
+            "branch": candidate.subject,
+            "rests_on": verifier.rests_on,
+        },
+        depends=versions(situation, verifier),
+        trees=[run.tree],
+        derived_from=(earlier.claim.id,) if earlier else (),
+        attachments=packed,
+    )
+    return Outcome(name, run.passed, summary)
