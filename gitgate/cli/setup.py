@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
 import click
 
@@ -34,7 +34,7 @@ def init(remove: bool) -> int:
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
 def run(strict: bool, command: tuple[str, ...]) -> int:
     """Wrap a commit command, or a whole agent: pin the base before, report drift after."""
-    from gitgate.integrations.wrap import is_commit, refusing_commits, run_wrapped
+    from gitgate.integrations.wrap import commit_gate, is_commit, run_wrapped
 
     repo, words = here(), list(command)
     if repo.root is None:
@@ -54,7 +54,7 @@ def run(strict: bool, command: tuple[str, ...]) -> int:
             and not (report := check(before)).allowed
         ):
             return _announce([Ruling("commit", report, report.exit_code)])
-    with refusing_commits(repo) if strict else nullcontext({}) as env:
+    with commit_gate(repo, strict) as env:
         code = run_wrapped(
             words, {**env, githooks.WRAPPED_VARIABLE: "1"} if is_commit(words) else env
         )

@@ -67,7 +67,7 @@ def _broken(sides: Sides, problem: Problem) -> Finding:
     gone = [step for step in changed if not sides.merged.symbol(step)]
     subject = (gone or changed or problem.trail or [problem.user])[-1]
     if problem.kind == "signature":
-        message = f"{label(problem.user)} {problem.detail}, now that {who} changed {label(subject)}"
+        message = f"{who} changed {label(subject)}, and {label(problem.user)} {problem.detail}"
         new = definition(sides.merged, subject)
     else:
         message = (
@@ -206,47 +206,31 @@ def _duplicate_key(merged: Symbol, ours: Symbol, theirs: Symbol) -> str:
 
 
 def constants(sides: Sides) -> Iterator[Finding]:
-    for reading, changing, who in (
-        (sides.patch, sides.drift, "the target"),
-        (sides.drift, sides.patch, "this patch"),
-    ):
-        values = {
-            n: c
-            for n, c in changing.changes.items()
-            if c.old and c.new and c.old.kind == Kind.CONSTANT and c.old.entries != c.new.entries
-        }
-        for path in reading.paths if values else ():
-            for reader, line, constant in sides.merged.links(path).constants:
-                if (
-                    constant in values
-                    and reader in reading.changes
-                    and _is_new(reading, reader, line, sides)
-                ):
-                    old, new = (
-                        definition(changing.old, constant),
-                        definition(sides.merged, constant),
-                    )
-                    message = (
-                        f"{label(reader)} newly reads {label(constant)}, whose value {who} changed"
-                    )
-                    cause = constant if changing is sides.drift else reader
-                    written = sides.merged.lines(path)[line - 1].strip()
-                    versions = (
-                        written,
-                        repr(values[constant].old.entries),
-                        repr(values[constant].new.entries),
-                    )  # type: ignore[union-attr]
-                    yield Finding(
-                        "constant",
-                        message,
-                        path,
-                        line,
-                        cause,
-                        (reader, constant),
-                        old,
-                        new,
-                        versions,
-                    )
+    yield from _constants_read(sides, sides.patch, sides.drift, "the target")
+    yield from _constants_read(sides, sides.drift, sides.patch, "this patch")
+
+
+def _constants_read(sides: Sides, reading: Delta, changing: Delta, who: str) -> Iterator[Finding]:
+    values = {
+        constant: repr((c.old.entries, c.new.entries))
+        for constant, c in changing.changes.items()
+        if c.old and c.new and c.old.kind == Kind.CONSTANT and c.old.entries != c.new.entries
+    }
+    reads = (read for path in reading.paths for read in sides.merged.links(path).constants)
+    for reader, line, constant in reads:
+        if (
+            constant in values
+            and reader in reading.changes
+            and _is_new(reading, reader, line, sides)
+        ):
+            path = split(reader)[0]
+            old, new = definition(changing.old, constant), definition(sides.merged, constant)
+            message = f"{label(reader)} newly reads {label(constant)}, whose value {who} changed"
+            cause = constant if changing is sides.drift else reader
+            chain = shown_chain([reader, constant], [sides.merged])
+            yield Finding(
+                "constant", message, path, line, cause, chain, old, new, (values[constant],)
+            )
 
 
 def _is_new(side: Delta, reader: Node, line: int, sides: Sides) -> bool:

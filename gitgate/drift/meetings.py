@@ -69,7 +69,8 @@ def _shared(sides: Sides, cones: Cones) -> Finding:
     kind = next(
         (change.kind for change in reversed(changes) if change.kind != "symbol"), "shared-observer"
     )
-    message = f"{label(meeting)} depends on {_described(changes[0], 'this patch')}, and on {_described(changes[1], 'the target')}"
+    both = _described(changes[0], "this patch"), _described(changes[1], "the target")
+    message = f"{label(meeting)} depends on {both[0]}, and on {both[1]}"
     chain = theirs[theirs.index(meeting) :]
     return _finding(
         sides, kind, message, chain if split(meeting)[0] else [ours[-1], theirs[-1]], theirs[-1]

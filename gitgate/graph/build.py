@@ -89,7 +89,7 @@ class Graph:
             self._writers[state].add(writer)
 
     def _link_registries(self) -> set[Node]:
-        """State depends on whatever, on import, calls code that writes it. Returns those callers."""
+        """State depends on whatever calls its writers on import. Returns those callers."""
         feeders = set()
         for state, writers in self._writers.items():
             for load in closure(writers, lambda n: self._callers.get(n, ())) & self.loads.keys():
@@ -155,7 +155,7 @@ class Graph:
         return set(map(package_node, reached_imports(changed, versions, imported) or ()))
 
     def _add_import_changes(self, delta: Delta) -> None:
-        """A changed import matters to all importers if it brings or drops effects, or closes a cycle."""
+        """An import matters to all importers if it brings or drops effects, or closes a cycle."""
         changed = set(delta.paths)
 
         def links(tree: Snapshot, path: str) -> Links:

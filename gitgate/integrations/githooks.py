@@ -62,12 +62,11 @@ def _judge_push(repo: Repo, remote: str, url: str, head: str, branch: str, curre
     is_target = known is None or _is_target(repo, known, remote, url, branch)
     try:
         target = find_target(repo, None, head, online=True)
-        if is_target := _is_target(repo, target, remote, url, branch):
-            if (
-                current.strip("0") and current != target.sha
-            ):  # Git pushes only onto what it told us.
-                fetch_commit(repo, url, current)
-                target = replace(target, sha=current)
+        if (is_target := _is_target(repo, target, remote, url, branch)) and (
+            current.strip("0") and current != target.sha
+        ):  # Git pushes only onto what it told us.
+            fetch_commit(repo, url, current)
+            target = replace(target, sha=current)
         situation = establish(
             repo, Request(head=head, target=target, action="merge" if is_target else "push")
         )

@@ -21,7 +21,7 @@ _MARK = b"Installed by `gitgate init`"
 
 
 def template(name: str) -> str:
-    """From the wheel, where `hooks/` lies inside the package, or from a checkout, where it is beside it."""
+    """`hooks/` lies inside the package in a wheel, and beside it in a checkout."""
     package = Path(str(files("gitgate")))
     return next(
         f for f in (package / "hooks" / name, package.parent / "hooks" / name) if f.exists()
@@ -79,7 +79,7 @@ def install(repo: Repo) -> Iterator[str]:
         yield from (f"your {name} still runs first, as {name}{KEPT}" for name in kept)
     repo.git("config", "--local", "gitgate.python", sys.executable)
     if not Path(_hooks_path(repo)).is_absolute():
-        yield "core.hooksPath is relative: commit the hooks, or run gitgate init in each new worktree"
+        yield "core.hooksPath is relative: commit the hooks, or run gitgate init in new worktrees"
     if repo.root and not os.path.lexists(policy := repo.root / POLICY_FILE):
         policy.write_text(_first_policy(repo, repo.root), encoding="utf-8")
         repo.git("config", "--local", "gitgate.wrote", _digest(policy))
@@ -128,7 +128,8 @@ def _first_policy(repo: Repo, root: Path) -> str:
             if found.setup
             else []
         )
-        scope = f'scope = "{found.rests_on}"  # cone: the tests that observe the patch; tree: every file'
+        meaning = "cone: the tests that observe the patch; tree: every file"
+        scope = f'scope = "{found.rests_on}"  # {meaning}'
         verifier = "\n".join(
             ["[verifiers.tests]", f"command = {_quoted(found.command)}", scope, *setup]
         )

@@ -40,7 +40,7 @@ def run_wrapped(command: list[str], env: Mapping[str, str]) -> int:
         ) from None
 
     def relay(number: int, _: object) -> None:
-        # A terminal sends its own signals to the whole foreground group; twice would be a second Ctrl-C.
+        # A terminal signals the whole foreground group; relaying would be a second Ctrl-C.
         if number not in (signal.SIGINT, signal.SIGQUIT) or not _is_foreground():
             child.send_signal(number)
 
@@ -61,8 +61,11 @@ def _is_foreground() -> bool:
 
 
 @contextmanager
-def refusing_commits(repo: Repo) -> Iterator[dict[str, str]]:
-    """The environment in which git asks gitgate before each commit, `init` or no `init`."""
+def commit_gate(repo: Repo, strict: bool) -> Iterator[dict[str, str]]:
+    """If `strict`, the environment in which git asks gitgate before each commit, `init` or not."""
+    if not strict:
+        yield {}
+        return
     env, real = {STRICT_VARIABLE: os.fspath(repo.common_dir)}, hooks_folder(repo)
     if is_ours(real / _COMMIT_HOOK) and repo.config("gitgate.python"):
         yield env

@@ -126,7 +126,8 @@ def _needs(package: dict[str, Any]) -> Iterator[str]:
 
 
 def _requirements(text: str) -> Pins:
-    pins, dependents, name, in_via = Pins(rest=[]), defaultdict(set), "", False
+    dependents: dict[str, set[str]] = defaultdict(set)
+    pins, name, in_via = Pins(rest=[]), "", False
     for line in re.sub(r"\\\r?\n", " ", text).splitlines():
         written, *remark = re.split(r"(?:^|\s)#", line, maxsplit=1)
         if match := _REQUIREMENT.fullmatch(written.strip()):

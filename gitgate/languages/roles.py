@@ -21,7 +21,8 @@ class Role(Enum):
 
 _LOCKFILE = r"""
     (uv|poetry|pdm|Pipfile|pixi|yarn|bun|deno|Cargo|Gemfile|composer|requirements(-dev)?)\.lock
-    | pylock(\.[^.]+)?\.toml | package-lock\.json | npm-shrinkwrap\.json | pnpm-lock\.yaml | bun\.lockb
+    | pylock(\.[^.]+)?\.toml | package-lock\.json | npm-shrinkwrap\.json | pnpm-lock\.yaml
+    | bun\.lockb
     | go(\.work)?\.sum | .*\.lockfile | gems\.locked
 """
 _REQUIREMENTS = r"([\w.-]*[-_.])?(requirements|constraints)([-_.][\w.-]*)?\.(txt|in)"
@@ -30,15 +31,19 @@ _MANIFEST = r"""
     | build\.gradle(\.kts)? | Gemfile | gems\.rb | .*\.gemspec | composer\.json
 """
 _CONFIG = r"""
-    \.?pytest\.(ini|toml) | tox\.(ini|toml) | \.coveragerc | MANIFEST\.in | \.python-version | \.tool-versions
+    \.?pytest\.(ini|toml) | tox\.(ini|toml) | \.coveragerc | MANIFEST\.in | \.python-version
+    | \.tool-versions
     | \.env(\..*)? | (GNU)?[Mm]akefile | [Jj]ustfile | CMakeLists\.txt | meson\.build | Dockerfile.*
     | (docker-)?compose\.ya?ml | environment\.ya?ml | (uv|poetry|pdm|hatch)\.toml | alembic\.ini
-    | [tj]sconfig.*\.json | (vite|vitest|jest|babel|webpack)\.config\..* | \.babelrc | \.npmrc | \.nvmrc
-    | pnpm-workspace\.yaml | go\.work | rust-toolchain.* | settings\.gradle(\.kts)? | gradle\.properties
+    | [tj]sconfig.*\.json | (vite|vitest|jest|babel|webpack)\.config\..* | \.babelrc | \.npmrc
+    | \.nvmrc
+    | pnpm-workspace\.yaml | go\.work | rust-toolchain.* | settings\.gradle(\.kts)?
+    | gradle\.properties
     | \.gitattributes | \.gitmodules | sitecustomize\.py
 """
 _UNTESTED = r"""
-    (\.github/(workflows|actions)|\.circleci|\.buildkite|\.gitlab|\.woodpecker|\.ci)/.* | (.*/)?Jenkinsfile
+    (\.github/(workflows|actions)|\.circleci|\.buildkite|\.gitlab|\.woodpecker|\.ci)/.*
+    | (.*/)?Jenkinsfile
     | \.(gitlab-ci|travis|drone|cirrus|appveyor|pre-commit-config|readthedocs|codecov)\.ya?ml
     | (azure-pipelines|bitbucket-pipelines|appveyor|codecov|readthedocs)\.ya?ml | renovate\.json5?
     | \.github/(dependabot|codecov|labeler|release|stale)\.ya?ml | .*\.pyi
@@ -51,7 +56,8 @@ _SETTINGS = r"""
 """
 _PROSE = r"""
     .*\.(md|mdx|markdown|rst|adoc)
-    | (?i:README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CONTRIBUTORS|CHANGE(S|LOG)|HISTORY|NEWS|TODO)([-.][A-Z\w]+)?(?<!\.py)
+    | (?i:README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CONTRIBUTORS|CHANGE(S|LOG)|HISTORY|NEWS|TODO)
+      ([-.][A-Z\w]+)?(?<!\.py)
 """
 _SOURCE = r"""
     .*\.(py|pyx|pxd|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|groovy|rb|php|cs|fs|swift|mm?|c|h|cc|cpp

@@ -12,12 +12,12 @@ def call_misfit(call: Call, signature: Signature) -> str:
     bound = set(positional[: call.positional])
     for keyword in call.keywords:
         if keyword not in named and not signature.any_keyword:
-            return f"passes {keyword}, which is not a parameter"
+            return f"passes `{keyword}`, which is not a parameter"
         if keyword in named and keyword in bound:
-            return f"passes {keyword} twice"
+            return f"passes `{keyword}` twice"
     bound |= named.intersection(call.keywords)
     missing = [p.name for p in signature.parameters if p.required and p.name not in bound]
-    return f"does not pass {', '.join(missing)}" if missing and not call.spread else ""
+    return f"does not pass `{'`, `'.join(missing)}`" if missing and not call.spread else ""
 
 
 def override_misfit(override: Signature, inherited: Signature) -> str:

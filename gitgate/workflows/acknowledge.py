@@ -1,4 +1,4 @@
-"""Acknowledgements: a finding's id and a reason, in a trailer, so that they travel with the work."""
+"""Acknowledgements: a finding's id and a reason, in a trailer, which travels with the work."""
 
 from dataclasses import replace
 

@@ -4,6 +4,7 @@ Records and the reflog give earlier states of the branch. A state counts only if
 work as the patch is now, which is why landing, by squash too, needs no bookkeeping.
 """
 
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -98,7 +99,7 @@ def _recorded(repo: Repo, subject: str, target: str) -> Iterator[_Earlier]:
 
 def _logged(repo: Repo, log: list[history.Commit], target: str) -> Iterator[_Earlier]:
     """Where the branch stood before each step that may have moved its merge base."""
-    for step, before in zip(log, log[1:], strict=False):
+    for step, before in itertools.pairwise(log):
         if not step.subject.startswith(_KEEPS_MERGE_BASE) and not before.subject.startswith(
             "checkout"
         ):

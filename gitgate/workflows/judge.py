@@ -38,7 +38,7 @@ def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], 
 
 
 def planned_tree(situation: Situation) -> str:
-    """The patch on its base. A rebase moves the merge base and would hide the drift; this undoes it."""
+    """The patch on its base: as it would be without the rebase that hides the drift."""
     repo, base, work = situation.repo, situation.candidate.base.sha, situation.candidate.work
     if repo.is_ancestor(work.merge_base, base):
         return work.tree

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 _GRACE = 3.0  # seconds between asking the processes to end and making them
@@ -17,6 +18,9 @@ def run_command(
 ) -> int | None:
     """The exit code, or None on a time-out. Output goes straight to the user."""
     sys.stdout.flush()
+    # Held back until there is a process to end: the command can be running before Popen returns.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    unblock = partial(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
     process = subprocess.Popen(
         command,
         shell=True,
@@ -25,8 +29,10 @@ def run_command(
         stdin=subprocess.DEVNULL,
         stdout=sys.stderr if to_stderr else None,
         start_new_session=True,
+        preexec_fn=unblock,
     )
     try:
+        unblock()
         return process.wait(timeout)
     except subprocess.TimeoutExpired:
         return None

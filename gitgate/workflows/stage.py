@@ -53,10 +53,7 @@ class Stage:
 def staged(situation: Situation, name: str, verifier: Verifier) -> Iterator[Stage]:
     repo, candidate, tree = situation.repo, situation.candidate, situation.merge.tree
     checked_out = workspace.workspace_tree(repo) if repo.root else None
-    if (
-        checked_out == tree
-        and not repo.ask("config", "--type=bool", "core.sparseCheckout") == "true"
-    ):
+    if checked_out == tree and repo.ask("config", "--type=bool", "core.sparseCheckout") != "true":
         yield Stage(repo, tree, is_scratch=False)
         return
     # The installed packages are the workspace's, so they serve only if the merge pins the same.
@@ -67,7 +64,7 @@ def staged(situation: Situation, name: str, verifier: Verifier) -> Iterator[Stag
     ]
     if pins and not verifier.setup:
         message = f"the merged tree changes {pins[0]}, so the installed packages cannot test it"
-        hint = f"rebase onto {situation.target.ref} and install, or give verifier {name} a setup command"
+        hint = f"rebase onto {situation.target.ref} and install, or give {name} a setup command"
         raise UsageError(message, hint)
     needs_setup = bool(verifier.setup and (pins or not repo.root))
     with tempfile.TemporaryDirectory(prefix="gitgate-", ignore_cleanup_errors=True) as parent:
@@ -81,7 +78,7 @@ def staged(situation: Situation, name: str, verifier: Verifier) -> Iterator[Stag
 
 
 def _bring_ignored(repo: Repo, root: Path, with_dependencies: bool) -> None:
-    """Ignored files are copied, so that a test cannot spoil them; folders are too big, and are linked."""
+    """Ignored files are copied, so that a test cannot spoil them; folders are linked."""
     checkouts, brought = workspace.worktree_roots(repo), []
     for path in workspace.ignored_paths(repo):
         source, copy, name = repo.folder / path, root / path, posixpath.basename(path)

@@ -118,10 +118,10 @@ class _Splitter:
         """Code in a class body sees that class's earlier names before the globals."""
         for index, ref in enumerate(found.refs if place.owner else ()):
             earlier = self.symbols.get(place.qualify(ref.parts[0]))
-            if earlier and earlier.kind != Kind.ATTRIBUTE and ref not in found.deferred:
-                if "unset" not in earlier.traits:
-                    parts = (*place.owner.split("."), *ref.parts)
-                    found.refs[index] = structs.replace(ref, parts=parts)
+            is_set = earlier and earlier.kind != Kind.ATTRIBUTE and "unset" not in earlier.traits
+            if is_set and ref not in found.deferred:
+                parts = (*place.owner.split("."), *ref.parts)
+                found.refs[index] = structs.replace(ref, parts=parts)
 
     def _keep(self, new: Symbol) -> None:
         """A name that is bound more than once is one symbol, made of all its definitions."""
@@ -183,6 +183,8 @@ class _Splitter:
         for part in function.children:
             if part != body:
                 tokens(part, meaning)
+        if short == "_" and decorators:  # only there to be registered, like others of that name
+            name += f"<{digest(marks + meaning)[:6]}>"
         self._load(name, whole, marks + meaning, found, place)
         traits = [trait for decorator in decorators for trait in _decorator_traits(decorator)]
         receiver = CLS if "classmethod" in traits or short in _CLASS_RECEIVERS else SELF
@@ -198,11 +200,10 @@ class _Splitter:
         symbol.signature, symbol.traits = values.signature(function), tuple(traits)
         self._keep(symbol)
         for ref in symbol.refs:
-            if ref.use == Use.WRITE and len(ref.parts) == 2 and ref.parts[0] in (SELF, CLS):
-                if ref.parts[1] != ITEM:
-                    self._keep(
-                        Symbol(place.qualify(ref.parts[1]), Kind.ATTRIBUTE, ref.line, ref.line, "")
-                    )
+            on_self = ref.parts[:-1] in ((SELF,), (CLS,))
+            if ref.use == Use.WRITE and on_self and ref.parts[1] != ITEM:
+                attribute = place.qualify(ref.parts[1])
+                self._keep(Symbol(attribute, Kind.ATTRIBUTE, ref.line, ref.line, ""))
 
     def _class(self, whole: Node, definition: Node, place: _Place) -> None:
         name, body = place.qualify(text(field(definition, "name"))), field(definition, "body")
@@ -396,9 +397,9 @@ def _pairs(targets: list[Node], value: Node) -> list[tuple[Node, Node]]:
     """`a, b = 1, 2` as two assignments."""
     names, given = items(targets[0]), items(value)
     plain = "pattern" in targets[0].type and all(name.type == "identifier" for name in names)
-    if len(targets) == 1 and plain and value.type in ("tuple", "expression_list"):
-        if len(names) == len(given) and all(item.type != "list_splat" for item in given):
-            return [(name, bare(item)) for name, item in zip(names, given, strict=True)]
+    listed = value.type in ("tuple", "expression_list") and len(names) == len(given)
+    if len(targets) == 1 and plain and listed and all(i.type != "list_splat" for i in given):
+        return [(name, bare(item)) for name, item in zip(names, given, strict=True)]
     return []
 
 

@@ -18,9 +18,8 @@ def call_problems(names: Names, user: Node, ref: Ref, callee: Value) -> Iterator
             detail = f"makes a {callee.name}, which does not implement {method.name}"
             yield Problem("signature", user, ref.line, subject, (method.node,), detail)
     elif (symbol := names.symbol(callee)) and (signature := _declared(names, callee)):
-        if "staticmethod" not in symbol.traits and (
-            callee.what == Is.BOUND or "classmethod" in symbol.traits
-        ):
+        is_bound = callee.what == Is.BOUND or "classmethod" in symbol.traits
+        if is_bound and "staticmethod" not in symbol.traits:
             signature = without_receiver(signature)
     if signature and ref.call and (detail := call_misfit(ref.call, signature)):
         yield Problem("signature", user, ref.line, subject, (definition.node,), detail)
@@ -37,10 +36,9 @@ def override_problems(names: Names, owner: Value) -> Iterator[Problem]:
             inherited
             and (ours := _declared(names, method))
             and (theirs := _declared(names, inherited))
-        ):
-            if detail := override_misfit(ours, theirs):
-                trail = (inherited.node,)
-                yield Problem("signature", method.node, symbol.line, inherited.name, trail, detail)
+        ) and (detail := override_misfit(ours, theirs)):
+            trail = (inherited.node,)
+            yield Problem("signature", method.node, symbol.line, inherited.name, trail, detail)
 
 
 def decorators(names: Names, path: str, symbol: Symbol) -> list[str]:

@@ -1,5 +1,6 @@
 """Turns one Python file's facts into edges."""
 
+import itertools
 import os
 import posixpath
 import sys
@@ -62,8 +63,8 @@ class PythonLinker:
             elif path.endswith((".txt", ".rst", ".md")):
                 options = self.project.pytest(path)
                 patterns = options.flag_values("--doctest-glob") or ["test*.txt"]
-                named = any(fnmatchcase(posixpath.basename(path), p) for p in patterns)
-                if named and options.is_collected(path) and b">>>" in self.names.tree.read(path):
+                matches = any(fnmatchcase(posixpath.basename(path), p) for p in patterns)
+                if matches and options.is_collected(path) and b">>>" in self.names.tree.read(path):
                     test = node(path, "<doctest>")
                     links.tests[test] = path
                     links.edges[test] |= {
@@ -117,7 +118,7 @@ class _FileLinker:
         if not self._is_test_code:
             folders = list(folders_above(path))
             edges[code_node(folders[0])].add(node(path, EVERYTHING))
-            for inner, outer in zip(folders, folders[1:], strict=False):
+            for inner, outer in itertools.pairwise(folders):
                 edges[code_node(outer)].add(code_node(inner))
         for source, target in self._widening.django_edges(path):
             edges[source].add(target)

@@ -135,9 +135,8 @@ def pattern(node: Node) -> str:
             return _FIELD.sub("*", left)
         if operator in "+/":
             return left + operator.strip("+") + pattern(field(node, "right"))
-    if kind == "call" and (callee := field(node, "function")).type == "attribute":
-        if text(field(callee, "attribute")) == "format":
-            return _FIELD.sub("*", pattern(field(callee, "object")))
+    if kind == "call" and chain(callee := bare(field(node, "function")))[1:] == ("format",):
+        return _FIELD.sub("*", pattern(field(callee, "object")))
     return "*"
 
 
@@ -169,10 +168,10 @@ def arguments(call: Node) -> tuple[list[Node], dict[str, Node]]:
 def imports(node: Node) -> list[tuple[str, tuple[str, ...], tuple[str, ...]]]:
     """For each name of an import statement: the name bound, its value, and what is loaded."""
     source = node.child_by_field_name("module_name")
-    module = (":" + "".join(text(source).split()),) if source else ()
+    module: tuple[str, ...] = (":" + "".join(text(source).split()),) if source else ()
     if any(child.type == "wildcard_import" for child in node.children):
         return [(f"*{module[0]}", module, module)]
-    found = []
+    found: list[tuple[str, tuple[str, ...], tuple[str, ...]]] = []
     for entry in node.children_by_field_name("name"):
         alias = entry.child_by_field_name("alias")
         name = "".join(text(field(entry, "name") if alias else entry).split())

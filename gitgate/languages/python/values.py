@@ -1,5 +1,6 @@
 """What can be told from the form of a value, a parameter list or a migration."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -96,11 +97,7 @@ def migration(symbols: dict[str, Symbol]) -> Migration | None:
     declared = [symbols.get(f"Migration.{name}") for name in ("dependencies", "replaces")]
     words = [word for symbol in declared if symbol for word in _literals(symbol)]
     # (app, name) pairs; a lone word, as in `swappable_dependency("auth.User")`, is no parent.
-    parents = [
-        f"{app}/{name}"
-        for app, name in zip(words, words[1:], strict=False)
-        if re.match(r"\d", name)
-    ]
+    parents = [f"{app}/{name}" for app, name in itertools.pairwise(words) if re.match(r"\d", name)]
     return Migration("", tuple(parents), (declared[0] or symbols["Migration"]).line)
 
 

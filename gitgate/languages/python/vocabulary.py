@@ -28,7 +28,8 @@ def _names(pattern: str) -> re.Pattern[str]:
 
 # Decorators that leave a function's parameters as they are.
 KEEPS_SIGNATURE = _names(r"""
-    (builtins\.)?(staticmethod|classmethod) | abc\.abstractmethod | typing(_extensions)?\.(final|override)
+    (builtins\.)?(staticmethod|classmethod) | abc\.abstractmethod
+    | typing(_extensions)?\.(final|override)
     | functools\.(cache|lru_cache|total_ordering) | contextlib\.(async)?contextmanager
 """)
 # Decorators that register what they decorate with nothing outside the repository.
@@ -94,6 +95,6 @@ READS_DOCSTRING = _names(
     r"inspect\.(getdoc|getsource\w*) | pydoc\..* | doctest\..* | builtins\.help"
 )
 READS_ENTRY_POINTS = _names(r"""
-    importlib[._]metadata\.(entry_points|distributions?) | pkg_resources\.\w*entry_\w* | stevedore\..*
-    | pluggy\.PluginManager
+    importlib[._]metadata\.(entry_points|distributions?) | pkg_resources\.\w*entry_\w*
+    | stevedore\..* | pluggy\.PluginManager
 """)

@@ -20,14 +20,14 @@ def pytest_configure(config: Any) -> None:
 class _Session:
     def __init__(self, config: Any, settings: dict[str, Any]) -> None:
         self._config = config
-        self._root = settings["root"]
+        self._root: str = settings["root"]
         self._owed = None if settings["tests"] is None else set(settings["tests"])
         self._outcomes: dict[str, bool] = {}
 
     def _name(self, nodeid: str) -> str:
         """A test's id from the repository's root. Its parametrised cases count as one."""
         path, separator, name = nodeid.partition("::")
-        path = os.path.relpath(os.path.realpath(self._config.rootpath / path), self._root)
+        path = os.path.relpath(os.path.realpath(str(self._config.rootpath / path)), self._root)
         return path + separator + name.partition("[")[0]
 
     def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> None:

@@ -1,0 +1,151 @@
+"""Real repositories, a bare remote on disk, and the real command."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from scenario import write
+
+GITGATE = [sys.executable, "-P", "-m", "gitgate"]
+PYTEST = "python -m pytest -q -p no:cacheprovider"
+SHOP = {
+    ".gitignore": "__pycache__/\n.venv/\nnode_modules/\n*.log\n",
+    "README.md": "# Shop\n",
+    "shop/__init__.py": "",
+    "shop/tax.py": "RATE = 20\n\n\ndef vat(cents):\n    return cents * RATE // 100\n",
+    "shop/text.py": "def slug(title):\n    return title.lower()\n",
+    "tests/test_tax.py": "from shop.tax import vat\n\n\ndef test_vat():\n    assert vat(100) == 20\n",
+    "tests/test_text.py": (
+        "from shop.text import slug\n\n\ndef test_slug():\n    assert slug('A') == 'a'\n"
+    ),
+}
+PATCH = {
+    "shop/cart.py": "from shop.tax import vat\n\n\ndef total(cents):\n    return cents + vat(cents)\n",
+    "tests/test_cart.py": (
+        "from shop.cart import total\n\n\ndef test_total():\n    assert total(100) == 120\n"
+    ),
+}
+UNRELATED = {"shop/text.py": "def slug(title):\n    return title.strip().lower()\n"}
+RELATED = {"shop/tax.py": SHOP["shop/tax.py"].replace("cents * RATE", "RATE * cents")}
+BREAKING = {
+    "shop/tax.py": SHOP["shop/tax.py"].replace("vat(cents)", "vat(cents, *, zone)"),
+    "tests/test_tax.py": SHOP["tests/test_tax.py"].replace("100)", "100, zone=1)"),
+}
+
+
+def policy(command=PYTEST, **keys):
+    lines = [f"{key} = {json.dumps(value)}" for key, value in {"command": command, **keys}.items()]
+    return {".gitgate.toml": "\n".join(["[verifiers.tests]", *lines, ""])}
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    for name in os.environ:
+        if name.startswith(("GIT", "CI", "PYTEST_")) or name == "PYTHONPATH":
+            monkeypatch.delenv(name)
+    config = tmp_path / "gitconfig"
+    config.write_text(
+        "[user]\nname = Agent\nemail = agent@example.invalid\n[init]\ndefaultBranch = main\n"
+    )
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    # Two edits within a second can be of one size, which bytecode caches cannot tell apart.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
+class Clone:
+    def __init__(self, path):
+        self.path = path
+
+    def run(self, *command, env=None, **options):
+        environment = {**os.environ, **(env or {})}
+        options = {
+            "capture_output": True,
+            "text": True,
+            "errors": "replace",
+            "timeout": 120,
+            **options,
+        }
+        return subprocess.run(list(map(str, command)), cwd=self.path, env=environment, **options)
+
+    def git(self, *args):
+        done = self.run("git", *args)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def write(self, files):
+        write(self.path, files)
+
+    def commit(self, files, message=None):
+        self.write(files)
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--message", message or f"Change {' '.join(files)}")
+        return self.git("rev-parse", "HEAD")
+
+    def gitgate(self, *args, **options):
+        done = self.run(*GITGATE, *args, **options)
+        assert "Traceback" not in done.stderr and "fault in gitgate" not in done.stderr, done.stderr
+        return done
+
+    def json(self, verb, *args, **options):
+        done = self.gitgate(verb, "--json", *args, **options)
+        return {**json.loads(done.stdout), "exit": done.returncode, "stderr": done.stderr}
+
+    def check(self, *args, **options):
+        return self.json("check", *args, **options)
+
+    def state(self):
+        """All that gitgate must leave alone."""
+        index = self.path / self.git("rev-parse", "--git-path", "index")
+        files = {
+            p: p.read_bytes() for p in self.path.rglob("*") if p.is_file() and ".git" not in p.parts
+        }
+        refs = self.git("for-each-ref", "refs/heads", "refs/remotes", "refs/tags", "refs/stash")
+        return index.read_bytes(), files, refs, self.git("worktree", "list")
+
+
+class Team:
+    """A remote, a colleague who moves its main, and an agent on the branch `work`."""
+
+    def __init__(self, folder, files):
+        self.folder = folder
+        self.remote = Clone(folder / "remote.git")
+        Clone(folder).git("init", "--quiet", "--bare", "remote.git")
+        self.colleague = self.clone("colleague")
+        self.base = self.colleague.commit(files, "The base")
+        self.colleague.git("push", "--quiet", "origin", "main")
+        self.agent = self.clone("agent")
+        self.agent.git("switch", "--quiet", "--create", "work")
+
+    def clone(self, name, *flags):
+        Clone(self.folder).git("clone", "--quiet", *flags, self.remote.path.as_uri(), name)
+        return Clone(self.folder / name)
+
+    def drift(self, files, message=None):
+        self.colleague.git("pull", "--quiet", "--ff-only")
+        commit = self.colleague.commit(files, message)
+        self.colleague.git("push", "--quiet", "origin", "main")
+        return commit
+
+
+@pytest.fixture
+def make_team(tmp_path):
+    return lambda *extras: Team(tmp_path, {**SHOP, **{k: v for e in extras for k, v in e.items()}})
+
+
+@pytest.fixture
+def team(make_team):
+    return make_team()
+
+
+def kinds(answer):
+    return {finding["kind"] for finding in answer["findings"]}
+
+
+def states(answer):
+    return {entry["verifier"]: entry["state"] for entry in answer["evidence"]}

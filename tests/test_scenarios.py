@@ -1,0 +1,36 @@
+import pytest
+import scenario as scenarios
+from conftest import Clone, kinds
+
+from gitgate.git.repo import Repo
+from gitgate.workflows.candidate import Request, establish
+from gitgate.workflows.check import check
+
+EXIT_CODES = {"irrelevant": 0, "reverify": 10, "replan": 11}
+
+
+def selects(answer, test):
+    return answer["all_tests"] or any(
+        f"{test}::".startswith(f"{chosen}::") or chosen.startswith(f"{test}::")
+        for chosen in answer["tests"]
+    )
+
+
+@pytest.mark.parametrize("path", sorted(scenarios.REPOS.glob("*/*.toml")), ids=lambda p: p.stem)
+def test_scenario(path, tmp_path):
+    scenario, clone = scenarios.load(path), Clone(tmp_path / "repo")
+    clone.path.mkdir()
+    scenarios.build(scenario, clone.path)
+    answer = clone.check("--target", "main")
+    assert answer["verdict"] in scenario["verdict"], answer["findings"]
+    assert answer["exit"] == EXIT_CODES[answer["verdict"]]
+    if "finding" in scenario:
+        assert scenario["finding"] in kinds(answer)
+    assert [test for test in scenario.get("selects", []) if not selects(answer, test)] == []
+    assert [test for test in scenario.get("spares", []) if selects(answer, test)] == []
+    drift = clone.git("rev-parse", "main")
+    for finding in answer["findings"]:
+        assert finding["commit"] == drift
+        assert finding["path"] and finding["line"] >= 1 and finding["chain"], finding
+    swapped = check(establish(Repo.discover(clone.path), Request(head="main", target="work")))
+    assert swapped.verdict == answer["verdict"]
