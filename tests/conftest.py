@@ -17,13 +17,17 @@ SHOP = {
     "shop/__init__.py": "",
     "shop/tax.py": "RATE = 20\n\n\ndef vat(cents):\n    return cents * RATE // 100\n",
     "shop/text.py": "def slug(title):\n    return title.lower()\n",
-    "tests/test_tax.py": "from shop.tax import vat\n\n\ndef test_vat():\n    assert vat(100) == 20\n",
+    "tests/test_tax.py": (
+        "from shop.tax import vat\n\n\ndef test_vat():\n    assert vat(100) == 20\n"
+    ),
     "tests/test_text.py": (
         "from shop.text import slug\n\n\ndef test_slug():\n    assert slug('A') == 'a'\n"
     ),
 }
 PATCH = {
-    "shop/cart.py": "from shop.tax import vat\n\n\ndef total(cents):\n    return cents + vat(cents)\n",
+    "shop/cart.py": (
+        "from shop.tax import vat\n\n\ndef total(cents):\n    return cents + vat(cents)\n"
+    ),
     "tests/test_cart.py": (
         "from shop.cart import total\n\n\ndef test_total():\n    assert total(100) == 120\n"
     ),

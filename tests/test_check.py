@@ -25,12 +25,14 @@ def test_a_refusal_is_enough_to_act_on(team):
     culprit = team.drift(BREAKING, "Tax by zone")
     team.drift({"shop/tax.py": BREAKING["shop/tax.py"] + "\n\ndef zones():\n    return []\n"})
     assert team.agent.gitgate("check").stdout == (
-        f"replan: origin/main changed something this patch relies on (2 commits since {team.base[:7]})\n"
+        f"replan: origin/main changed something this patch relies on "
+        f"(2 commits since {team.base[:7]})\n"
         "  shop/cart.py:5  the target changed vat, and total does not pass `zone`"
         f'    {culprit[:7]} "Tax by zone"\n'
         "    was shop/tax.py:4  def vat(cents):\n"
         "    now shop/tax.py:4  def vat(cents, *, zone):\n"
-        "next: git fetch origin && git rebase origin/main, fix the call, then gitgate verify -- TEST_COMMAND\n"
+        "next: git fetch origin && git rebase origin/main, fix the call, "
+        "then gitgate verify -- TEST_COMMAND\n"
     )
 
 

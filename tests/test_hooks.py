@@ -38,7 +38,7 @@ def test_a_push_to_the_target_needs_all_that_is_owed(make_team):
     team.agent.gitgate("init")
     team.agent.commit(PATCH)
     assert not push(team.agent, "HEAD:main")[0]
-    assert not team.agent.run("git", "push", team.remote.path, "HEAD:main").returncode == 0
+    assert team.agent.run("git", "push", team.remote.path, "HEAD:main").returncode != 0
     team.agent.gitgate("verify")
     team.drift({"README.md": "# Theirs\n"})
     went, said = push(team.agent, "--force", "HEAD:main")

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from gitgate.cli import gate, setup
+from gitgate.cli import explore, gate, setup
 from gitgate.cli.documents import error_document
 from gitgate.cli.output import print_json, say
 from gitgate.errors import GateError, UnknownStateError
@@ -26,7 +26,15 @@ def gitgate() -> None:
     """
 
 
-for _verb in (gate.check, gate.verify, gate.ack, setup.init, setup.run, setup.hook):
+for _verb in (
+    gate.check,
+    gate.verify,
+    gate.ack,
+    explore.affected,
+    setup.init,
+    setup.run,
+    setup.hook,
+):
     gitgate.add_command(_verb)
 
 

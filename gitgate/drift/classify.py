@@ -28,7 +28,7 @@ def classify(
     if not sides.patch.changes or not sides.drift.changes:
         return ranked(findings), Selection()
     graph = Graph(sides.merged, [sides.patch, sides.drift], [sides.base])
-    cones = Cones(graph, [sides.patch, sides.drift])
+    cones = Cones(graph, [sides.patch, sides.drift], every_importer=True)
     selection = cones.selection
     findings += clashes.broken_references(sides, conflicts)
     judged = (*clashes.shared_symbols(sides), *clashes.constants(sides), *clashes.lockfiles(sides))

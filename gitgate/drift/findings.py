@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gitgate.graph.changes import Delta
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, digest
-from gitgate.languages.interface import CONTENT, EVERYTHING, ON_IMPORT, Node, split
+from gitgate.languages.interface import CONTENT, EVERYTHING, ON_IMPORT, Node, shallow, split
 
 # Judged on the merged tree, so a fix ends them. The other `replan` findings call for judgement.
 NEEDS_A_FIX = ("conflict", "dangling-reference", "signature", "duplicate-definition")
@@ -118,7 +118,9 @@ def shown_chain(chain: Iterable[Node], trees: Iterable[Snapshot]) -> tuple[str, 
     trees, shown = list(trees), []
     for step in chain:
         path, name = split(step)
-        symbols = [symbol for tree in trees if (symbol := tree.symbol(step))]
+        symbols = [
+            symbol for tree in trees if (symbol := tree.symbol(step.removesuffix(shallow(""))))
+        ]
         if name in (CONTENT, EVERYTHING, ON_IMPORT) or any(s.kind == Kind.EFFECT for s in symbols):
             shown.append(path)
         elif symbols:

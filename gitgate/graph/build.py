@@ -10,9 +10,11 @@ from gitgate.graph.readers import Readers
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import (
+    EXISTS,
     IMPORTED,
     ON_IMPORT,
     OUTSIDE,
+    UNNAMED_MEMBER,
     Gate,
     Links,
     Node,
@@ -21,6 +23,7 @@ from gitgate.languages.interface import (
     member_node,
     node,
     package_node,
+    shallow,
     split,
 )
 from gitgate.languages.packages import PYTHON_LOCKS, reached_imports, read_pins
@@ -55,6 +58,7 @@ class Graph:
         self.gates: set[Gate] = set()
         self.tests: dict[Node, str] = {}
         self.loads: dict[Node, Node] = {}
+        self.caches: set[Node] = set()
         self.folders: dict[Node, str] = {}  # those that observe a change as a whole
         self._callers: dict[Node, set[Node]] = defaultdict(set)
         self._writers: dict[Node, set[Node]] = defaultdict(set)
@@ -83,6 +87,7 @@ class Graph:
             self.edges[source] |= targets
         self.gates.update(links.gates)
         self.loads |= links.loads
+        self.caches |= links.caches
         for caller, callee in links.calls:
             self._callers[callee].add(caller)
         for writer, state in links.writes:
@@ -92,17 +97,43 @@ class Graph:
         """State depends on whatever calls its writers on import. Returns those callers."""
         feeders = set()
         for state, writers in self._writers.items():
-            for load in closure(writers, lambda n: self._callers.get(n, ())) & self.loads.keys():
-                reader = node(split(load)[0], ON_IMPORT) if state == OUTSIDE else state
-                self.edges[reader].add(load if state == OUTSIDE else self.loads[load])
-                feeders.add(load)
+            callers = closure(writers, lambda n: self._callers.get(n, ()))
+            loads = callers & self.loads.keys()
+            if (
+                writers <= self.caches
+            ):  # Making a value that happens to fill a cache registers nothing.
+                direct = set().union(
+                    writers, *(self._callers.get(writer, ()) for writer in writers)
+                )
+                loads = {n for n in loads if n in direct or not self._defines_variable(n)}
+            feeders |= loads
+            if state != OUTSIDE:
+                self.edges[state].update(self.loads[load] for load in loads)
+                continue
+            # Anything may read the outside, so the way to such a write matters to all importers.
+            callees = defaultdict(list)
+            for callee in callers:
+                for caller in self._callers.get(callee, ()):
+                    callees[caller].append(callee)
+            for load in loads:
+                way = closure([load], callees.__getitem__)
+                direct = writers.intersection([load, *callees[load]])
+                self.edges[node(split(load)[0], ON_IMPORT)].update(map(shallow, way), direct)
         return feeders
+
+    def _defines_variable(self, load: Node) -> bool:
+        symbol = self.main.symbol(self.loads[load])
+        return symbol is not None and symbol.kind == Kind.VARIABLE
 
     def _link_patterns(self) -> None:
         prefix = member_node("")
         members = {gate.trigger for gate in self.gates if gate.trigger.startswith(prefix)}
         members.discard(member_node("__doc__"))
-        targets = set().union(*self.edges.values())
+        targets = {gate.target for gate in self.gates}.union(*self.edges.values())
+        if UNNAMED_MEMBER in targets:
+            symbols = (s for path in self.main.sources for s in self.main.symbols(path).values())
+            named = {part for symbol in symbols for ref in symbol.refs for part in ref.parts}
+            self.edges[UNNAMED_MEMBER] = members - set(map(member_node, named))
         for pattern in (
             target for target in targets if target.startswith(prefix) and "*" in target
         ):
@@ -184,9 +215,14 @@ class Graph:
                 in_cycle(delta.new, path, o) and not in_cycle(delta.old, path, o)
                 for o in after - before
             )
-            if feeders or any(map(self._has_effects, files)) or any(closes):
+            if any(closes):  # It may fail on import, as any load may.
+                cycle = node(path, "<an import cycle>")
+                self.loads[cycle], self.edges[cycle] = "", {node(path, EXISTS)}
+                delta.changes[cycle] = Change(cycle)
+            if feeders or any(map(self._has_effects, files)):
                 delta.changes.setdefault(node(path, ON_IMPORT), Change(node(path, ON_IMPORT)))
 
     def _has_effects(self, path: str) -> bool:
-        symbols = map(self.main.symbol, self.edges.get(node(path, ON_IMPORT), ()))
+        targets = self.edges.get(node(path, ON_IMPORT), ())
+        symbols = (self.main.symbol(target.removesuffix(shallow(""))) for target in targets)
         return any(s and s.kind != Kind.IMPORT and s.refs for s in symbols)

@@ -6,7 +6,16 @@ from difflib import SequenceMatcher
 
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import CONTENT, EVERYTHING, EXISTS, ON_IMPORT, Node, node, split
+from gitgate.languages.interface import (
+    CONTENT,
+    EVERYTHING,
+    EXISTS,
+    ON_IMPORT,
+    Node,
+    node,
+    shallow,
+    split,
+)
 from gitgate.languages.packages import declarations, read_pins
 from gitgate.languages.roles import Role, role_of
 
@@ -83,6 +92,7 @@ def _symbol_changes(path: str, old: dict[str, Symbol], new: dict[str, Symbol]) -
         versions = [symbol for symbol in (before, after) if symbol]
         is_passive = all(s.kind in (Kind.DOC, Kind.ATTRIBUTE) and not s.refs for s in versions)
         yield Change(node(path, name), old=before, new=after, is_passive=is_passive)
+        yield Change(shallow(node(path, name)), is_passive=True)
 
 
 def _moved(old: dict[str, Symbol], new: dict[str, Symbol]) -> set[str]:

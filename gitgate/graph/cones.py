@@ -5,7 +5,7 @@ of its own. All are found in one pass: each observer is a bit, and bits flow alo
 """
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from gitgate.graph.build import Graph, closure
@@ -24,7 +24,11 @@ class Selection:
 class Cones:
     """The observers of every one of several deltas at once."""
 
-    def __init__(self, graph: Graph, deltas: Sequence[Delta]) -> None:
+    def __init__(
+        self, graph: Graph, deltas: Sequence[Delta], *, every_importer: bool = False
+    ) -> None:
+        """A failure on import fails all importers alike, so one will do unless all are asked for."""
+        self._every_importer = every_importer
         self.graph = graph
         self._deltas = deltas
         self._gates: dict[Node, list[tuple[Node, Node]]] = defaultdict(list)
@@ -45,7 +49,9 @@ class Cones:
         bounds = [closure(delta.changes, lambda n: users.get(n, ())) for delta in deltas]
         # A definition that runs all the changes on import may fail there, for every importer.
         self._risky = {
-            n for n, defined in graph.loads.items() if n != defined and graph.edges.get(n)
+            n
+            for n, defined in graph.loads.items()
+            if graph.edges.get(n) and "<statement" not in defined
         }
         self._risky.intersection_update(*bounds)
         failing = closure(
@@ -80,7 +86,15 @@ class Cones:
         for mask in seen:
             common &= mask
         failing = (node(split(n)[0], ON_IMPORT) for n in self._risky if self._bit[n] & common)
-        self.observers = self.roots(common | self.reaching(failing))
+        if self._every_importer:
+            self.observers = self.roots(common | self.reaching(failing))
+            return
+        tests = self.mask(self.graph.tests)
+        for module in sorted(set(failing)):
+            importers = self.reaching([module]) & tests
+            if not importers & common:
+                common |= importers & -importers
+        self.observers = self.roots(common)
 
     def _flow(self) -> dict[Node, int]:
         masks: dict[Node, int] = defaultdict(int, self._bit)
@@ -137,34 +151,32 @@ class Cones:
         ]
 
     def chain(self, observer: Node, targets: Collection[Node]) -> list[Node]:
-        """The shortest path by which an observer reaches one of the targets; empty if none."""
-        start = observer, self._bit[observer]
-        before: dict[tuple[Node, int], tuple[Node, int] | None] = {start: None}
+        """A short path by which an observer reaches one of the targets; empty if there is none."""
+        start = observer, observer  # a node, and whose cone it is in
+        before: dict[tuple[Node, Node], tuple[Node, Node]] = {start: start}
         pending = deque([start])
         while pending:
-            here: tuple[Node, int] | None = pending.popleft()
-            assert here is not None
-            if here[0] in targets:
-                path = []
-                while here:
-                    path.append(here[0])
+            here = source, root = pending.popleft()
+            if source in targets:
+                path = [source]
+                while here != start:
                     here = before[here]
+                    path.append(here[0])
                 return path[::-1]
-            for step in sorted(self._steps(*here)):
-                if step not in before:
-                    before[step] = here
+            steps = [((target, root), here) for target in self.graph.edges.get(source, ())]
+            for other, target in self._gates.get(source, ()):
+                if (other, root) in before:  # Shown from the use of the name, not from the class.
+                    steps.append(
+                        ((target, root), (other, root) if other.startswith("::") else here)
+                    )
+            if source.endswith(IMPORTED):
+                module = node(split(source)[0], ON_IMPORT)
+                steps.append(((module, module if module in self._context else ""), here))
+            for step, origin in sorted(steps):
+                if step not in before and step[1]:
+                    before[step] = origin
                     pending.append(step)
         return []
-
-    def _steps(self, source: Node, bit: int) -> Iterator[tuple[Node, int]]:
-        yield from ((target, bit) for target in self.graph.edges.get(source, ()))
-        if not source.endswith(IMPORTED) and not self.graph.main.symbol(source):
-            weak = self._gates.get(source, ())
-        else:  # Shown from the use of the member, unless that use is the holder itself.
-            weak = [gate for gate in self._gates.get(source, ()) if self.graph.main.symbol(gate[0])]
-        yield from ((target, bit) for other, target in weak if self._masks.get(other, 0) & bit)
-        if source.endswith(IMPORTED) and (module := node(split(source)[0], ON_IMPORT)) in self._bit:
-            yield module, self._bit[module]
 
     def _select(self) -> Selection:
         graph, observers = self.graph, set(self.observers)
@@ -172,6 +184,18 @@ class Cones:
         # Tests in a language that gitgate cannot see into cannot be listed.
         everything = any(not folder or graph.readers.has_foreign_code(folder) for folder in folders)
         return Selection(shorten(graph.tests, observers), everything)
+
+
+def affected(delta: Delta) -> Selection:
+    """The tests that one change can affect. A test file that changed must at least be collected."""
+    if not delta.changes:
+        return Selection()
+    graph = Graph(delta.new, [delta])
+    selection = Cones(graph, [delta]).selection
+    edited = {change.path for change in delta.changes.values() if not change.is_passive}
+    chosen = {test.partition("::")[0] for test in selection.tests}
+    files = edited.intersection(graph.tests.values()) - chosen
+    return Selection(tuple(sorted({*selection.tests, *files})), selection.everything)
 
 
 def shorten(tests: dict[Node, str], chosen: Collection[Node]) -> tuple[str, ...]:

@@ -77,12 +77,27 @@ class Readers:
                 texts = [word for text in symbol.strings for word in _paths_in(text)]
                 if "__file__" in words and words & _LISTS_FOLDER and not texts:
                     texts.append(posixpath.dirname(path))
+                if not words & _LISTS_FOLDER:
+                    texts = self._less_folders_of_files(texts)
                 for text in texts:
                     last = text.rpartition("/")[2]
                     mentions["*" if "*" in last or "?" in last else last][text].append(
                         node(path, name)
                     )
         return mentions
+
+    def _less_folders_of_files(self, texts: list[str]) -> list[str]:
+        """In `join(here, "data", "rates.csv")`, "data" is the way to one file and names no other."""
+        files = [path for text in texts for path in self._by_name.get(text.rpartition("/")[2], ())]
+        return [text for text in texts if not any(f"/{text}/" in f"/{file}" for file in files)]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        paths = defaultdict(list)
+        for path in self._tree.files:
+            if "." in (name := posixpath.basename(path)):
+                paths[name].append(path)
+        return paths
 
     def _naming(self, path: str, role: Role) -> tuple[set[Node], bool]:
         """The symbols that may name a file, and whether any of them plainly does."""

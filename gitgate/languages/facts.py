@@ -47,6 +47,7 @@ class Ref(Struct, frozen=True, array_like=True, gc=False):
     use: Use = Use.READ
     call: Call | None = None
     optional: bool = False  # the code is prepared for it not to resolve
+    later: bool = False  # in a wrapper, which its maker hands back and does not run
     words: tuple[str, ...] = ()  # text arguments that say what a reflective call reaches
 
 

@@ -28,6 +28,11 @@ def split(symbol: Node) -> tuple[str, str]:
     return path, name
 
 
+def shallow(symbol: Node) -> Node:
+    """Changes with a symbol, but does not reach what the symbol does."""
+    return f"{symbol}@named"
+
+
 def package_node(name: str) -> Node:
     """A third-party package, by the name that code imports it under."""
     return node("", f"<package {name}>")
@@ -84,6 +89,7 @@ class Links:
     gates: list[Gate] = field(default_factory=list)
     calls: set[tuple[Node, Node]] = field(default_factory=set)  # caller, callee
     writes: set[tuple[Node, Node]] = field(default_factory=set)  # possible writer, state
+    caches: set[Node] = field(default_factory=set)  # functions that may answer from memory
     loads: dict[Node, Node] = field(default_factory=dict)  # runs on import: what it defines
     imports: set[str] = field(default_factory=set)  # files that this one names and loads
     packages: set[str] = field(default_factory=set)  # third-party ones, by import name
@@ -92,6 +98,7 @@ class Links:
     problems: list[Problem] = field(default_factory=list)
 
 
+UNNAMED_MEMBER = member_node("<one that no code names>")  # so only a computed name can reach it
 OUTSIDE = node("", "<outside>")  # state that is not the repository's, such as the environment
 
 

@@ -42,11 +42,11 @@ _CONFIG = r"""
     | \.gitattributes | \.gitmodules | sitecustomize\.py
 """
 _UNTESTED = r"""
-    (\.github/(workflows|actions)|\.circleci|\.buildkite|\.gitlab|\.woodpecker|\.ci)/.*
+    (\.github/(workflows|actions)|\.?binder|\.circleci|\.buildkite|\.gitlab|\.woodpecker|\.ci)/.*
     | (.*/)?Jenkinsfile
     | \.(gitlab-ci|travis|drone|cirrus|appveyor|pre-commit-config|readthedocs|codecov)\.ya?ml
     | (azure-pipelines|bitbucket-pipelines|appveyor|codecov|readthedocs)\.ya?ml | renovate\.json5?
-    | \.github/(dependabot|codecov|labeler|release|stale)\.ya?ml | .*\.pyi
+    | (\.github|ci/.*|ci)/[^/]*\.ya?ml | (.*/)?asv\.conf\.json | .*\.pyi
     | (.*/)?(\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.pylintrc|\.prettier\w*|\.eslint[\w.]*)
 """
 _SETTINGS = r"""

@@ -1,40 +1,82 @@
 """What holding a class reaches, and the weak edges to the rest of its members."""
 
+import re
 from collections import defaultdict
 from fnmatch import fnmatchcase
 
-from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import Gate, Links, member_node, node
+from gitgate.languages.facts import Kind, Symbol, Use
+from gitgate.languages.interface import Gate, Links, member_node, node, shallow
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.fit import override_problems
 from gitgate.languages.python.names import Names, Value, dispatch_node
-from gitgate.languages.python.vocabulary import DOC
+from gitgate.languages.python.vocabulary import DOC, LOAD
 from gitgate.languages.python.widening import class_name_node
 
+ALL_FIELDS = "@fields"
 _FIELDS = (Kind.VARIABLE, Kind.CONSTANT, Kind.TYPE, Kind.IMPORT, Kind.EFFECT)
 
 
-def link_class(names: Names, itself: Value, links: Links) -> None:
-    classes, outside, _ = names.hierarchy(itself)
-    edges = links.edges[itself.node]
-    links.edges[class_name_node(itself.name.rpartition(".")[2])].add(itself.node)
+def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) -> None:
+    classes, outside, ancestry = names.hierarchy(itself)
+    edges, named = links.edges[itself.node], links.edges[shallow(itself.node)]
+    named.update(map(shallow, ancestry))
+    if is_driven(names, itself) or links.edges.get(itself.node + LOAD):
+        links.edges[class_name_node(itself.name.rpartition(".")[2])].add(itself.node)
     links.problems += override_problems(names, itself)
     for ancestor in classes[1:]:
         links.edges[dispatch_node(ancestor, "__subclasses__")].add(itself.node)
-    # A base from outside may call any method, its mixins' too, and read the docstring.
-    is_driven = not all(map(vocabulary.PASSIVE_BASE.fullmatch, outside))
-    if is_driven:
-        edges.add(itself.node + DOC)
+    if is_driven(names, itself):
+        edges.add(shallow(itself.node + DOC))
         edges.update(node(c.path, m.name) for c in classes for m in _members(names, c).values())
+    for base in filter(vocabulary.CONTAINER_BASE.fullmatch, outside):
+        is_mapping = re.search("Map|[Dd]ict|Counter", base)
+        usual = vocabulary.MAPPING_METHODS if is_mapping else vocabulary.CONTAINER_METHODS
+        members = (
+            (c, m) for c in classes for short, m in _members(names, c).items() if short in usual
+        )
+        edges.update(node(c.path, member.name) for c, member in members)
+    if _has_its_fields_read(names, itself):
+        edges.add(itself.node + ALL_FIELDS)
+    links.edges[itself.node + ALL_FIELDS].update(c.node + ALL_FIELDS for c in classes[1:])
+    edges.add(shallow(itself.node))
     for short, member in _members(names, itself).items():
         target = node(itself.path, member.name)
-        is_test = short.startswith(("test", "Test")) and itself.name.startswith("Test")
-        if (member.kind in _FIELDS and not is_test) or vocabulary.IMPLICIT.fullmatch(short):
+        if short.startswith(("test", "Test")) and is_test_code:
+            continue  # Each is a test of its own, and no part of its neighbours.
+        is_implicit = vocabulary.IMPLICIT.fullmatch(short) or member.kind == Kind.EFFECT
+        if is_implicit or member.kind in _FIELDS:
+            named.add(shallow(target))
+        if member.kind in _FIELDS:
+            links.edges[itself.node + ALL_FIELDS].add(target)
+        if is_implicit:
             edges.add(target)
-        elif member.kind == Kind.FUNCTION:
+        elif member.kind != Kind.ATTRIBUTE:
             links.gates.append(Gate(member_node(short), itself.node, target))
     _link_overrides(names, itself, classes, links)
     _link_lookups(names, itself, classes, links)
+
+
+def is_driven(names: Names, itself: Value) -> bool:
+    """A base from outside may call any method, its mixins' too, and read the docstring."""
+    return any(
+        not vocabulary.PASSIVE_BASE.fullmatch(base)
+        and not vocabulary.CONTAINER_BASE.fullmatch(base)
+        for base in names.hierarchy(itself).outside
+    )
+
+
+def _has_its_fields_read(names: Names, itself: Value) -> bool:
+    """Whether a decorator, metaclass, base or test runner may use fields without naming them."""
+    classes, outside, _ = names.hierarchy(itself)
+    symbols = [symbol for symbol in map(names.symbol, classes) if symbol]
+    has_keywords = any(sum(r.use == Use.BASE for r in s.refs) > len(s.values) for s in symbols)
+    is_inert = (
+        vocabulary.CONTAINER_BASE.fullmatch(b) or vocabulary.EMPTY_BASE.fullmatch(b)
+        for b in outside
+    )
+    is_record = any(base.endswith(("NamedTuple", "TypedDict")) for base in outside)
+    is_special = has_keywords or is_record or itself.name.startswith("Test")
+    return is_special or any(symbol.traits for symbol in symbols) or not all(is_inert)
 
 
 def _members(names: Names, owner: Value) -> dict[str, Symbol]:
@@ -65,6 +107,8 @@ def _link_lookups(names: Names, itself: Value, classes: tuple[Value, ...], links
     """`getattr(self, f"visit_{kind}")` reaches the matching members of the class that is held."""
     for owner in classes:
         for looker, patterns in names.lookups(owner):
+            if "__dir__" in patterns and not looker.endswith(".__dir__"):
+                links.gates.append(Gate(looker, itself.node, itself.node + ALL_FIELDS))
             for source in classes:
                 for short, member in _members(names, source).items():
                     if any(fnmatchcase(short, pattern) for pattern in patterns):

@@ -14,7 +14,17 @@ from gitgate.languages.facts import FileFacts, Kind, Ref, Symbol, Use, digest
 from gitgate.languages.python import syntax, values
 from gitgate.languages.python.references import References, catches_missing
 from gitgate.languages.python.syntax import bare, chain, field, items, line_of, text, tokens
-from gitgate.languages.python.vocabulary import CLS, DOC, ITEM, LOAD, MAIN, SELF, SHAPE, UNKNOWN
+from gitgate.languages.python.vocabulary import (
+    CLS,
+    DOC,
+    FUTURE,
+    ITEM,
+    LOAD,
+    MAIN,
+    SELF,
+    SHAPE,
+    UNKNOWN,
+)
 
 _IMPORT_STATEMENT = re.compile(
     r"^[ \t]*((?:from +[\w.]+ +)?import +(?:\([^()]{0,9999}\)|(?:[\w., *]|\\\n){1,9999}))",
@@ -90,6 +100,8 @@ class _Splitter:
                 self._if(node, place)
             elif node.type in ("try_statement", "with_statement"):
                 self._guarded(node, place)
+            elif node.type == "future_import_statement":
+                self._keep(Symbol(FUTURE, Kind.ATTRIBUTE, line_of(node), line_of(node), ""))
             elif node.type not in ("pass_statement", "ellipsis") and not values.is_text(node):
                 self._effect(node, place)
 
@@ -322,12 +334,14 @@ class _Splitter:
         for bound in found.bound:  # by `:=`
             self._bound_by(bound, name, node, place)
 
-    def _effect(self, node: Node, place: _Place, name: str = "") -> None:
+    def _effect(self, node: Node, place: _Place, traits: tuple[str, ...] = ()) -> None:
         found, meaning = References(), tokens(node, [])
         found.statement(node)
         self._in_class_scope(found, place)
-        name = name or place.qualify(f"<statement {digest(meaning)[:8]}>")
-        self._keep(self._define(name, Kind.EFFECT, node, meaning, found, place))
+        name = place.qualify(f"<statement {digest(meaning)[:8]}>")
+        symbol = self._define(name, Kind.EFFECT, node, meaning, found, place)
+        symbol.traits = traits
+        self._keep(symbol)
         for bound in found.bound:
             self._bound_by(bound, name, node, place)
 
@@ -358,13 +372,13 @@ class _Splitter:
 
     def _guard(self, test: Node, place: _Place) -> None:
         if {"call", "named_expression", "as_pattern"} & set(tokens(test, [])):
-            self._effect(test, place)
+            self._effect(test, place, ("condition",))
 
     def _guarded(self, node: Node, place: _Place) -> None:
         """A `try` or `with`, whose blocks may define names like any other."""
         heads = [child for child in items(node) if child.type == "with_clause"]
         for head in heads:
-            self._guard(head, place)
+            self._effect(head, place, ("condition",))
         clauses = [
             child for child in items(node) if child.type.endswith("_clause") and child not in heads
         ]

@@ -3,10 +3,12 @@
 import itertools
 import os
 import posixpath
+import re
 import sys
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from gitgate.languages.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.facts import Kind, Parameter, Ref, Symbol, Use
 from gitgate.languages.interface import (
     CONTENT,
     EVERYTHING,
@@ -14,6 +16,7 @@ from gitgate.languages.interface import (
     IMPORTED,
     ON_IMPORT,
     OUTSIDE,
+    UNNAMED_MEMBER,
     Gate,
     Links,
     Node,
@@ -24,19 +27,40 @@ from gitgate.languages.interface import (
     member_node,
     node,
     package_node,
+    shallow,
 )
 from gitgate.languages.python import fit, vocabulary
-from gitgate.languages.python.classes import link_class
+from gitgate.languages.python.classes import ALL_FIELDS, is_driven, link_class
 from gitgate.languages.python.collection import Collection
 from gitgate.languages.python.modules import is_package_file, stem_of, top_level_node
 from gitgate.languages.python.names import STARS, Is, Names, Resolution, Value
 from gitgate.languages.python.project import Project
-from gitgate.languages.python.vocabulary import CLS, DOC, ITEM, LOAD, SELF, SHAPE, STEPS
-from gitgate.languages.python.widening import Widening
+from gitgate.languages.python.vocabulary import (
+    CLS,
+    DOC,
+    FUTURE,
+    GIVEN,
+    ITEM,
+    LOAD,
+    SELF,
+    SHAPE,
+    STEPS,
+)
+from gitgate.languages.python.widening import (
+    IN_DOCTEST,
+    MEMBER_BY_NAME,
+    MODULE_OBJECT,
+    RUNS_DOCTESTS,
+    SET_APART,
+    Widening,
+)
 from gitgate.trees import folders_above
 
+_MODULE_PATTERN = re.compile(r"([\w.]+)\.\w*\*\w*")
 _CALLS = (Use.CALL, Use.COMMAND, Use.DECORATOR)
-_RUN_BY_A_CALL = ("__new__", "__init__", "__post_init__", "__call__")
+# These pass on the name that their caller used, and that use is a reference already.
+_FORWARDERS = (".__getattr__", ".__getattribute__", ".__dir__")
+_RUN_BY_A_CALL: tuple[str, ...] = ("__new__", "__init__", "__post_init__")
 
 
 class PythonLinker:
@@ -53,7 +77,7 @@ class PythonLinker:
 
     def link_tree(self) -> Links:
         """Modules that are symbolic links, and text files that pytest runs as doctests."""
-        links = Links()
+        links = Links(gates=list(self.widening.gates()))
         for path, entry in self.names.tree.files.items():
             if path.endswith(".py") and not entry.is_file and not entry.is_submodule:
                 named = os.fsdecode(self.names.tree.read(path))
@@ -82,6 +106,7 @@ class _FileLinker:
         self._path = path
         self._symbols = self._names.symbols(path)
         self._is_test_code = linker.collection.is_test_file(path) or path.endswith("conftest.py")
+        self._is_apart = bool(SET_APART.search(f"/{path}"))
         self._links = Links()
         self._on_import = self._links.edges[node(path, ON_IMPORT)]
 
@@ -105,26 +130,37 @@ class _FileLinker:
             if part == stem or not self._names.modules.files.get(part):
                 edges[top_level_node(posixpath.basename(part))].add(node(path, EXISTS))
         edges[node(path, STARS)].update(node(path, star) for star in self._names.members(path)["*"])
-        everything = edges[node(path, EVERYTHING)]
+        everything, itself = edges[node(path, EVERYTHING)], node(path, MODULE_OBJECT)
         everything |= {node(path, IMPORTED), node(path, EXISTS)}
         for name, symbol in self._names.members(path)[""].items():
-            if symbol.kind == Kind.IMPORT:
-                everything.update(self._as_whole(self._names.global_name(path, name)))
-            elif symbol.kind not in (Kind.DOC, Kind.LOAD):
-                everything.add(node(path, name))
+            if symbol.kind not in (Kind.DOC, Kind.LOAD):
+                attribute = node(path, name)
+                everything.add(attribute)
+                if symbol.kind == Kind.IMPORT:
+                    found = self._names.global_name(path, name)
+                    attribute = node(path, f"<imported {name}>")
+                    stems = (value.path for value in found.values if value.what == Is.MODULE)
+                    edges[attribute].update(found.trail, map(self._widening.module_object, stems))
+                    everything.update(self._as_whole(found))
+                self._links.gates.append(Gate(member_node(name), itself, attribute))
         for star in self._names.members(path)["*"].values():
-            everything.add(node(path, star.name))
-            everything.update(self._as_value(self._names.resolve(path, star.values[0])))
+            for reader in (everything, edges[itself]):
+                reader.update(
+                    self._as_value(self._names.resolve(path, star.values[0])),
+                    [node(path, star.name)],
+                )
         if not self._is_test_code:
             folders = list(folders_above(path))
             edges[code_node(folders[0])].add(node(path, EVERYTHING))
             for inner, outer in itertools.pairwise(folders):
-                edges[code_node(outer)].add(code_node(inner))
+                if not SET_APART.search(f"/{posixpath.basename(inner)}/"):
+                    edges[code_node(outer)].add(code_node(inner))
         for source, target in self._widening.django_edges(path):
             edges[source].add(target)
         facts = self._names.tree.facts(path)
         if facts and facts.unreadable:
             everything |= {node(path, CONTENT), member_node("*")}
+            edges[itself].add(node(path, EVERYTHING))
             self._on_import.add(node(path, EVERYTHING))
 
     def _as_whole(self, found: Resolution) -> list[Node]:
@@ -154,7 +190,7 @@ class _FileLinker:
         stems = [value.path for value in module.values if value.what == Is.MODULE]
         # `from package import name` loads a submodule only if that is what the name is.
         inner = [posixpath.join(stem, ref.parts[-1]) for stem in stems if len(ref.parts) > 1]
-        stems += [stem for stem in inner if Value(Is.MODULE, stem) in found.values]
+        stems = [stem for stem in inner if Value(Is.MODULE, stem) in found.values] or stems
         for stem in stems:
             edges.update(self._widening.loaded(stem))
         if edges is self._on_import:
@@ -189,9 +225,11 @@ class _FileLinker:
         edges, owner = self._links.edges[itself], symbol.name.rpartition(".")[0]
         if symbol.kind == Kind.DOC:
             holder = itself.removesuffix(DOC) if symbol.name != DOC else node(path, IMPORTED)
-            self._links.gates.append(Gate(member_node("__doc__"), holder, itself))
+            self._links.gates.append(Gate(member_node("__doc__"), holder, shallow(itself)))
             if not symbol.refs:
                 return
+            self._links.gates.append(Gate(RUNS_DOCTESTS, holder, itself))
+            edges.add(IN_DOCTEST)
         edges.add(node(path, IMPORTED))
         if owner and symbol.kind == Kind.FUNCTION:
             edges.add(node(path, owner))
@@ -202,17 +240,30 @@ class _FileLinker:
         folder = posixpath.dirname(path)
         for text in symbol.strings:
             edges.update(self._widening.of_string(folder, text))
+            self._links.gates += self._widening.if_given(path, itself, text, self._is_test_code)
+            if (match := _MODULE_PATTERN.fullmatch(text)) and self._calls_an_importer(symbol):
+                edges.update(self._widening.modules_under(path, match[1]))
+        if symbol.kind == Kind.VARIABLE:  # As an alias of types, it names what its value does.
+            trails = (self._resolve(symbol, ref).trail for ref in symbol.refs)
+            self._links.edges[shallow(itself)].update(shallow(step) for t in trails for step in t)
         if symbol.kind == Kind.TYPE:
-            link_class(self._names, Value(Is.SYMBOL, path, symbol.name), self._links)
+            link_class(
+                self._names, Value(Is.SYMBOL, path, symbol.name), self._links, self._is_test_code
+            )
         elif symbol.kind == Kind.EFFECT:
-            self._links.loads[itself] = itself
-            if not self._only_fills_a_table(symbol):
+            self._links.loads[itself] = shallow(itself) if self._is_apart else itself
+            active = [ref for ref in symbol.refs if ref.use in (Use.WRITE, Use.COMMAND)]
+            # Filling a table matters to the table's readers, not to all who import the module.
+            others = [ref for ref in active if not self._table_filled(symbol, ref)]
+            if others and all(self._marks(symbol, ref) for ref in others):
+                self._on_import.add(shallow(itself))
+            elif "condition" not in symbol.traits and (others or not active):
                 self._on_import.add(itself)
 
-    def _only_fills_a_table(self, effect: Symbol) -> bool:
-        """Such a statement matters to the table's readers, not to all who import the module."""
-        active = [ref for ref in effect.refs if ref.use in (Use.WRITE, Use.COMMAND)]
-        return bool(active) and all(self._table_filled(effect, ref) for ref in active)
+    def _marks(self, user: Symbol, ref: Ref) -> bool:
+        """Whether a reference sets an attribute of something that the repository made."""
+        found = self._resolve(user, ref)
+        return ref.use == Use.WRITE and bool(found.state) and not found.holds_outside
 
     def _table_filled(self, user: Symbol, ref: Ref) -> Value | None:
         """The plain list, set or dict that a reference adds to without reading it."""
@@ -235,11 +286,31 @@ class _FileLinker:
             ).trail
             edges.update(step + SHAPE if step == table.node else step for step in trail)
         elif ref.use == Use.LOOKUP:
-            edges.update(found.trail, self._looked_up(ref, found))
-        else:
-            edges.update(
-                found.trail if ref.use in (Use.PATCHED, Use.NAMED) else self._as_value(found)
+            edges.update(found.trail, self._looked_up(user, ref, found))
+        elif ref.use == Use.NAMED and not self._builds_from_annotations(user):
+            # A name that is looked up on an object is read, whatever is then done with it.
+            is_read = ref.parts[0] in (SELF, CLS) or (
+                Is.UNKNOWN in {v.what for v in found.values} and not found.state
             )
+            edges.update(
+                step if is_read or not self._names.is_defined(step) else shallow(step)
+                for step in found.trail
+            )
+        else:
+            edges.update(found.trail)
+            for stem in (value.path for value in found.values if value.what == Is.MODULE):
+                if ref.use == Use.PASSED:  # A library may go through all of it.
+                    edges.update(self._widening.whole_module(stem))
+                elif user.signature and Parameter("doctest_namespace") in user.signature.parameters:
+                    gate = Gate(IN_DOCTEST, itself, self._widening.module_object(stem))
+                    self._links.gates.append(gate)
+                elif ref.use not in (Use.PATCHED, Use.NAMED):
+                    edges.add(self._widening.module_object(stem))
+        if "__dict__" in ref.parts[1:]:
+            owner = self._names.resolve(self._path, ref.parts[: ref.parts.index("__dict__")])
+            edges.update(v.node + ALL_FIELDS for v in owner.values if self._names.is_class(v))
+        if ref.use == Use.NAMED:
+            edges.add(node(self._path, FUTURE))
         if len(ref.parts) > 2 and f"{ref.parts[0]}/{ref.parts[1]}" in self._symbols:
             edges.add(node(self._path, f"{ref.parts[0]}/{ref.parts[1]}"))
         for name in found.externals:
@@ -270,6 +341,22 @@ class _FileLinker:
             if symbol and symbol.kind == Kind.CONSTANT and value not in found.values:
                 self._links.constants.append((itself, ref.line, value.node))
 
+    def _builds_from_annotations(self, user: Symbol) -> bool:
+        """Whether objects of the types named may be made unseen, as for a model or an endpoint."""
+        owner = Value(Is.SYMBOL, self._path, user.name.rpartition(".")[0])
+        if self._is_test_code:  # It expects such an object, if only from a library's hands.
+            return True
+        if user.kind == Kind.FUNCTION:
+            applied = fit.decorators(self._names, self._path, user)
+            return not all(map(vocabulary.IGNORES_DOCSTRING.fullmatch, applied)) and not owner.name
+        holder = self._names.symbol(owner)
+        return bool(holder and (holder.traits or is_driven(self._names, owner)))
+
+    def _calls_an_importer(self, user: Symbol) -> bool:
+        callees = (v for ref in user.refs if ref.call for v in self._resolve(user, ref).values)
+        refs = (ref for symbol in map(self._names.symbol, callees) if symbol for ref in symbol.refs)
+        return any(ref.parts[-1] in vocabulary.IMPORTERS for ref in refs)
+
     def _calls_own_code(self, user: Symbol, line: int) -> bool:
         """`getLogger(__name__)` only labels; the repository's code may search the module."""
         callees = (
@@ -281,29 +368,42 @@ class _FileLinker:
             for value in values
         )
 
-    def _looked_up(self, ref: Ref, found: Resolution) -> list[Node]:
-        reached: list[Node] = []
+    def _looked_up(self, user: Symbol, ref: Ref, found: Resolution) -> Iterator[Node]:
+        (word,) = ref.words
         for value in found.values:
+            is_class = self._names.is_class(value)
             if value.what == Is.MODULE:
-                reached += self._widening.whole_module(value.path)
-            elif value.what != Is.EXTERNAL and ref.parts not in ((SELF,), (CLS,)):
-                reached += map(member_node, ref.words)
-        return reached
+                yield from self._widening.whole_module(value.path)
+            elif value.what == Is.EXTERNAL or (user.name.endswith(_FORWARDERS) and "*" not in word):
+                continue
+            elif is_class and word in ("*", "__dir__"):
+                members = self._names.hierarchy(value).classes
+                yield from (
+                    node(c.path, m.name)
+                    for c in members
+                    for m in self._names.members(c.path)[c.name].values()
+                )
+            elif word in (GIVEN, "*", "__dir__"):
+                yield from (MEMBER_BY_NAME, *([UNNAMED_MEMBER] if word != GIVEN else []))
+            elif ref.parts not in ((SELF,), (CLS,)):
+                yield member_node(word)
 
     def _link_state(self, user: Symbol, ref: Ref, found: Resolution) -> None:
         """Records what a reference calls and what shared state it may write."""
         itself, links, last = node(self._path, user.name), self._links, ref.parts[-1]
-        if ref.use in _CALLS or (user.kind == Kind.VARIABLE and ref.use != Use.NAMED):
-            links.calls.update((itself, callee) for callee in self._callees(found))
+        if (ref.use in _CALLS and not ref.later) or (
+            user.kind == Kind.VARIABLE and ref.use != Use.NAMED
+        ):
+            links.calls.update(
+                (itself, callee) for callee in self._callees(found, ref.use == Use.DECORATOR)
+            )
         on_import = user.kind in (Kind.EFFECT, Kind.LOAD)
-        mutates = (
-            ref.use in _CALLS and len(ref.parts) > 1 and bool(vocabulary.MUTATOR.fullmatch(last))
-        )
+        is_method = len(ref.parts) > 1 or bool(found.externals)
+        mutates = ref.use in _CALLS and is_method and bool(vocabulary.MUTATOR.fullmatch(last))
         commands = ref.use == Use.COMMAND and not vocabulary.HARMLESS_COMMAND.fullmatch(f".{last}")
         for name in found.externals if not found.state else ():
-            if ref.use == Use.WRITE or (
-                (commands or mutates) and not vocabulary.HARMLESS_COMMAND.fullmatch(name)
-            ):
+            is_harmless = vocabulary.HARMLESS_COMMAND.fullmatch(name) and ref.use != Use.WRITE
+            if (ref.use == Use.WRITE or mutates) and not is_harmless and not ref.later:
                 links.writes.add((itself, OUTSIDE))
         if self._is_test_code and not (
             on_import and (ref.use != Use.DECORATOR or len(ref.parts) > 1)
@@ -319,6 +419,8 @@ class _FileLinker:
             through = value not in found.values and (is_variable or symbol.kind == Kind.FUNCTION)
             if ref.use == Use.WRITE or (mutates and (is_variable or on_import) and through):
                 links.edges[value.node].add(itself.removesuffix(LOAD))
+                if user.kind == Kind.FUNCTION and _reads_back(user, ref):
+                    links.caches.add(itself)
                 links.writes.add((itself, value.node))
             elif (
                 (
@@ -335,7 +437,7 @@ class _FileLinker:
             ):
                 links.writes.add((itself, value.node))
 
-    def _callees(self, found: Resolution) -> list[Node]:
+    def _callees(self, found: Resolution, decorates: bool) -> list[Node]:
         callees = [
             value.node
             for value in found.state
@@ -345,9 +447,9 @@ class _FileLinker:
             if self._names.is_class(value) or value.what == Is.INSTANCE:
                 for owner in self._names.hierarchy(value).classes:
                     members = self._names.members(owner.path)[owner.name]
-                    callees += (
-                        node(owner.path, members[m].name) for m in _RUN_BY_A_CALL if m in members
-                    )
+                    run = _RUN_BY_A_CALL if value.what != Is.INSTANCE else ("__call__",)
+                    run += ("__call__",) if decorates else ()
+                    callees += (node(owner.path, members[m].name) for m in run if m in members)
             elif value.what in (Is.SYMBOL, Is.BOUND):
                 callees.append(value.node)
         return callees
@@ -374,7 +476,12 @@ class _FileLinker:
                 self._link_decorator(defined, found)
             if not found.values and not ref.optional and ref.use != Use.NAMED:
                 self._on_import.add(defined)
-        self._links.loads[itself] = defined
+        # In a test file, only a decorator's or a class's own registration outlasts the import.
+        registers = any(ref.use in (Use.DECORATOR, Use.BASE) for ref in load.refs)
+        is_kept = not self._is_test_code or (
+            registers and not load.name.rpartition(".")[2].startswith("test")
+        )
+        self._links.loads[itself] = defined if is_kept and not self._is_apart else shallow(defined)
         if edges:
             self._links.edges[itself] |= edges | reads
 
@@ -384,16 +491,20 @@ class _FileLinker:
 
     def _link_decorator(self, defined: Node, found: Resolution) -> None:
         for name in found.externals:
+            if "cache" in name or "memo" in name:
+                self._links.caches.add(defined)
             if not vocabulary.SELF_CONTAINED.fullmatch(name):
                 self._on_import.add(defined)  # A library may call it with nobody naming it.
             if not vocabulary.IGNORES_DOCSTRING.fullmatch(name):
-                self._links.edges[defined].add(defined + DOC)
+                self._links.edges[defined].add(shallow(defined + DOC))
         if (
             not found.externals
             and any(map(self._is_variable, found.state))
             and not self._is_test_code
         ):
-            self._links.edges[defined].add(defined + DOC)  # as `@app.get` does, for its schema
+            self._links.edges[defined].add(
+                shallow(defined + DOC)
+            )  # as `@app.get` does, for its schema
 
     def _class_hooks(self, base: Value) -> list[Node]:
         """What deriving from `base`, or naming it as the metaclass, runs."""
@@ -419,3 +530,12 @@ class _FileLinker:
                         for hook in self._class_hooks(value)
                     )
         return hooks
+
+
+def _reads_back(function: Symbol, write: Ref) -> bool:
+    """Whether a function also takes out what it stores, as one that remembers its results does."""
+    place = write.parts[:-1] if len(write.parts) > 1 else write.parts
+    taken = (write.parts, (*place, ITEM), (*place, "get"), (*place, "setdefault"))
+    return any(
+        ref.parts in taken and ref.use not in (Use.WRITE, Use.COMMAND) for ref in function.refs
+    )

@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from gitgate.languages.facts import Kind, Symbol, Use
-from gitgate.languages.interface import EVERYTHING, Node, SourceTree, member_node, node
+from gitgate.languages.interface import EVERYTHING, Node, SourceTree, member_node, node, split
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.modules import Modules, existence, top_level_node
 from gitgate.languages.python.vocabulary import ANNOTATED, CALLED, CLS, SELF, STEPS, SUPER, UNKNOWN
@@ -47,6 +47,8 @@ class Resolution:
     state: list[Value] = field(default_factory=list)  # the last variable or class passed through
     externals: list[str] = field(default_factory=list)  # the last outside name passed through
 
+    holds_outside: bool = False  # that variable holds an object from outside the repository
+
 
 class Hierarchy(NamedTuple):
     classes: tuple[Value, ...]  # the class, then its ancestors in the repository
@@ -78,6 +80,10 @@ class Names:
     def symbol(self, value: Value) -> Symbol | None:
         return self.symbols(value.path).get(value.name) if value.name and value.path else None
 
+    def is_defined(self, step: Node) -> bool:
+        path, name = split(step)
+        return name in self.symbols(path)
+
     def is_class(self, value: Value) -> bool:
         symbol = self.symbol(value)
         return value.what == Is.SYMBOL and symbol is not None and symbol.kind == Kind.TYPE
@@ -97,7 +103,10 @@ class Names:
             on_self = (
                 r for r in method.refs if r.use == Use.LOOKUP and r.parts in ((SELF,), (CLS,))
             )
-            if patterns := {word for ref in on_self for word in ref.words}:
+            patterns = {word for ref in on_self for word in ref.words}
+            if any(ref.parts[:2] == (CLS, "__dict__") for ref in method.refs):
+                patterns.add("*")
+            if patterns:
                 found.append((node(owner.path, method.name), patterns))
         return found
 
@@ -204,7 +213,9 @@ class Names:
                 found.trail += bound.trail
                 found.state = [*found.state, *bound.state]
                 found.externals += bound.externals
+                found.holds_outside |= bound.holds_outside
             elif bound.externals:  # an outside object, such as a logger, held in a variable
+                found.holds_outside = True
                 found.values = [v if v.what != Is.EXTERNAL else ANYTHING for v in found.values]
             # A broken binding is reported where it stands, not again by each of its users.
             if not bound.values and (path, symbol.name) not in self._cycles:
@@ -247,6 +258,9 @@ class Names:
 
     def step(self, before: Resolution, part: str) -> Resolution:
         found = Resolution(trail=list(before.trail), state=before.state, externals=before.externals)
+        if not before.values and part not in STEPS:  # It may be put there at run time.
+            found.trail.insert(0, member_node(part))
+        found.holds_outside = before.holds_outside
         for value in before.values:
             if value.what == Is.EXTERNAL and part not in STEPS:
                 found.values.append(Value(Is.EXTERNAL, name=f"{value.name}.{part}"))
@@ -283,6 +297,7 @@ class Names:
         found.trail += own.trail
         found.values += own.values
         found.state, found.externals = own.state, own.externals
+        found.holds_outside = own.holds_outside
         inner = posixpath.join(stem, name)
         if own.values and own.values != [ANYTHING]:
             return

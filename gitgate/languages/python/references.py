@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from textwrap import dedent
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from tree_sitter import Node
 from gitgate.languages.facts import Call, Ref, Use
 from gitgate.languages.python import syntax, vocabulary
 from gitgate.languages.python.syntax import STRINGS, bare, chain, items, line_of, pattern, text
-from gitgate.languages.python.vocabulary import ANNOTATED, CALLED, ITEM, STEPS, UNKNOWN
+from gitgate.languages.python.vocabulary import ANNOTATED, CALLED, GIVEN, ITEM, STEPS, UNKNOWN
 
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
 _TEMPLATE_MEMBER = re.compile(r"\{[^{}]*\}")
@@ -21,6 +22,7 @@ _SPLATS = ("list_splat", "dictionary_splat")
 _CATCHES_MISSING = re.compile(
     r"Import|ModuleNotFound|NameError|AttributeError|Exception|^except\s*:"
 )
+_TYPE_ARGUMENT = {"isinstance": 1, "issubclass": 1, "cast": 0}  # named, not got hold of
 _MAX_STRING = 200
 _MAX_PARTS = 12
 
@@ -74,7 +76,7 @@ class References:
     # Names and scopes
 
     def bind(
-        self, name: str, value: tuple[str, ...] = (UNKNOWN,), texts: Iterable[str] = "*"
+        self, name: str, value: tuple[str, ...] = (UNKNOWN,), texts: Iterable[str] = (GIVEN,)
     ) -> None:
         scope = self._scopes[-1]
         scope.bound.setdefault(name, set()).add(value)
@@ -92,16 +94,20 @@ class References:
                 if not is_comprehension:
                     self.deferred.add(outward)
 
-    def _assign(self, node: Node, value: Node | None = None) -> None:
+    def _assign(self, node: Node, value: Node | None = None, origin: str = "*") -> None:
         if node.type == "identifier":
             if text(node) in self._scopes[-1].outer:
                 self._add(Ref((text(node),), line_of(node), Use.WRITE))
-            self.bind(text(node), *((chain(value), self._texts(value)) if value else ()))
+            self.bind(
+                text(node),
+                chain(value) if value else (UNKNOWN,),
+                self._texts(value) if value else [origin],
+            )
         elif node.type in ("attribute", "subscript"):
             self._name(node, Use.WRITE)
         else:
             for child in items(node):
-                self._assign(child)
+                self._assign(child, origin=self._origin(value) if value else origin)
 
     def _texts(self, node: Node) -> list[str]:
         """What an expression's text can be; for a list, the text of each item."""
@@ -110,7 +116,26 @@ class References:
             return [word for item in items(node) for word in self._texts(item)]
         if node.type == "identifier" and text(node) in self._scopes[-1].texts:
             return list(self._scopes[-1].texts[text(node)])
-        return ["python" if chain(node) == ("sys", "executable") else pattern(node)]
+        if chain(node) == ("sys", "executable"):
+            return ["python"]
+        return [written if (written := pattern(node)) != "*" else self._origin(node)]
+
+    def _origin(self, node: Node) -> str:
+        """GIVEN where an expression only passes text on; `*` where it may make new text."""
+        node = bare(node)
+        if node.type == "conditional_expression" or node.type in _SEQUENCES:
+            parts = items(node)[:: 2 if node.type == "conditional_expression" else 1]
+            return GIVEN if all("*" not in word for p in parts for word in self._texts(p)) else "*"
+        names = chain(node)
+        calls = {name for name, after in pairwise(names) if after == CALLED}
+        is_made = (
+            names[0] == UNKNOWN or "__name__" in names or not calls <= vocabulary.PASSES_TEXT_ON
+        )
+        inherited = self._scopes[-1].texts.get(names[0], ()) if not set(names[1:]) - STEPS else ()
+        handed = syntax.arguments(node)[0] if node.type == "call" and len(names) == 2 else ()
+        if is_made or any("*" in word for word in inherited) or "*" in map(self._origin, handed):
+            return "*"
+        return GIVEN
 
     def _name(self, node: Node, use: Use) -> None:
         parts = chain(node)
@@ -155,6 +180,8 @@ class References:
         self._visit_within(callee, Use.READ)
         if positional and self._reflect(parts, positional, keywords):
             positional = positional[1:]
+        if (index := _TYPE_ARGUMENT.get(parts[-1], len(positional))) < len(positional):
+            self.visit(positional.pop(index), Use.NAMED)
         handed = Use.READ if parts[0] in vocabulary.BUILTINS else Use.PASSED
         for argument in (*positional, *keywords.values()):
             self.visit(argument, handed)
@@ -171,8 +198,7 @@ class References:
             return True
         owner = chain(given[0])
         if callee in (("dir",), ("vars",)):
-            words = ("*",) if name == "dir" else ("__dict__",)
-            self._add(Ref(owner, line, Use.LOOKUP, words=words))
+            self._add(Ref(owner, line, Use.LOOKUP, words=("__dir__",)))
             return False
         builtin = callee in (("getattr",), ("hasattr",), ("setattr",), ("delattr",))
         if len(given) < 2 or not (builtin or (patches and name not in ("patch", "dict"))):
@@ -267,7 +293,7 @@ class References:
         if variable.type == "identifier" and bare(source).type in _SEQUENCES:
             self.bind(text(variable), (UNKNOWN,), self._texts(source))
         else:
-            self._assign(variable)
+            self._assign(variable, origin=self._origin(source))
 
     def _comprehension(self, node: Node, use: Use) -> None:
         body, first, *rest = items(node)
@@ -344,7 +370,13 @@ class References:
             self.bind(text(name))
         self.header(node)
         body = syntax.field(node, "body")
+        refs = self._scopes[-1].refs
+        start = len(refs)
         self.body(node, body.children if name else [body])
+        # A decorator's inner function takes the one thing decorated; a wrapper takes anything else.
+        if len(taken := parameters(node)) != 1 or "splat" in taken[0].type:
+            refs[start:] = (replace(ref, later=True) for ref in refs[start:])
+            self.deferred.update(refs[start:])
 
     def _class(self, node: Node, use: Use) -> None:
         """A class within a function is part of that function."""
@@ -421,7 +453,6 @@ _HANDLERS: dict[str, Callable[[References, Node, Use], None]] = {
         ("delete_statement", References._delete),
         ("global_statement nonlocal_statement", References._declaration),
         ("import_statement import_from_statement", References._import),
-        ("future_import_statement", lambda *_: None),
         ("try_statement", References._try),
         ("dotted_name", References._pattern_name),
         ("keyword_pattern", References._keyword_pattern),

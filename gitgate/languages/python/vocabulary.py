@@ -2,6 +2,7 @@
 
 import builtins
 import re
+from types import GeneratorType
 
 # The first part of a reference is a global name, a module as `:name` or `:..name`, or one of:
 UNKNOWN = "?"
@@ -15,6 +16,8 @@ ANNOTATED = "<annotated>"
 STEPS = frozenset({CALLED, ITEM, ANNOTATED})
 
 HERE = "<here>"  # `__name__` or `__package__` within a string
+GIVEN = "<given>"  # text that is passed along as it came, as a parameter's is
+FUTURE = "<future import>"  # which decides when annotations are evaluated
 MAIN = "<main>"  # the body of `if __name__ == "__main__"`
 # Suffixes of the symbols that are split off a definition.
 LOAD, DOC, SHAPE = "@load", "@doc", "@shape"
@@ -35,19 +38,25 @@ KEEPS_SIGNATURE = _names(r"""
 # Decorators that register what they decorate with nothing outside the repository.
 SELF_CONTAINED = _names(r"""
     (builtins|abc|attrs?|contextlib|dataclasses|enum|functools|hypothesis|mock|numba|pydantic|pytest
-    |pytest_asyncio|typing|typing_extensions|unittest|warnings|click|freezegun|cachetools|tenacity
+    |pytest_asyncio|typing|typing_extensions|unittest|warnings|reprlib|types|click|freezegun|cachetools|tenacity
     |django\.(utils|views|contrib\.auth|db|test))\..*
 """)
 IGNORES_DOCSTRING = _names(r"""
     (builtins|abc|attrs?|contextlib|dataclasses|enum|functools|hypothesis|mock|numba|pytest
-    |pytest_asyncio|typing|typing_extensions|unittest|warnings)\..*
+    |pytest_asyncio|typing|typing_extensions|unittest|warnings|reprlib|types)\..*
 """)
 # Base classes that call nothing of a subclass but its special methods.
 PASSIVE_BASE = _names(r"""
     builtins\.(object|type|\w*(Exception|Error|Warning)) | abc\.ABC(Meta)? | enum\.\w+
     | typing(_extensions)?\.(Generic|Protocol|NamedTuple|TypedDict) | .*TestCase
 """)
-# Of those, the ones that add no attribute, so that a missing one is really missing.
+# Base classes through which a library calls a container's usual methods, and no others.
+CONTAINER_BASE = _names(r"""
+    (collections|typing)\.\w[\w.]* | builtins\.(dict|list|tuple|set|frozenset|str|bytes|int|float)
+""")
+MAPPING_METHODS = frozenset(dir(dict))
+CONTAINER_METHODS = frozenset(m for kind in (list, set, str, int, GeneratorType) for m in dir(kind))
+# Of the passive ones, those that add no attribute: a missing one is really missing.
 EMPTY_BASE = _names(
     r"builtins\.object | abc\.ABC | typing(_extensions)?\.(Generic|Protocol|NamedTuple)"
 )
@@ -62,11 +71,12 @@ IMPLICIT = _names(r"""
 """)
 MUTATOR = _names(r"""
     (add|append|extend|insert|update|pop|remove|discard|clear|set|put|register|unregister|subscribe
-    |connect|install|include|enable|disable|configure|load_dotenv|basicConfig|seed|sort|reverse)
-    ([A-Z_]\w*|default|item|left|locale|context|env)?
+    |connect|install|include|enable|disable|configure|load_dotenv|basicConfig|seed|sort|reverse
+    |chdir|use|tzset|reset|init|mount)
+    ([A-Z_]\w*|default|item|left|locale|context|env|limit|\w+limit|err|state)?
 """)
 HARMLESS_COMMAND = _names(r"""
-    (builtins|pytest|functools|time\.sleep|warnings\.warn)\b.*
+    (builtins|pytest|functools|time\.sleep|warnings|numpy\.testing)\b.*
     | .*\.(debug|info|warning|error|exception|critical|log|assert\w*|echo|write)
 """)
 
@@ -80,7 +90,7 @@ SPAWNERS = frozenset({
     *("system", "popen", "execv", "execvp", "execl", "execlp", "spawn", "spawnv"),
     *("create_subprocess_exec", "create_subprocess_shell"),
 })  # fmt: skip
-SPAWNING_MODULE = _names(r"(subprocess|os|asyncio|pexpect|pty)\..*")
+SPAWNING_MODULE = _names(r"(subprocess|os|pexpect|pty)\..* | asyncio\..*create_subprocess.*")
 # Programs that do not run the repository's Python.
 PLAIN_PROGRAM = _names(r"""
     git|ls|cat|echo|grep|sed|sort|diff|cp|mv|rm|mkdir|tar|gzip|uname|which|less|more|true|false|sleep
@@ -91,6 +101,11 @@ READS_ANY_MEMBER = _names(r"""
     inspect\.(getmembers\w*|classify_class_attrs) | pydoc\..* | doctest\..* | fire\..*
     | (jinja2|mako|django\.template)\..* | flask\.render_template\w* | django\.shortcuts\.render
 """)
+# Calls whose results hold only text that they were handed.
+PASSES_TEXT_ON = frozenset({
+    *("items", "keys", "values", "get", "pop", "zip", "enumerate", "sorted", "reversed"),
+    *("list", "tuple", "set", "str"),
+})  # fmt: skip
 READS_DOCSTRING = _names(
     r"inspect\.(getdoc|getsource\w*) | pydoc\..* | doctest\..* | builtins\.help"
 )

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from fnmatch import filter as matching
 from functools import cache
 
 from gitgate.languages.facts import Ref
@@ -11,6 +12,8 @@ from gitgate.languages.interface import (
     CONTENT,
     EVERYTHING,
     IMPORTED,
+    UNNAMED_MEMBER,
+    Gate,
     Node,
     code_node,
     member_node,
@@ -20,9 +23,16 @@ from gitgate.languages.interface import (
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.names import Is, Names, Resolution
 from gitgate.languages.python.project import Project
-from gitgate.languages.python.vocabulary import HERE
-from gitgate.trees import folders_above
+from gitgate.languages.python.vocabulary import GIVEN, HERE
+from gitgate.trees import folders_above, is_under
 
+# Ends of weak edges. A name that is only passed along is one of the strings that the observer
+# reaches, or a word in a data file that it names.
+MEMBER_BY_NAME = node("", "<a member looked up by a given name>")
+IN_DOCTEST = node("", "<a doctest>")
+RUNS_DOCTESTS = node("", "<a doctest runner>")
+NAMES_PYTHON = node("", "<a mention of Python>")
+MODULE_OBJECT = "<module object>"  # whose attributes are reached as an object's members are
 DJANGO_SETUP = node("", "<Django's start-up>")
 _DJANGO_SETTINGS = node("", "<Django's settings>")
 _DJANGO_REQUEST = re.compile(
@@ -30,6 +40,10 @@ _DJANGO_REQUEST = re.compile(
     r"|rest_framework\.test\..*"
 )
 _DJANGO_LOADED = re.compile(r"(^|/)(models|admin|apps|signals)(\.py|/.*)$")
+SET_APART = re.compile(r"/(docs?|examples?|\w*bench(marks)?)/")  # The product loads none of these.
+_IN_TESTS = re.compile(r"(^|/)(tests?/|test_|conftest)")
+_DATA = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".txt", ".xml")
+_MOST_DATA_FILES, _MOST_DATA_BYTES = 20, 100_000
 _DOTTED = re.compile(r"[A-Za-z_]\w*([.:][A-Za-z_]\w*)+")
 _CLASS_NAME = re.compile(r"(\w+\.)?([A-Z][a-z]\w*)")
 
@@ -39,6 +53,14 @@ def class_name_node(name: str) -> Node:
     return node("", f"<class named {name}>")
 
 
+def module_by_name(package: str) -> Node:
+    return node("", f"<a module imported by a given name in {package or '.'}>")
+
+
+def unknown_program(package: str) -> Node:
+    return node("", f"<a child process in {package or '.'}>")
+
+
 class Widening:
     def __init__(self, names: Names, project: Project) -> None:
         self._names = names
@@ -46,11 +68,42 @@ class Widening:
         self._scripts: dict[str, list[str]] = defaultdict(list)
         for path in names.modules.files.values():
             self._scripts[posixpath.basename(path)].append(path)
+        self._data = [path for path in names.tree.files if path.endswith(_DATA)]
+        self._words_in = cache(self._words_in_data)
         self.of_string = cache(self._of_string)
 
     def whole_module(self, stem: str) -> list[Node]:
         file = self._names.modules.files[stem]
         return [node(file, EVERYTHING)] if file else [code_node(stem)]
+
+    def module_object(self, stem: str) -> Node:
+        file = self._names.modules.files[stem]
+        return node(file, MODULE_OBJECT) if file else code_node(stem)
+
+    def if_given(self, path: str, user: Node, text: str, is_test_code: bool) -> Iterator[Gate]:
+        """What a text reaches only where it may be passed on, whole or in parts, as a name."""
+        if re.fullmatch(r"[a-z]{2,}_\*", text):
+            yield Gate(MEMBER_BY_NAME, user, member_node(text))
+        words = _words(text) - {text} if is_test_code else set()  # a template, or a command line
+        if text.endswith(_DATA):
+            words |= self._words_in(text)
+        for word in words:
+            yield Gate(MEMBER_BY_NAME, user, UNNAMED_MEMBER if word == "*" else member_node(word))
+            if text.endswith(_DATA) and (
+                word == "*" or self._names.modules.inside_package(word.partition(".")[0])
+            ):
+                trigger = module_by_name(self._names.tree.package_of(path))
+                steps = self.whole_package(path) if word == "*" else self.named(path, word)
+                yield from (Gate(trigger, user, step) for step in steps)
+
+    def _words_in_data(self, name: str) -> set[str]:
+        """The names in the data files that a path or glob fits; `*` if there is too much to read."""
+        files = matching(self._data, "*" + posixpath.basename(name))
+        texts = [self._names.tree.read(file) for file in files[:_MOST_DATA_FILES]]
+        if len(files) > _MOST_DATA_FILES or sum(map(len, texts)) > _MOST_DATA_BYTES:
+            return {"*"}
+        text = b" ".join(texts).decode(errors="replace")
+        return _words(text) | {match[0].replace(":", ".") for match in _DOTTED.finditer(text)}
 
     def whole_package(self, path: str) -> list[Node]:
         return [code_node(self._names.tree.package_of(path))]
@@ -82,7 +135,10 @@ class Widening:
 
     def _of_string(self, folder: str, text: str) -> tuple[Node, ...]:
         path = posixpath.join(folder, "_.py")
-        found = [member_node(text)] if text.isidentifier() else []
+        is_name = re.fullmatch(r"[\w-]+", text)
+        found = [member_node(text), _spelt(text)] if is_name else []
+        if re.match(r"(python|pytest|make|(ba)?sh)\b", text):
+            found.append(NAMES_PYTHON)
         if match := _CLASS_NAME.fullmatch(text):
             found.append(class_name_node(match[2]))
         if text.endswith(".py"):
@@ -95,7 +151,8 @@ class Widening:
     def _script(self, path: str, text: str) -> list[Node]:
         folder, name = posixpath.split(text.rpartition(" ")[2])
         if "*" in name:
-            return self.whole_package(path)
+            similar = matching(self._scripts, name) if name.strip("*") != ".py" else []
+            return [node(file, EVERYTHING) for other in similar for file in self._scripts[other]]
         tail = re.sub(r"^(.*\*/?|(\.*/)*)", "", posixpath.join(folder, name))
         files = [file for file in self._scripts.get(name, ()) if f"/{file}".endswith(f"/{tail}")]
         return [node(file, EVERYTHING) for file in files if name != "__init__.py"]
@@ -108,9 +165,14 @@ class Widening:
             yield from self._import(path, ref.words[-1:] if by_path else ref.words, by_path)
         elif ref.words and vocabulary.SPAWNING_MODULE.fullmatch(name):
             yield from self._spawn(path, " ".join(ref.words).split())
-        for kind in _kinds(name):
+        has_own_globals = short in ("eval", "exec") and ref.call and ref.call.positional > 1
+        for kind in () if has_own_globals else _kinds(name):
             if kind == "member":
                 yield member_node("*")
+            elif kind == "doctests":
+                yield RUNS_DOCTESTS
+            elif kind == "python":
+                yield NAMES_PYTHON
             elif kind == "docstring":
                 yield member_node("__doc__")
             elif kind == "module":
@@ -129,25 +191,58 @@ class Widening:
 
     def _import(self, path: str, words: tuple[str, ...], by_path: bool) -> Iterator[Node]:
         here, own = posixpath.dirname(path), node(path, EVERYTHING)
-        relative = words[0].startswith(".") and not by_path
-        if relative and len(words) > 1 and words[1] != HERE:
+        relative = not by_path and (
+            words[0].startswith(".") or (words[0] == GIVEN and HERE in words)
+        )
+        if relative and len(words) > 1 and words[1] not in (HERE, GIVEN):
             words = (words[1] + words[0],)
         for word in words[:1] if relative else words:
             if by_path:
                 yield from self._script(path, word) or self.whole_package(path)
             elif word == HERE:
                 yield own
-            elif word.startswith(HERE) or (word.startswith(".") and "*" in word):
+            elif word.startswith(HERE) or (relative and ("*" in word or GIVEN in word)):
                 yield code_node(here)
+            elif word == GIVEN:
+                yield module_by_name(self._names.tree.package_of(path))
             elif "*" not in word:
                 yield from self.named(path, word)
                 yield package_node(word.partition(".")[0])
             elif package := word.partition("*")[0].rpartition(".")[0]:
-                found = self.dotted(path, package)
-                yield from found.trail
-                yield from (code_node(v.path) for v in found.values if v.what == Is.MODULE)
+                yield from self.modules_under(path, package)
             else:
                 yield from self.whole_package(path)
+
+    def modules_under(self, path: str, package: str) -> list[Node]:
+        found = self.dotted(path, package)
+        return [*found.trail, *(code_node(v.path) for v in found.values if v.what == Is.MODULE)]
+
+    def gates(self) -> Iterator[Gate]:
+        """What given names and unknown programs can lead to, once the observer has such a name."""
+        tree, modules = self._names.tree, self._names.modules
+        for package in {tree.package_of(file) for file in modules.files.values()}:
+            yield Gate(NAMES_PYTHON, unknown_program(package), code_node(package))
+            for entry in self._project.entry_points:
+                for step in self.named(entry.manifest, entry.target):
+                    yield Gate(_spelt(entry.name), unknown_program(package), step)
+        for importer in filter(None, modules.files.values()):
+            symbols = self._names.symbols(importer).values()
+            if not any(
+                GIVEN in r.words and r.parts[-1] in vocabulary.IMPORTERS
+                for s in symbols
+                for r in s.refs
+            ):
+                continue
+            for stem, file in modules.files.items():
+                is_top_level = file and not modules.is_package(posixpath.dirname(stem))
+                # Its own package is imported already.
+                if (
+                    is_top_level
+                    and not is_under(importer, stem)
+                    and not SET_APART.search(f"/{file}")
+                ):
+                    trigger = module_by_name(tree.package_of(importer))
+                    yield Gate(_spelt(posixpath.basename(stem)), trigger, node(file, EVERYTHING))
 
     def _spawn(self, path: str, words: list[str]) -> Iterator[Node]:
         program = posixpath.basename(words[0]) if words else "*"
@@ -166,6 +261,8 @@ class Widening:
         for entry in self._project.entry_points:
             if entry.name == program:
                 found += self.named(entry.manifest, entry.target)
+        if not found and (program == GIVEN or "*" in program) and not _IN_TESTS.search(path):
+            found.append(unknown_program(self._names.tree.package_of(path)))
         yield from found or self.whole_package(path)
 
     def django_edges(self, path: str) -> Iterator[tuple[Node, Node]]:
@@ -182,10 +279,20 @@ class Widening:
             yield DJANGO_SETUP, node(path, IMPORTED)
 
 
+def _spelt(text: str) -> Node:
+    return node("", f"<the text {text}>")
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W\d]\w*", f"{text} {text.lower().replace('-', '_')}"))
+
+
 @cache
 def _kinds(name: str) -> list[str]:
     rules = {
         "member": vocabulary.READS_ANY_MEMBER.fullmatch(name),
+        "doctests": name.startswith("doctest."),
+        "python": name == "sys.executable",
         "docstring": vocabulary.READS_DOCSTRING.fullmatch(name),
         "entry points": vocabulary.READS_ENTRY_POINTS.fullmatch(name),
         "module": name in ("builtins.globals", "builtins.eval", "builtins.exec"),
