@@ -1,0 +1,515 @@
+"""Generates a small Python program and two independent edits of it, as a scenario.
+
+A program is a row of cells, each made from a template. Every cell defines `use#()`, which returns
+a text made of all the values that went into it, so that a test's output shows what it observed.
+
+In a template:
+
+    #        the cell's number
+    $        a value: a literal that an edit can change, at times joined to an earlier cell's result
+    ~name    a name from an earlier part of the cell, imported in one of several ways
+    ---      starts a part, which may lie in a later module
+    --- PATH starts a file of its own
+    +x|      a line that the edit x adds; `-x|` is one that it removes
+"""
+
+import random
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from textwrap import dedent
+
+CELLS = 7
+
+TEMPLATES = {
+    "function": """
+        def helper#(suffix=$):
+            return $ + suffix
+        ---
+        def use#():
+            return ~helper#() + $
+    """,
+    "constant": """
+        LIMIT# = $
+        ---
+        DERIVED# = ~LIMIT# + $
+        ---
+        def use#():
+            return ~DERIVED#
+    """,
+    "table": """
+        def entry#():
+            return $
+
+        TABLE# = {
+        +a|    "a": lambda: $,
+            "b": entry#,
+            "c": lambda: $,
+        -d|    "d": lambda: $,
+        }
+        ---
+        +w|~TABLE#["w"] = lambda: $
+
+        def use#():
+            return "".join(make() for make in ~TABLE#.values())
+    """,
+    "shadowed builtin": """
+        +s|def ascii(text):
+        +s|    return $ + text
+
+        def use#():
+            return ascii($)
+    """,
+    "star import": """
+        --- app/first#.py
+        def shared#():
+            return $
+        --- app/second#.py
+        OTHER# = $
+        +s|def shared#():
+        +s|    return $
+        ---
+        from app.first# import *
+        from app.second# import *
+
+        def use#():
+            return shared#() + OTHER#
+    """,
+    "inheritance": """
+        class Base#:
+            label = $
+
+            def run(self):
+                return self.step() + self.label + self.size
+
+            def step(self):
+                return $
+
+            @property
+            def size(self):
+                return $
+
+            def idle(self):
+                return $
+        ---
+        class Child#(~Base#):
+        +l|    label = $
+            other = $
+        +o|    def step(self):
+        +o|        return super().step() + $
+
+        -p|    @property
+        -p|    def size(self):
+        -p|        return $
+        ---
+        def use#():
+            return ~Child#().run()
+    """,
+    "mixin": """
+        class Root#:
+            def step(self):
+                return $
+
+        class Left#(Root#):
+            def step(self):
+                return $ + super().step()
+
+        class Right#(Root#):
+            other = $
+        +o|    def step(self):
+        +o|        return $ + super().step()
+        ---
+        class Both#(~Left#, ~Right#):
+            pass
+
+        def use#():
+            return Both#().step()
+    """,
+    "dunder": """
+        class Box#:
+        +l|    def __len__(self):
+        +l|        return 0
+
+            def __init__(self):
+                self.content = $
+
+            def __str__(self):
+                return self.content + $
+        ---
+        def use#():
+            box = ~Box#()
+            return f"{box}{bool(box)}"
+    """,
+    "untyped call": """
+        def apply#(things):
+            return "".join(thing.step() + thing.size for thing in things)
+        ---
+        class Duck#:
+            size = $
+
+            def step(self):
+                return $
+
+        class Unused#:
+            def step(self):
+                return $
+        ---
+        def use#():
+            return ~apply#([~Duck#()])
+    """,
+    "decorator": """
+        def wrap#(function):
+            def wrapper(*args):
+                return $ + function(*args)
+            return wrapper
+        ---
+        +d|@~wrap#
+        @~wrap#
+        def use#():
+            return $
+    """,
+    "decorator registry": """
+        HANDLERS# = []
+
+        def register#(function):
+            HANDLERS#.append(function)
+            return function
+        ---
+        -r|@~register#
+        def first#():
+            return $
+
+        @~register#
+        def second#():
+            return $
+
+        +w|@~register#
+        def third#():
+            return $
+        ---
+        def use#():
+            return "".join(handler() for handler in ~HANDLERS#)
+    """,
+    "registry object": """
+        class Bus#:
+            def __init__(self):
+                self.listeners = []
+
+            def on(self, function):
+                self.listeners.append(function)
+
+            def emit(self):
+                return $ + "".join(listener() for listener in self.listeners)
+
+        bus# = Bus#()
+        ---
+        @~bus#.on
+        def first#():
+            return $
+
+        +w|~bus#.on(lambda: $)
+
+        def use#():
+            return ~bus#.emit()
+    """,
+    "metaclass registry": """
+        class Meta#(type):
+            known = {}
+
+            def __init__(cls, name, bases, namespace):
+                Meta#.known[name] = cls
+
+        class Plugin#(metaclass=Meta#):
+            def step(self):
+                return $
+        ---
+        class First#(~Plugin#):
+            def step(self):
+                return $
+
+        +w|class Second#(~Plugin#):
+        +w|    pass
+
+        def use#():
+            return "".join(kind().step() for kind in ~Meta#.known.values())
+    """,
+    "subclass registry": """
+        class Plugin#:
+            known = []
+
+            def __init_subclass__(cls):
+                cls.known.append(cls)
+
+            def step(self):
+                return $
+        ---
+        class First#(~Plugin#):
+            label = $
+        +o|    def step(self):
+        +o|        return self.label
+
+        +w|class Second#(~Plugin#):
+        +w|    pass
+
+        def use#():
+            return "".join(kind().step() for kind in ~Plugin#.known)
+    """,
+    "getattr": """
+        class Visitor#:
+            def visit(self, kind):
+                return getattr(self, f"visit_{kind}", self.fallback)()
+
+            def visit_a(self):
+                return $
+
+            def fallback(self):
+                return $
+        ---
+        class Printer#(~Visitor#):
+            def plain(self):
+                return $
+
+        +o|    def visit_b(self):
+        +o|        return $
+
+        def use#():
+            given = [getattr(Printer#(), name)() for name in ("plain",)]
+            return "".join([*given, *map(Printer#().visit, "ab")])
+    """,
+    "computed import": """
+        --- app/plugins#/__init__.py
+        --- app/plugins#/a.py
+        def step():
+            return $
+        --- app/plugins#/b.py
+        def step():
+            return $
+        +s|def step():
+        +s|    return $
+        ---
+        import importlib
+
+        def load#(name):
+            return importlib.import_module(f"app.plugins#.{name}")
+        ---
+        def use#():
+            return ~load#("a").step() + ~load#("b").step()
+    """,
+    "import-time statement": """
+        STATE# = $
+
+        def configure#(value):
+            global STATE#
+            STATE# += value
+
+        def current#():
+            return STATE#
+        ---
+        -r|~configure#($)
+
+        for word# in ("x", "y"):
+            ~configure#(word# + $)
+
+        +w|~configure#($)
+
+        def use#():
+            return ~current#()
+    """,
+    "import for effect": """
+        --- app/hooks#.py
+        HOOKS# = [$]
+        --- app/extra#.py
+        from app.hooks# import HOOKS#
+
+        HOOKS#.append($)
+        ---
+        +i|import app.extra#
+        from app.hooks# import HOOKS#
+
+        def use#():
+            return "".join(HOOKS#)
+    """,
+    "data file": """
+        --- app/data/words#.json
+        [$,
+         "and",
+         "then",
+         $]
+        ---
+        import os
+
+        def use#():
+            with open(os.path.join(os.path.dirname(__file__), "data", "words#.json")) as file:
+                return file.read() + $
+    """,
+}
+SPARE = "\ndef spare#():\n    return $\n"
+# The statement that an import needs, and the expression that it allows.
+IMPORTS = [
+    ("from app.{module} import {name}", "{name}"),
+    ("from app.{module} import {name} as my_{name}", "my_{name}"),
+    ("from app.{module} import *", "{name}"),
+    ("from app import {module}", "{module}.{name}"),
+    ("import app.{module}", "app.{module}.{name}"),
+    ("import app.{module} as my_{module}", "my_{module}.{name}"),
+    ("from app.api_{module} import {name}", "{name}"),
+]
+
+# Runs each test with freshly imported modules, as gitgate does not follow one test's effect on
+# another. A result is what the test printed, or how it failed.
+RUNNER = """
+import io, os, sys
+
+sys.path[:0] = [".", "tests"]
+results, out = {}, sys.stdout
+
+def fresh(file):
+    for name in [name for name in sys.modules if name.startswith(("app", "test_"))]:
+        del sys.modules[name]
+    return vars(__import__(file[:-3]))
+
+for file in sorted(name for name in os.listdir("tests") if name.endswith(".py")):
+    with open(f"tests/{file}") as source:
+        names = [line[4:].partition("(")[0] for line in source if line.startswith("def test")]
+    for name in names:
+        stage, sys.stdout = "failed on import", io.StringIO()
+        try:
+            test = fresh(file)[name]
+            stage = "failed"
+            test()
+            result = sys.stdout.getvalue()
+        except Exception as error:
+            result = f"{stage}: {type(error).__name__} {str(error).partition('(')[0]}"
+        results[f"tests/{file}::{name}"] = result
+print(repr(results), file=out)
+"""
+
+
+@dataclass(frozen=True)
+class Edit:
+    kind: str  # value, lines, rename, remove or call
+    cell: int
+    detail: str = ""
+
+
+class Program:
+    """One rendering. Each choice depends on the seed and its place alone, never on the edit."""
+
+    def __init__(self, seed: int, edit: Edit | None = None, side: str = "") -> None:
+        self.seed, self.edit, self.side = seed, edit, side
+        self.edits: list[Edit] = []  # those that can be made
+        self.uses: dict[int, set[int]] = defaultdict(set)
+        self._texts = defaultdict(str, {"app/__init__.py": ""})
+        self._homes: dict[str, str] = {}
+        for cell, kind in enumerate(self._dice("cells").sample(sorted(TEMPLATES), CELLS)):
+            self._cell(cell, dedent(TEMPLATES[kind]).lstrip("\n") + SPARE)
+        for module in sorted(set(self._homes.values())):
+            self._texts[f"app/api_{module}.py"] = f"from .{module} import *\n"
+        for cell in range(CELLS):
+            self._test(f"tests/test_{cell // 2}.py", f"test_{cell}", [f"use{cell}"])
+        pair = self._dice("pair").sample(range(CELLS), 2)
+        self._test("tests/test_pair.py", "test_pair", [f"use{cell}" for cell in pair])
+        if edit and edit.kind == "call":
+            self._test(f"tests/test_{side}.py", "test_new", [edit.detail])
+
+    @property
+    def files(self) -> dict[str, str]:
+        if not self.edit or self.edit.kind != "rename":
+            return dict(self._texts)
+        name = re.compile(rf"\b{self.edit.detail}\b")
+        return {path: name.sub(rf"\g<0>_{self.side}", text) for path, text in self._texts.items()}
+
+    def _dice(self, *place: object) -> random.Random:
+        return random.Random(repr((self.seed, *place)))
+
+    def _offer(self, edit: Edit) -> bool:
+        """Records an edit as possible, and says whether it is the one to make."""
+        if edit not in self.edits:
+            self.edits.append(edit)
+        return edit == self.edit
+
+    def _cell(self, cell: int, template: str) -> None:
+        for number, part in enumerate(re.split(r"(?m)^---", template.replace("#", str(cell)))):
+            header, _, body = part.partition("\n") if number else ("", "", part)
+            if not part:
+                continue
+            # A module imports only from those before it, so that there is no cycle.
+            latest = max((int(home[1:]) for home in self._homes.values()), default=0)
+            index = latest + (self._dice(cell, number).random() < 0.6)
+            path = header.strip() or f"app/m{index}.py"
+            self._part(cell, number, path, body, is_apart=bool(header))
+        for name in (f"use{cell}", f"spare{cell}"):
+            self._offer(Edit("call", cell, name))
+            self._offer(Edit("rename", cell, name))
+        if self._offer(Edit("remove", cell)):
+            self._texts[path] = re.sub(rf"def spare{cell}\(\):\n.*\n", "", self._texts[path])
+
+    def _part(self, cell: int, number: int, path: str, body: str, is_apart: bool) -> None:
+        imports: list[str] = []
+
+        def fill(match: re.Match[str]) -> str:
+            if match[1]:
+                return self._refer(match[1], path, imports)
+            slot = f"v{cell}p{number}c{match.start()}"
+            line = body[body.rfind("\n", 0, match.start()) + 1 :]
+            is_changed = not line.startswith("+") and self._offer(Edit("value", cell, slot))
+            literal, dice = f'"<{slot}{self.side if is_changed else ""}>"', self._dice(slot)
+            if is_apart or not cell or dice.random() > 0.15:
+                return literal
+            self.uses[cell].add(other := dice.randrange(cell))
+            return f"({literal} + {self._refer(f'use{other}', path, imports)}())"
+
+        lines = []
+        for line in re.sub(r"\$|~(\w+)", fill, body).splitlines():
+            if not (marked := re.fullmatch(r"([+-])(\w)\|(.*)", line)):
+                lines.append(line)
+            elif self._offer(Edit("lines", cell, marked[2])) == (marked[1] == "+"):
+                lines.append(marked[3])
+        if not is_apart:
+            module = path.removeprefix("app/").removesuffix(".py")
+            for names in re.findall(r"(?m)^(?:def|class) (\w+\d)\b|^(\w+\d) =", body):
+                self._homes["".join(names)] = module
+            # The registrations in the cell's earlier parts must have run.
+            earlier = {home for name, home in self._homes.items() if name.endswith(str(cell))}
+            imports += (f"from . import {home}" for home in sorted(earlier - {module}))
+        self._texts[path] += "\n".join([*dict.fromkeys(imports), "", *lines, "", ""]).lstrip("\n")
+
+    def _refer(self, name: str, path: str, imports: list[str]) -> str:
+        module = self._homes[name]
+        if path == f"app/{module}.py":
+            return name
+        statement, expression = self._dice(path, name).choice(IMPORTS)
+        imports.append(statement.format(module=module, name=name))
+        return expression.format(module=module, name=name)
+
+    def _test(self, path: str, test: str, names: list[str]) -> None:
+        imports: list[str] = []
+        calls = ", ".join(f"{self._refer(name, path, imports)}()" for name in names)
+        self._texts[path] += "\n".join([*imports, "", f"def {test}():", f"    print({calls})\n\n"])
+
+
+def generate(seed: int) -> dict[str, dict[str, str]]:
+    """A scenario's files: all of the base, and those that the patch and the drift change."""
+    dice, base = random.Random(seed), Program(seed)
+    weights = {"value": 2, "lines": 6, "call": 2, "rename": 1, "remove": 1}
+
+    def pick(edits: list[Edit]) -> Edit:
+        return dice.choices(edits, [weights[edit.kind] for edit in edits])[0]
+
+    # Edits drawn from anywhere seldom meet, so half of the seeds draw theirs close together.
+    behavioural = [edit for edit in base.edits if edit.kind in ("value", "lines")]
+    first = pick(behavioural if seed % 2 else base.edits)
+    others = [edit for edit in base.edits if edit != first]
+    if seed % 4 == 1:
+        users = [cell for cell, used in base.uses.items() if first.cell in used]
+        cell = dice.choice([first.cell, *users])
+        second = Edit("call", cell, f"use{cell}")
+    elif seed % 4 == 3:
+        second = pick([edit for edit in others if edit.cell == first.cell])
+    else:
+        second = pick(others)
+    scenario = {"base": base.files}
+    for side, edit in (("patch", first), ("drift", second)):
+        files = Program(seed, edit, side).files.items()
+        scenario[side] = {path: text for path, text in files if text != scenario["base"].get(path)}
+    return scenario
