@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from gitgate.cli import explore, gate, setup
+from gitgate.cli import cone, explore, gate, replay, setup
 from gitgate.cli.documents import error_document
 from gitgate.cli.output import print_json, say
 from gitgate.errors import GateError, UnknownStateError
@@ -31,6 +31,8 @@ for _verb in (
     gate.verify,
     gate.ack,
     explore.affected,
+    cone.cone,
+    replay.replay,
     setup.init,
     setup.run,
     setup.hook,
