@@ -19,6 +19,7 @@ class Verifier(Struct, frozen=True, omit_defaults=True):
     scope: Literal["cone", "inputs", "tree"] | None = None
     inputs: tuple[Text, ...] = ()
     setup: Text | None = None
+    junit: Text | None = None
     timeout: Annotated[float, Meta(gt=0, le=1e6)] = 3600
 
     @property

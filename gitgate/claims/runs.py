@@ -1,6 +1,7 @@
 """What a claim of kind `run` says."""
 
 import zlib
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import msgspec
@@ -8,6 +9,8 @@ from msgspec import Struct
 
 from gitgate.claims.evaluate import Status
 from gitgate.claims.record import Claim
+
+ANYTHING = "*"  # used by a test whose child process could not be followed
 
 
 class Run(Struct, frozen=True, omit_defaults=True):
@@ -23,23 +26,41 @@ class Run(Struct, frozen=True, omit_defaults=True):
     origin: str  # the target when the whole command last ran
     origin_at: float  # and when that was
     selected: int | None = None  # how many tests it ran, if it did not run them all
+    failures: tuple[str, ...] = ()  # the first tests that failed, if only on a first try
     results: str | None = None  # the attachment that holds them
 
 
 class TestResult(Struct, array_like=True):
-    __test__ = False
-
     passed: bool
-    is_traced: bool = False
-    used: tuple[int, ...] = ()  # indexes into `Results.used`
+    used: tuple[int, ...] | None = None  # indexes into `Results.used`; None if not traced
 
 
 class Results(Struct):
     """What is known of each test at a run's tree, whether that run or an earlier one showed it."""
 
     tests: dict[str, TestResult] = {}
-    used: list[str] = []  # functions as `path::name`, files as paths
+    used: list[str] = []  # symbols as `path::name`, files and folders as paths, or ANYTHING
+    on_import: list[str] | None = None  # the symbols that ran during an import, if that is known
     is_complete: bool = True  # the run reached its end, so no test is missing
+
+    def uses(self, test: str) -> set[str] | None:
+        used = self.tests[test].used if test in self.tests else None
+        return None if used is None else {self.used[index] for index in used}
+
+
+def results_from(
+    outcomes: Mapping[str, bool], uses: Mapping[str, Collection[str] | None]
+) -> Results:
+    table = sorted(set().union(*filter(None, uses.values())))
+    index = {name: number for number, name in enumerate(table)}
+    numbered = {
+        test: tuple(sorted(map(index.__getitem__, used)))
+        for test, used in uses.items()
+        if used is not None
+    }
+    return Results(
+        {test: TestResult(passed, numbered.get(test)) for test, passed in outcomes.items()}, table
+    )
 
 
 def pack(results: Results) -> bytes:
@@ -70,3 +91,4 @@ class Evidence:
     owed_tests: tuple[str, ...] | None = None  # None where the whole command is owed
     carried: Results | None = None  # the results that hold for the merged tree
     flaky: tuple[str, ...] = ()  # the runs that disagree with this one on identical inputs
+    flaky_tests: tuple[str, ...] = ()

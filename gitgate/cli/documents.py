@@ -55,7 +55,9 @@ def _evidence(name: str, evidence: Evidence) -> Document:
         "command": evidence.run.command,
         "tree": evidence.run.tree,
         "observed_at": evidence.run.origin_at,
-        "flaky": bool(evidence.flaky),
+        "failures": list(evidence.run.failures),
+        "flaky": bool(evidence.flaky or evidence.flaky_tests),
+        "flaky_tests": list(evidence.flaky_tests),
         "contradicted_by": list(evidence.flaky),
     }
 

@@ -106,7 +106,9 @@ def _settle(
     record_candidate(situation)
     for label, verifier in chosen.items():
         earlier = None if again or command else report.evidence.get(label)
-        outcomes.append(run_verifier(situation, label, verifier, earlier, Console(say, as_json)))
+        outcomes.append(
+            run_verifier(situation, label, verifier, earlier, trees, Console(say, as_json))
+        )
         say(f"{label}: {outcomes[-1].summary}")
     if outcomes:
         report = checking.with_new_evidence(report, trees)

@@ -185,6 +185,12 @@ def _standing(name: str, evidence: Evidence) -> str:
         if evidence.flaky
         else ""
     )
+    if evidence.flaky_tests:
+        flaky = (
+            f"; flaky: {', '.join(evidence.flaky_tests[:3])} passed and failed on identical inputs"
+        )
+    elif status.state == "failed" and run.failures:
+        past += f": {', '.join(run.failures[:3])}{' and more' if run.failures[3:] else ''}"
     if status.state in ("valid", "failed"):
         return past + flaky
     return f"{past}, now {status.state}: {status.reason}{flaky}"

@@ -43,14 +43,14 @@ def broken_references(sides: Sides, conflicts: tuple[str, ...]) -> Iterator[Find
     """References that work on each side alone, or are not there, and fail in the merged tree."""
     paths = sorted({*sides.patch.paths, *sides.drift.paths})
     for path in paths:
-        for problem in sides.merged.links(path).problems:
+        for problem in sides.merged.links(path).all_problems:
             involved = {split(step)[0] for step in (problem.user, *problem.trail)}
             if not involved.intersection(conflicts) and not any(
                 problem.key == other.key
                 for tree in (sides.head, sides.target)
                 for other in tree.links(
                     path if path in tree.files else split(_in(tree, problem.user, sides))[0]
-                ).problems
+                ).all_problems
             ):
                 yield _broken(sides, problem)
 

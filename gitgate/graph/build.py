@@ -30,6 +30,8 @@ from gitgate.languages.packages import PYTHON_LOCKS, reached_imports, read_pins
 from gitgate.languages.roles import Role, is_documentation, role_of
 from gitgate.trees import folders_above
 
+_VALUES = (Kind.VARIABLE, Kind.CONSTANT, Kind.IMPORT)
+
 
 def closure(start: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]]) -> set[Node]:
     seen = set(start)
@@ -59,7 +61,10 @@ class Graph:
         self.tests: dict[Node, str] = {}
         self.loads: dict[Node, Node] = {}
         self.caches: set[Node] = set()
+        self.unseen: set[Node] = set()
         self.folders: dict[Node, str] = {}  # those that observe a change as a whole
+        self.callees: dict[Node, set[Node]] = defaultdict(set)
+        self._evaluated: set[Node] = set()
         self._callers: dict[Node, set[Node]] = defaultdict(set)
         self._writers: dict[Node, set[Node]] = defaultdict(set)
         deltas = list(deltas)
@@ -71,6 +76,11 @@ class Graph:
             tree.prepare(paths := tree.differing(main))
             for path in paths:
                 self._add(tree.links(path))
+        self._evaluation = {
+            statement: self.plainly_used(statement) for statement in self._evaluated
+        }
+        for statement, used in self._evaluation.items():
+            self.edges[node(split(statement)[0], ON_IMPORT)].update(map(shallow, used))
         self._feeders = self._link_registries()
         for delta in deltas:
             for change in list(delta.changes.values()):
@@ -87,11 +97,23 @@ class Graph:
             self.edges[source] |= targets
         self.gates.update(links.gates)
         self.loads |= links.loads
+        self._evaluated |= links.evaluated
         self.caches |= links.caches
+        self.unseen |= links.unseen | links.caches
         for caller, callee in links.calls:
             self._callers[callee].add(caller)
+            self.callees[caller].add(callee)
         for writer, state in links.writes:
             self._writers[state].add(writer)
+
+    def plainly_used(self, start: Node) -> set[Node]:
+        """What running `start` calls, and the values that those read, with no weak edge between."""
+
+        def values(source: Node) -> Iterable[Node]:
+            symbols = ((n, self.main.symbol(n)) for n in self.edges.get(source, ()))
+            return (n for n, symbol in symbols if symbol and symbol.kind in _VALUES)
+
+        return closure([start], lambda n: (*self.callees.get(n, ()), *values(n)))
 
     def _link_registries(self) -> set[Node]:
         """State depends on whatever calls its writers on import. Returns those callers."""
@@ -108,16 +130,13 @@ class Graph:
                 loads = {n for n in loads if n in direct or not self._defines_variable(n)}
             feeders |= loads
             if state != OUTSIDE:
+                self.unseen |= writers  # One test's write may serve the next.
                 self.edges[state].update(self.loads[load] for load in loads)
                 continue
             # Anything may read the outside, so the way to such a write matters to all importers.
-            callees = defaultdict(list)
-            for callee in callers:
-                for caller in self._callers.get(callee, ()):
-                    callees[caller].append(callee)
-            for load in loads:
-                way = closure([load], callees.__getitem__)
-                direct = writers.intersection([load, *callees[load]])
+            for load in (n for n in loads if not self.loads[n].endswith(shallow(""))):
+                way = closure([load], self.callees.__getitem__) & callers
+                direct = writers.intersection([load, *self.callees[load]])
                 self.edges[node(split(load)[0], ON_IMPORT)].update(map(shallow, way), direct)
         return feeders
 
@@ -148,7 +167,8 @@ class Graph:
             observers |= self._package_users(delta, path) or self._configured(path, role)
         elif change.reason == "is a submodule":
             observers |= self.readers.package(path)
-        for observer in observers:
+        statements = (n for n, used in self._evaluation.items() if not used.isdisjoint(observers))
+        for observer in (*observers, *(node(split(n)[0], ON_IMPORT) for n in statements)):
             self.edges[observer].add(change.node)
         self.folders |= {o: folder for o in observers if (folder := folder_of(o)) is not None}
 

@@ -5,7 +5,7 @@ of its own. All are found in one pass: each observer is a bit, and bits flow alo
 """
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gitgate.graph.build import Graph, closure
@@ -25,9 +25,18 @@ class Cones:
     """The observers of every one of several deltas at once."""
 
     def __init__(
-        self, graph: Graph, deltas: Sequence[Delta], *, every_importer: bool = False
+        self,
+        graph: Graph,
+        deltas: Sequence[Delta],
+        *,
+        every_importer: bool = False,
+        also: Iterable[Node] = (),
     ) -> None:
-        """A failure on import fails all importers alike, so one will do unless all are asked for."""
+        """`also` are further observers to judge, beside the tests and the changed symbols.
+
+        A failure on import fails all importers alike, so one will do. `every_importer` lists
+        them all where the failure is plain to foresee.
+        """
         self._every_importer = every_importer
         self.graph = graph
         self._deltas = deltas
@@ -48,11 +57,7 @@ class Cones:
         # Taking every weak edge as sure gives the most that could observe each delta.
         bounds = [closure(delta.changes, lambda n: users.get(n, ())) for delta in deltas]
         # A definition that runs all the changes on import may fail there, for every importer.
-        self._risky = {
-            n
-            for n, defined in graph.loads.items()
-            if graph.edges.get(n) and "<statement" not in defined
-        }
+        self._risky = {n for n in graph.loads if graph.edges.get(n)}
         self._risky.intersection_update(*bounds)
         failing = closure(
             (node(split(n)[0], ON_IMPORT) for n in self._risky), lambda n: users.get(n, ())
@@ -62,7 +67,7 @@ class Cones:
         active = (
             n for delta in deltas for n, change in delta.changes.items() if not change.is_passive
         )
-        self._first = self._possible.intersection([*graph.tests, *graph.folders, *active])
+        self._first = self._possible.intersection([*graph.tests, *graph.folders, *active, *also])
         self._solve(self._first)
         self.selection = self._select()
         if not self.observers:
@@ -85,16 +90,25 @@ class Cones:
         common = -1
         for mask in seen:
             common &= mask
-        failing = (node(split(n)[0], ON_IMPORT) for n in self._risky if self._bit[n] & common)
-        if self._every_importer:
-            self.observers = self.roots(common | self.reaching(failing))
-            return
+        risky = [load for load in self._risky if self._bit[load] & common]
+        self._failing = sorted({node(split(load)[0], ON_IMPORT) for load in risky})
+        sure = filter(self._plainly_runs_all, risky) if self._every_importer else ()
+        common |= self.reaching(node(split(load)[0], ON_IMPORT) for load in sure)
         tests = self.mask(self.graph.tests)
-        for module in sorted(set(failing)):
+        for module in self._failing:
             importers = self.reaching([module]) & tests
             if not importers & common:
                 common |= importers & -importers
         self.observers = self.roots(common)
+
+    def _plainly_runs_all(self, load: Node) -> bool:
+        used = self.graph.plainly_used(load)
+        return all(not used.isdisjoint(delta.changes) for delta in self._deltas)
+
+    def at_risk(self) -> Iterator[list[Node]]:
+        """For each module that may fail on import, the tests that import it."""
+        tests = self.mask(self.graph.tests)
+        return (self.roots(self.reaching([module]) & tests) for module in self._failing)
 
     def _flow(self) -> dict[Node, int]:
         masks: dict[Node, int] = defaultdict(int, self._bit)

@@ -9,7 +9,7 @@ from functools import cached_property
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.interface import Node, folder_node, node
 from gitgate.languages.registry import language_of
-from gitgate.languages.roles import Role, role_of
+from gitgate.languages.roles import Role, is_documentation, role_of
 from gitgate.trees import folders_above, is_under
 
 _TOUCHES_FILES = frozenset({
@@ -87,7 +87,7 @@ class Readers:
         return mentions
 
     def _less_folders_of_files(self, texts: list[str]) -> list[str]:
-        """In `join(here, "data", "rates.csv")`, "data" is the way to one file and names no other."""
+        """In `join(here, "data", "rates.csv")`, "data" is the way to one file, no more."""
         files = [path for text in texts for path in self._by_name.get(text.rpartition("/")[2], ())]
         return [text for text in texts if not any(f"/{text}/" in f"/{file}" for file in files)]
 
@@ -117,7 +117,8 @@ class Readers:
                         s for s in symbols if "/" in text or "." in text or self._touches_files(s)
                     ]
                     # A bare word is most often just a word: it adds readers to data, not to prose.
-                    named.update(symbols if role != Role.INERT else plain)
+                    by_product = (s for s in plain if not is_documentation(s))
+                    named.update(symbols if role != Role.INERT else by_product)
                     is_convincing |= bool(plain)
         return named, is_convincing
 

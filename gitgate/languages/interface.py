@@ -1,8 +1,9 @@
 """What a language provides, and the graph vocabulary that it answers in."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from gitgate.languages.facts import FileFacts
@@ -89,13 +90,23 @@ class Links:
     gates: list[Gate] = field(default_factory=list)
     calls: set[tuple[Node, Node]] = field(default_factory=set)  # caller, callee
     writes: set[tuple[Node, Node]] = field(default_factory=set)  # possible writer, state
-    caches: set[Node] = field(default_factory=set)  # functions that may answer from memory
+    caches: set[Node] = field(default_factory=set)  # writers that read back what they store
+    unseen: set[Node] = field(default_factory=set)  # may give results without visibly running
     loads: dict[Node, Node] = field(default_factory=dict)  # runs on import: what it defines
+    evaluated: set[Node] = field(
+        default_factory=set
+    )  # statements that run on import, and end there
     imports: set[str] = field(default_factory=set)  # files that this one names and loads
     packages: set[str] = field(default_factory=set)  # third-party ones, by import name
     constants: list[tuple[Node, int, Node]] = field(default_factory=list)  # reader, line, constant
     tests: dict[Node, str] = field(default_factory=dict)  # as the runner names them
     problems: list[Problem] = field(default_factory=list)
+    checks: list[Callable[[], Iterable[Problem]]] = field(default_factory=list)
+
+    @cached_property
+    def all_problems(self) -> list[Problem]:
+        """`checks` are put off until now, as only the files that changed are ever asked."""
+        return [*self.problems, *(problem for check in self.checks for problem in check())]
 
 
 UNNAMED_MEMBER = member_node("<one that no code names>")  # so only a computed name can reach it

@@ -86,7 +86,12 @@ class _Gatherer:
         exact = [pair for pair in comparable if pair[1].tree == self._merged.tree]
         claim, run = (exact or comparable or runs)[0]
         flaky = tuple(c.id for c, r in comparable if r.tree == run.tree and r.passed != run.passed)
-        evidence = Evidence(claim, run, Status("stale", ""), flaky=flaky)
+        alike = [r for _, r in comparable if r.tree == run.tree]
+        # A test that failed on a tree on which the verifier, at some time, passed.
+        unsteady = {test for r in alike for test in r.failures if any(r.passed for r in alike)}
+        evidence = Evidence(
+            claim, run, Status("stale", ""), flaky=flaky, flaky_tests=tuple(sorted(unsteady))
+        )
         breaks = ""
         if self._situation.merge.conflicts:
             breaks = "git cannot merge the patch, so there is no tree for it to hold on"
@@ -126,11 +131,11 @@ class _Gatherer:
         if not run.passed and not (results and results.is_complete):
             return evidence, _listed(changed)
         patch = compare(self._trees[self._repo.tree(self._situation.target.sha)], self._merged)
-        owed, carried = carry(patch, compare(then, self._merged), results)
+        owed, carried = carry(patch, compare(then, self._merged), results, run.passed)
         if owed.everything:
             return evidence, f"{_listed(changed)}, and any test may observe that"
         if not owed.tests and run.passed:
-            return replace(evidence, carried=carried), ""
+            return evidence, ""
         narrowed = replace(evidence, owed_tests=owed.tests or None, carried=carried)
         observers = (
             f"{owed.tests[0]}{' and more' if owed.tests[1:] else ''}" if owed.tests else "it"

@@ -12,6 +12,8 @@ from gitgate.claims.policy import Verifier
 from gitgate.claims.runs import Evidence, Results, Run, pack
 from gitgate.errors import UsageError
 from gitgate.git.workspace import worktree_roots
+from gitgate.graph.readers import Readers
+from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import Role, role_of
 from gitgate.workflows import ledger
 from gitgate.workflows.candidate import Situation
@@ -19,6 +21,7 @@ from gitgate.workflows.carry import joined
 from gitgate.workflows.check import Report
 from gitgate.workflows.evidence import AD_HOC, versions
 from gitgate.workflows.guests import Guests
+from gitgate.workflows.junit import read_reports, report_times
 from gitgate.workflows.process import run_command
 from gitgate.workflows.stage import staged
 
@@ -54,7 +57,12 @@ def choose(
 
 
 def run_verifier(
-    situation: Situation, name: str, verifier: Verifier, earlier: Evidence | None, console: Console
+    situation: Situation,
+    name: str,
+    verifier: Verifier,
+    earlier: Evidence | None,
+    trees: Snapshots,
+    console: Console,
 ) -> Outcome:
     """`earlier` narrows the run to the tests that it leaves owed."""
     tests = earlier.owed_tests if earlier else None
@@ -83,25 +91,40 @@ def run_verifier(
                 name, False, f"its setup {_ending(code, verifier)}; nothing was recorded"
             )
         times, started = stage.source_times(), time.monotonic()
+        reports = report_times(stage.root, guests.junit, verifier.junit)
         code = run(verifier.command)
-        seconds, results = time.monotonic() - started, guests.results()
+        seconds = time.monotonic() - started
         if code is None:
             return Outcome(name, False, f"{_ending(code, verifier)}; nothing was recorded")
-        changed = [
-            p for p in stage.disturbed(times) if role_of(p) != Role.INERT or _was_read(p, results)
-        ]
+        results, failures = guests.results(trees[stage.tree])
+        saw_selection = results is not None  # A command that is not pytest has run everything.
+        if results is None:
+            results, failures = read_reports(
+                reports, report_times(stage.root, guests.junit, verifier.junit)
+            )
+        changed = stage.disturbed(times)
+    readers = Readers(trees[situation.merge.tree])
+    changed = [path for path in changed if role_of(path) != Role.INERT or readers.of(path)]
     if changed:
         advice = "run it again; if the command itself writes that file, have git ignore it"
         return Outcome(
             name, False, f"{changed[0]} changed during the run, so nothing was recorded: {advice}"
         )
-    # A command that is not pytest never saw the selection, and so ran everything.
-    partial = earlier if tests is not None and results is not None else None
-    return _record(situation, name, verifier, code, seconds, results, partial)
+    partial = earlier if tests is not None and saw_selection else None
+    if results and code and all(result.passed for result in results.tests.values()):
+        if partial:  # A coverage threshold, say, which only a whole run can meet.
+            console.say(f"{name}: the selected tests passed but the command failed; running all")
+            return run_verifier(situation, name, verifier, None, trees, console)
+        results.is_complete = False  # Something other than a test failed; no result excuses it.
+    return _record(situation, name, verifier, _Ran(code, seconds, results, failures), partial)
 
 
-def _was_read(path: str, results: Results | None) -> bool:
-    return results is None or path in results.used or not results.used
+@dataclass(frozen=True)
+class _Ran:
+    code: int
+    seconds: float
+    results: Results | None
+    failures: list[str]
 
 
 def _ending(code: int | None, verifier: Verifier) -> str:
@@ -113,18 +136,17 @@ def _ending(code: int | None, verifier: Verifier) -> str:
 
 
 def _record(
-    situation: Situation,
-    name: str,
-    verifier: Verifier,
-    code: int,
-    seconds: float,
-    results: Results | None,
-    earlier: Evidence | None,
+    situation: Situation, name: str, verifier: Verifier, done: _Ran, earlier: Evidence | None
 ) -> Outcome:
-    candidate, ran = situation.candidate, len(results.tests) if results else 0
-    summary = f"{'passed' if code == 0 else _ending(code, verifier)} in {seconds:.1f} s"
-    if results and code and all(result.passed for result in results.tests.values()):
-        results.is_complete = False  # Something other than a test failed, so no result excuses it.
+    candidate, code, seconds, results = situation.candidate, done.code, done.seconds, done.results
+    ran = len(results.tests) if results else 0
+    passed = code == 0 and all(
+        result.passed for result in (results.tests.values() if results else ())
+    )
+    ending = (
+        _ending(code, verifier) if code else "passed" if passed else "exited 0, but tests failed"
+    )
+    summary = f"{ending} in {seconds:.1f} s"
     if earlier and results:
         results = joined(earlier.carried, results)
         total = len(results.tests)
@@ -135,7 +157,7 @@ def _record(
     run = Run(
         verifier=name,
         command=ledger.storable(verifier.command),
-        passed=code == 0,
+        passed=passed,
         exit_code=code,
         seconds=round(seconds, 2),
         tree=situation.merge.tree,
@@ -145,6 +167,7 @@ def _record(
         origin=earlier.run.origin if earlier else situation.target.sha,
         origin_at=earlier.run.origin_at if earlier else round(time.time(), 3),
         selected=ran if earlier else None,
+        failures=tuple(map(ledger.storable, done.failures[:50])),
         results=ledger.attachment_id(packed[0]) if packed else None,
     )
     ledger.record(

@@ -47,6 +47,8 @@ class Collection:
         self._widening = widening
         self._visible = cache(self._visible_in)
         self._fixtures = cache(self._fixtures_of)
+        self._scopes = cache(self._scopes_of)
+        self._automatic = cache(self._automatic_in)
 
     def is_test_file(self, path: str) -> bool:
         return self._project.pytest(path).is_test_file(path)
@@ -152,7 +154,7 @@ class Collection:
             node(path, f"<test {name.replace('::', '.')}>"), test_id, direct, scopes, marked, links
         )
 
-    def _scopes(self, path: str) -> list[Scope]:
+    def _scopes_of(self, path: str) -> list[Scope]:
         """Where a test of this file looks for fixtures, nearest first."""
         files = [path, *(posixpath.join(folder, "conftest.py") for folder in folders_above(path))]
         plugins = [(path, name) for name in self._project.plugins(path)]
@@ -192,7 +194,7 @@ class Collection:
             "fixture" in ref.parts[-1] for ref in symbol.refs
         )
 
-    def _automatic(self, scope: Scope) -> list[str]:
+    def _automatic_in(self, scope: Scope) -> list[str]:
         fixtures = ((name, self._names.symbol(v)) for name, v in self._fixtures(scope).items())
         return [name for name, symbol in fixtures if symbol and _is_autouse(symbol)]
 

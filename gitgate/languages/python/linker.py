@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 
 from gitgate.languages.facts import Kind, Parameter, Ref, Symbol, Use
 from gitgate.languages.interface import (
@@ -246,24 +247,40 @@ class _FileLinker:
         if symbol.kind == Kind.VARIABLE:  # As an alias of types, it names what its value does.
             trails = (self._resolve(symbol, ref).trail for ref in symbol.refs)
             self._links.edges[shallow(itself)].update(shallow(step) for t in trails for step in t)
+        words = (part for ref in symbol.refs if ref.call for part in ref.parts[-1:])
+        if "remembers" in symbol.traits or (
+            symbol.kind == Kind.VARIABLE and any(map(vocabulary.WRAPS_UNSEEN.search, words))
+        ):
+            self._links.unseen.add(itself)
         if symbol.kind == Kind.TYPE:
             link_class(
                 self._names, Value(Is.SYMBOL, path, symbol.name), self._links, self._is_test_code
             )
         elif symbol.kind == Kind.EFFECT:
             self._links.loads[itself] = shallow(itself) if self._is_apart else itself
-            active = [ref for ref in symbol.refs if ref.use in (Use.WRITE, Use.COMMAND)]
-            # Filling a table matters to the table's readers, not to all who import the module.
-            others = [ref for ref in active if not self._table_filled(symbol, ref)]
-            if others and all(self._marks(symbol, ref) for ref in others):
-                self._on_import.add(shallow(itself))
-            elif "condition" not in symbol.traits and (others or not active):
-                self._on_import.add(itself)
+            self._link_effect(symbol)
 
-    def _marks(self, user: Symbol, ref: Ref) -> bool:
-        """Whether a reference sets an attribute of something that the repository made."""
+    def _link_effect(self, effect: Symbol) -> None:
+        itself = node(self._path, effect.name)
+        active = [ref for ref in effect.refs if ref.use in (Use.WRITE, Use.COMMAND)]
+        # Filling a table matters to the table's readers, not to all who import the module.
+        others = [ref for ref in active if not self._table_filled(effect, ref)]
+        if "condition" in effect.traits or (active and not others):
+            return
+        if all(self._stays_inside(effect, ref) for ref in others):
+            self._links.evaluated.add(itself)
+        else:  # The outside may keep what it is handed, and call it at any time.
+            self._on_import.add(itself)
+
+    def _stays_inside(self, user: Symbol, ref: Ref) -> bool:
+        """Whether a write or a command goes to something that the repository made."""
         found = self._resolve(user, ref)
-        return ref.use == Use.WRITE and bool(found.state) and not found.holds_outside
+        if ref.use == Use.COMMAND and all(v.what in (Is.SYMBOL, Is.BOUND) for v in found.values):
+            return not found.holds_outside
+        is_builtin = all(name.startswith("builtins.") for name in found.externals)
+        return not found.holds_outside and (
+            bool(found.state) or (bool(found.externals) and is_builtin)
+        )
 
     def _table_filled(self, user: Symbol, ref: Ref) -> Value | None:
         """The plain list, set or dict that a reference adds to without reading it."""
@@ -335,7 +352,10 @@ class _FileLinker:
             if symbol and symbol.kind == Kind.CONSTANT and ref.use not in (Use.WRITE, Use.PATCHED):
                 self._links.constants.append((itself, ref.line, value.node))
             if symbol and ref.call and len(found.values) == 1 and not ref.optional:
-                self._links.problems += fit.call_problems(self._names, itself, ref, value)
+                self._links.checks.append(
+                    partial(fit.call_problems, self._names, itself, ref, value)
+                )
+
         for value in found.state:  # `TIMEOUT.bit_length()` reads the constant too
             symbol = self._names.symbol(value)
             if symbol and symbol.kind == Kind.CONSTANT and value not in found.values:
@@ -418,7 +438,13 @@ class _FileLinker:
             is_variable = symbol.kind == Kind.VARIABLE
             through = value not in found.values and (is_variable or symbol.kind == Kind.FUNCTION)
             if ref.use == Use.WRITE or (mutates and (is_variable or on_import) and through):
-                links.edges[value.node].add(itself.removesuffix(LOAD))
+                # Whoever calls a writer reaches the rest of it anyway.
+                if on_import or symbol.kind != Kind.FUNCTION:
+                    links.edges[value.node].add(
+                        itself.removesuffix(LOAD)
+                        if on_import and not self._is_test_code
+                        else shallow(itself)
+                    )
                 if user.kind == Kind.FUNCTION and _reads_back(user, ref):
                     links.caches.add(itself)
                 links.writes.add((itself, value.node))
@@ -433,7 +459,12 @@ class _FileLinker:
                     and ref.use == Use.PASSED
                     and ("empty" in symbol.traits or user.kind == Kind.EFFECT)
                 )
-                or (symbol.kind == Kind.TYPE and ref.use == Use.PASSED and user.kind == Kind.EFFECT)
+                or (
+                    symbol.kind == Kind.TYPE
+                    and ref.use == Use.PASSED
+                    and user.kind == Kind.EFFECT
+                    and not self._is_test_code
+                )
             ):
                 links.writes.add((itself, value.node))
 
@@ -490,9 +521,9 @@ class _FileLinker:
         return symbol is not None and symbol.kind in (Kind.VARIABLE, Kind.CONSTANT)
 
     def _link_decorator(self, defined: Node, found: Resolution) -> None:
+        if not found.externals or not all(map(vocabulary.ALWAYS_CALLS.fullmatch, found.externals)):
+            self._links.unseen.add(defined)
         for name in found.externals:
-            if "cache" in name or "memo" in name:
-                self._links.caches.add(defined)
             if not vocabulary.SELF_CONTAINED.fullmatch(name):
                 self._on_import.add(defined)  # A library may call it with nobody naming it.
             if not vocabulary.IGNORES_DOCSTRING.fullmatch(name):

@@ -72,6 +72,7 @@ class EntryPoint:
 class Project:
     def __init__(self, tree: SourceTree) -> None:
         self._tree = tree
+        self.pytest = cache(self._pytest)
         self._options_in = cache(self._read_options)
         manifests = [path for path in tree.files if posixpath.basename(path) in _MANIFESTS]
         self.entry_points = [entry for path in manifests for entry in self._entry_points(path)]
@@ -81,7 +82,7 @@ class Project:
     def _text(self, path: str) -> str:
         return self._tree.read(path).decode("utf-8-sig", errors="replace")
 
-    def pytest(self, path: str) -> PytestOptions:
+    def _pytest(self, path: str) -> PytestOptions:
         found = (self._options_in(folder) for folder in folders_above(path))
         return next(filter(None, found), PytestOptions())
 

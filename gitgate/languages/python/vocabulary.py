@@ -38,13 +38,19 @@ KEEPS_SIGNATURE = _names(r"""
 # Decorators that register what they decorate with nothing outside the repository.
 SELF_CONTAINED = _names(r"""
     (builtins|abc|attrs?|contextlib|dataclasses|enum|functools|hypothesis|mock|numba|pydantic|pytest
-    |pytest_asyncio|typing|typing_extensions|unittest|warnings|reprlib|types|click|freezegun|cachetools|tenacity
+    |pytest_asyncio|typing|typing_extensions|unittest|warnings|reprlib|types|mypy_extensions|zope|click|freezegun|cachetools|tenacity
     |django\.(utils|views|contrib\.auth|db|test))\..*
 """)
 IGNORES_DOCSTRING = _names(r"""
     (builtins|abc|attrs?|contextlib|dataclasses|enum|functools|hypothesis|mock|numba|pytest
-    |pytest_asyncio|typing|typing_extensions|unittest|warnings|reprlib|types)\..*
+    |pytest_asyncio|typing|typing_extensions|unittest|warnings|reprlib|types|mypy_extensions)\..*
 """)
+# Decorators under which every use of a function runs its body.
+ALWAYS_CALLS = _names(r"""
+    (builtins|abc|contextlib|typing|typing_extensions|pytest|pytest_asyncio|unittest|mock|hypothesis
+    |click|warnings|reprlib)\..* | functools\.(wraps|singledispatch\w*)
+""")
+WRAPS_UNSEEN = _names(r"(?i:cache|memo|lazy|jit|vectorize)")
 # Base classes that call nothing of a subclass but its special methods.
 PASSIVE_BASE = _names(r"""
     builtins\.(object|type|\w*(Exception|Error|Warning)) | abc\.ABC(Meta)? | enum\.\w+

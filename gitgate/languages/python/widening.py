@@ -97,7 +97,7 @@ class Widening:
                 yield from (Gate(trigger, user, step) for step in steps)
 
     def _words_in_data(self, name: str) -> set[str]:
-        """The names in the data files that a path or glob fits; `*` if there is too much to read."""
+        """The names in the data files that a path or glob fits; `*` if that is too much."""
         files = matching(self._data, "*" + posixpath.basename(name))
         texts = [self._names.tree.read(file) for file in files[:_MOST_DATA_FILES]]
         if len(files) > _MOST_DATA_FILES or sum(map(len, texts)) > _MOST_DATA_BYTES:

@@ -71,3 +71,5 @@ def _run_the_users_own() -> None:
 
 _redirect()
 _run_the_users_own()
+if os.environ.get("GITGATE_TRACE_TO"):  # A test started this process.
+    importlib.import_module("gitgate_trace").follow_this_process(SETTINGS["root"])
