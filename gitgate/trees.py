@@ -1,6 +1,5 @@
 """A git tree as the upper layers see it, and the paths in it."""
 
-import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ class Entry(NamedTuple):
 def folders_above(path: str) -> Iterator[str]:
     """The folders that hold a path, nearest first; the last is the root, ""."""
     while path:
-        path = posixpath.dirname(path)
+        path = path.rpartition("/")[0]
         yield path
 
 

@@ -45,14 +45,30 @@ def broken_references(sides: Sides, conflicts: tuple[str, ...]) -> Iterator[Find
     for path in paths:
         for problem in sides.merged.links(path).all_problems:
             involved = {split(step)[0] for step in (problem.user, *problem.trail)}
-            if not involved.intersection(conflicts) and not any(
-                problem.key == other.key
-                for tree in (sides.head, sides.target)
-                for other in tree.links(
-                    path if path in tree.files else split(_in(tree, problem.user, sides))[0]
-                ).all_problems
+            if (
+                not involved.intersection(conflicts)
+                and not _moved_down(sides, problem)
+                and not any(
+                    problem.key == other.key
+                    for tree in (sides.head, sides.target)
+                    for other in tree.links(
+                        path if path in tree.files else split(_in(tree, problem.user, sides))[0]
+                    ).all_problems
+                )
             ):
                 yield _broken(sides, problem)
+
+
+def _moved_down(sides: Sides, problem: Problem) -> bool:
+    """`self.x` that a class lacks may be its subclasses', where a side has just put it."""
+    receiver, _, name = problem.subject.partition(".")
+    added = (
+        c.node
+        for side in (sides.patch, sides.drift)
+        for c in side.changes.values()
+        if c.new and not c.old
+    )
+    return receiver in ("self", "cls") and any(symbol.endswith(f".{name}") for symbol in added)
 
 
 def _broken(sides: Sides, problem: Problem) -> Finding:
@@ -144,6 +160,7 @@ def shared_symbols(sides: Sides) -> Iterator[Finding]:
             if (
                 _bodies(sides.head, at_head) != _bodies(sides.target, at_target)
                 and merged.kind <= Kind.IMPORT
+                and not _import_one_thing(ours, theirs)
             ):
                 kind, message = (
                     "duplicate-definition",
@@ -154,7 +171,7 @@ def shared_symbols(sides: Sides) -> Iterator[Finding]:
                 "duplicate-definition",
                 f"both sides add {label(symbol)}{key}, differently",
             )
-        elif merged.kind in (Kind.FUNCTION, Kind.CONSTANT) and ours.digest != theirs.digest:
+        elif merged.kind in (Kind.FUNCTION, Kind.CONSTANT) and _is_mixed(merged, ours, theirs):
             kind, message = "same-symbol", f"both sides changed {label(symbol)}, differently"
             old = definition(sides.base, _in(sides.base, symbol, sides))
         if kind:
@@ -169,6 +186,21 @@ def shared_symbols(sides: Sides) -> Iterator[Finding]:
                 new,
                 (ours.digest, theirs.digest),
             )
+
+
+def _is_mixed(merged: Symbol, ours: Symbol, theirs: Symbol) -> bool:
+    """Whether some one definition of the name holds edits of both sides."""
+    return ours.digest != theirs.digest and not {*ours.entries, *theirs.entries} >= set(
+        merged.entries
+    )
+
+
+def _import_one_thing(ours: Symbol, theirs: Symbol) -> bool:
+    """Whether two imports differ only as relative and absolute, or by a re-export."""
+    if not ours.kind == theirs.kind == Kind.IMPORT or ours.values[0][1:] != theirs.values[0][1:]:
+        return False
+    short, long = sorted((f".{s.values[0][0].lstrip(':.')}." for s in (ours, theirs)), key=len)
+    return short.replace("..", ".") in long
 
 
 def _in(tree: Snapshot, symbol: Node, sides: Sides) -> Node:

@@ -38,8 +38,9 @@ def _reached(
             continue
         if observers := cones.roots(own & cones.reaching([change.node])):
             # Product code explains more than the test that calls it.
-            observers.sort(key=lambda n: (n != change.node, "test" in n, "@" in n))
-            chain = min((cones.chain(n, [change.node]) for n in observers[:3]), key=len) or [
+            direct = {n for n in observers if change.node in cones.graph.edges.get(n, ())}
+            observers.sort(key=lambda n: (n != change.node, n not in direct, "test" in n, "@" in n))
+            chain = cones.chain(observers[0], [change.node]) or [
                 observers[0],
                 change.node,
             ]

@@ -4,14 +4,15 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from fnmatch import filter as matching
+from functools import cache
 
 from gitgate.graph.changes import Change, Delta
 from gitgate.graph.readers import Readers
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import (
-    EXISTS,
     IMPORTED,
+    LOADED,
     ON_IMPORT,
     OUTSIDE,
     UNNAMED_MEMBER,
@@ -30,6 +31,7 @@ from gitgate.languages.packages import PYTHON_LOCKS, reached_imports, read_pins
 from gitgate.languages.roles import Role, is_documentation, role_of
 from gitgate.trees import folders_above
 
+_CYCLE = "<an import cycle>"
 _VALUES = (Kind.VARIABLE, Kind.CONSTANT, Kind.IMPORT)
 
 
@@ -67,6 +69,7 @@ class Graph:
         self._evaluated: set[Node] = set()
         self._callers: dict[Node, set[Node]] = defaultdict(set)
         self._writers: dict[Node, set[Node]] = defaultdict(set)
+        self._plain_steps = cache(self._find_plain_steps)
         deltas = list(deltas)
         main.prepare(main.sources)
         for links in (*map(main.links, main.sources), *main.tree_links):
@@ -109,11 +112,11 @@ class Graph:
     def plainly_used(self, start: Node) -> set[Node]:
         """What running `start` calls, and the values that those read, with no weak edge between."""
 
-        def values(source: Node) -> Iterable[Node]:
-            symbols = ((n, self.main.symbol(n)) for n in self.edges.get(source, ()))
-            return (n for n, symbol in symbols if symbol and symbol.kind in _VALUES)
+        return closure([start], self._plain_steps)
 
-        return closure([start], lambda n: (*self.callees.get(n, ()), *values(n)))
+    def _find_plain_steps(self, source: Node) -> list[Node]:
+        symbols = ((n, self.main.symbol(n)) for n in self.edges.get(source, ()))
+        return [*self.callees.get(source, ()), *(n for n, s in symbols if s and s.kind in _VALUES)]
 
     def _link_registries(self) -> set[Node]:
         """State depends on whatever calls its writers on import. Returns those callers."""
@@ -152,7 +155,8 @@ class Graph:
         if UNNAMED_MEMBER in targets:
             symbols = (s for path in self.main.sources for s in self.main.symbols(path).values())
             named = {part for symbol in symbols for ref in symbol.refs for part in ref.parts}
-            self.edges[UNNAMED_MEMBER] = members - set(map(member_node, named))
+            usual = {member for member in members if "__" not in member}
+            self.edges[UNNAMED_MEMBER] = usual - set(map(member_node, named))
         for pattern in (
             target for target in targets if target.startswith(prefix) and "*" in target
         ):
@@ -207,7 +211,7 @@ class Graph:
 
     def _add_import_changes(self, delta: Delta) -> None:
         """An import matters to all importers if it brings or drops effects, or closes a cycle."""
-        changed = set(delta.paths)
+        changed, active = set(delta.paths), {split(load)[0] for load in self._feeders}
 
         def links(tree: Snapshot, path: str) -> Links:
             return (tree if path in changed else self.main).links(path)
@@ -225,19 +229,32 @@ class Graph:
 
         for path in delta.paths:
             before, after = (tree.links(path).imports for tree in (delta.old, delta.new))
-            if before == after or path not in delta.old.files or path not in delta.new.files:
+            if (
+                list(before) == list(after)
+                or path not in delta.old.files
+                or path not in delta.new.files
+            ):
                 continue
-            files = loaded(delta.old, path) ^ loaded(delta.new, path)
+            then, now = loaded(delta.old, path), loaded(delta.new, path)
+            for dropped in (node(file, LOADED) for file in then - now):
+                delta.changes.setdefault(dropped, Change(dropped, is_passive=True))
+            orders = [
+                [f for f in one if f in other and (f in active or self._has_effects(f))]
+                for one, other in ((before, after), (after, before))
+            ]
+            files = (then ^ now) | {old for old, new in zip(*orders, strict=True) if old != new}
             feeders = [load for load in self._feeders if split(load)[0] in files - changed]
             for load in feeders:
                 delta.changes.setdefault(load, Change(load, new=self.main.symbol(load)))
             closes = (
                 in_cycle(delta.new, path, o) and not in_cycle(delta.old, path, o)
-                for o in after - before
+                for o in after.keys() - before.keys()
             )
             if any(closes):  # It may fail on import, as any load may.
-                cycle = node(path, "<an import cycle>")
-                self.loads[cycle], self.edges[cycle] = "", {node(path, EXISTS)}
+                cycle = node(path, _CYCLE)
+                ring = closure([path], lambda file: links(delta.new, file).imports)
+                self.loads[cycle] = cycle
+                self.edges[cycle] = self.callees[cycle] = {node(file, _CYCLE) for file in ring}
                 delta.changes[cycle] = Change(cycle)
             if feeders or any(map(self._has_effects, files)):
                 delta.changes.setdefault(node(path, ON_IMPORT), Change(node(path, ON_IMPORT)))

@@ -85,6 +85,11 @@ def _changes(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
 
 def _symbol_changes(path: str, old: dict[str, Symbol], new: dict[str, Symbol]) -> Iterator[Change]:
     moved = _moved(old, new)
+    old_order, new_order = (
+        [n for n, s in one.items() if s.kind == Kind.IMPORT] for one in (old, new)
+    )
+    if old_order != new_order:  # Whether that matters takes the graph to tell.
+        yield Change(node(path, "<order of imports>"), is_passive=True)
     for name in {**new, **old}:
         before, after = old.get(name), new.get(name)
         if before and after and before.digest == after.digest and name not in moved:
@@ -102,7 +107,7 @@ def _moved(old: dict[str, Symbol], new: dict[str, Symbol]) -> set[str]:
         common = (
             symbol for symbol in symbols.values() if symbol.name in old and symbol.name in new
         )
-        return [s.name for s in common if s.kind in _RUN_ON_IMPORT and s.refs]
+        return [s.name for s in common if (s.kind in _RUN_ON_IMPORT and s.refs) or s.name[0] == "*"]
 
     before, after = ordered(old), ordered(new)
     if before == after:

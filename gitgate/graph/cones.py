@@ -12,6 +12,7 @@ from gitgate.graph.build import Graph, closure
 from gitgate.graph.changes import Delta
 from gitgate.languages.interface import IMPORTED, ON_IMPORT, Node, node, split
 
+_Place = tuple[Node, Node]  # a node, and whose cone it is in
 _BATCH = 8000  # observers at a time, to bound memory
 
 
@@ -40,6 +41,7 @@ class Cones:
         self._every_importer = every_importer
         self.graph = graph
         self._deltas = deltas
+        self._walks: dict[Node, tuple[dict[_Place, _Place], Iterator[_Place]]] = {}
         self._gates: dict[Node, list[tuple[Node, Node]]] = defaultdict(list)
         users: dict[Node, list[Node]] = defaultdict(list)
         for trigger, holder, target in graph.gates:
@@ -166,31 +168,37 @@ class Cones:
 
     def chain(self, observer: Node, targets: Collection[Node]) -> list[Node]:
         """A short path by which an observer reaches one of the targets; empty if there is none."""
-        start = observer, observer  # a node, and whose cone it is in
-        before: dict[tuple[Node, Node], tuple[Node, Node]] = {start: start}
-        pending = deque([start])
+        if observer not in self._walks:
+            before = {(observer, observer): (observer, observer)}
+            self._walks[observer] = before, self._walk(before)
+        before, rest = self._walks[observer]
+        places = (place for part in (list(before), rest) for place in part)
+        here = next((place for place in places if place[0] in targets), None)
+        path = [here[0]] if here else []
+        while here and here != before[here]:
+            here = before[here]
+            path.append(here[0])
+        return path[::-1]
+
+    def _walk(self, before: dict[_Place, _Place]) -> Iterator[_Place]:
+        """Breadth first, and only as far as is asked; `before` keeps the way to each place."""
+        pending = deque(before)
         while pending:
             here = source, root = pending.popleft()
-            if source in targets:
-                path = [source]
-                while here != start:
-                    here = before[here]
-                    path.append(here[0])
-                return path[::-1]
             steps = [((target, root), here) for target in self.graph.edges.get(source, ())]
             for other, target in self._gates.get(source, ()):
                 if (other, root) in before:  # Shown from the use of the name, not from the class.
-                    steps.append(
-                        ((target, root), (other, root) if other.startswith("::") else here)
-                    )
-            if source.endswith(IMPORTED):
-                module = node(split(source)[0], ON_IMPORT)
-                steps.append(((module, module if module in self._context else ""), here))
-            for step, origin in sorted(steps):
-                if step not in before and step[1]:
+                    steps.append(((target, root), (other, root) if other[0] == ":" else here))
+            if (
+                source.endswith(IMPORTED)
+                and (module := node(split(source)[0], ON_IMPORT)) in self._context
+            ):
+                steps.append(((module, module), here))
+            for step, origin in sorted(pair for pair in steps if pair[0] not in before):
+                if step not in before:
                     before[step] = origin
                     pending.append(step)
-        return []
+                    yield step
 
     def _select(self) -> Selection:
         graph, observers = self.graph, set(self.observers)

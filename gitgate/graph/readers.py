@@ -75,6 +75,8 @@ class Readers:
             for name, symbol in self._tree.symbols(path).items():
                 words = {part for ref in symbol.refs for part in ref.parts}
                 texts = [word for text in symbol.strings for word in _paths_in(text)]
+                if "with_suffix" in words:
+                    texts += [f"*{text}" for text in symbol.strings if text.startswith(".")]
                 if "__file__" in words and words & _LISTS_FOLDER and not texts:
                     texts.append(posixpath.dirname(path))
                 if not words & _LISTS_FOLDER:

@@ -16,6 +16,7 @@ Node = str
 ON_IMPORT = "<import>"  # all that happens when the file is loaded
 IMPORTED = "<imported>"  # stands for ON_IMPORT, whose objects importers do not get hold of
 EVERYTHING = "<everything>"  # every symbol of the file, and all that they reach
+LOADED = "<loaded>"  # changes when some importer stops loading the file
 EXISTS = "<exists>"  # changes when the file comes or goes
 CONTENT = "<content>"  # changes with anything in the file that is not inert; reaches nothing
 
@@ -96,7 +97,7 @@ class Links:
     evaluated: set[Node] = field(
         default_factory=set
     )  # statements that run on import, and end there
-    imports: set[str] = field(default_factory=set)  # files that this one names and loads
+    imports: dict[str, None] = field(default_factory=dict)  # the files that it loads, in order
     packages: set[str] = field(default_factory=set)  # third-party ones, by import name
     constants: list[tuple[Node, int, Node]] = field(default_factory=list)  # reader, line, constant
     tests: dict[Node, str] = field(default_factory=dict)  # as the runner names them

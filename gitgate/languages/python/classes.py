@@ -5,12 +5,12 @@ from collections import defaultdict
 from fnmatch import fnmatchcase
 
 from gitgate.languages.facts import Kind, Symbol, Use
-from gitgate.languages.interface import Gate, Links, member_node, node, shallow
+from gitgate.languages.interface import UNNAMED_MEMBER, Gate, Links, member_node, node, shallow
 from gitgate.languages.python import vocabulary
-from gitgate.languages.python.fit import override_problems
+from gitgate.languages.python.fit import decorators, override_problems
 from gitgate.languages.python.names import Names, Value, dispatch_node
 from gitgate.languages.python.vocabulary import DOC, LOAD
-from gitgate.languages.python.widening import class_name_node
+from gitgate.languages.python.widening import MEMBER_BY_NAME, class_name_node
 
 ALL_FIELDS = "@fields"
 _FIELDS = (Kind.VARIABLE, Kind.CONSTANT, Kind.TYPE, Kind.IMPORT, Kind.EFFECT)
@@ -39,19 +39,40 @@ def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) ->
         edges.add(itself.node + ALL_FIELDS)
     links.edges[itself.node + ALL_FIELDS].update(c.node + ALL_FIELDS for c in classes[1:])
     edges.add(shallow(itself.node))
+    subclasses = dispatch_node(itself, "__subclasses__")
+    links.gates.append(Gate(member_node("__subclasses__"), itself.node, subclasses))
+    is_protocol, short_name = (
+        any(b.endswith("Protocol") for b in outside),
+        itself.name.rpartition(".")[2],
+    )
+    if any(hook.endswith(".__new__") for hook in links.edges.get(itself.node + LOAD, ())):
+        edges.add(UNNAMED_MEMBER)  # A metaclass is handed every member.
+    if _is_searched_by_a_decorator(names, itself):
+        edges.update(node(itself.path, member.name) for member in _members(names, itself).values())
     for short, member in _members(names, itself).items():
         target = node(itself.path, member.name)
         if short.startswith(("test", "Test")) and is_test_code:
             continue  # Each is a test of its own, and no part of its neighbours.
         is_implicit = vocabulary.IMPLICIT.fullmatch(short) or member.kind == Kind.EFFECT
-        if is_implicit or member.kind in _FIELDS:
+        # An abstract method decides whether the class can be made, a protocol's what fits it.
+        if (
+            is_implicit
+            or member.kind in _FIELDS
+            or is_protocol
+            or "abstractmethod" in member.traits
+        ):
             named.add(shallow(target))
-        if member.kind in _FIELDS:
+        if member.kind in _FIELDS or "" in decorators(names, itself.path, member):  # or marked
             links.edges[itself.node + ALL_FIELDS].add(target)
         if is_implicit:
             edges.add(target)
         elif member.kind != Kind.ATTRIBUTE:
-            links.gates.append(Gate(member_node(short), itself.node, target))
+            triggers = [member_node(short)]
+            if short.startswith("__"):
+                triggers.append(member_node(f"_{short_name.lstrip('_')}{short}"))
+            links.gates += (Gate(trigger, itself.node, target) for trigger in triggers)
+        if any(base.startswith("enum.") for base in outside):
+            links.gates.append(Gate(MEMBER_BY_NAME, itself.node, member_node(short.lower())))
     _link_overrides(names, itself, classes, links)
     _link_lookups(names, itself, classes, links)
 
@@ -62,6 +83,19 @@ def is_driven(names: Names, itself: Value) -> bool:
         not vocabulary.PASSIVE_BASE.fullmatch(base)
         and not vocabulary.CONTAINER_BASE.fullmatch(base)
         for base in names.hierarchy(itself).outside
+    )
+
+
+def _is_searched_by_a_decorator(names: Names, itself: Value) -> bool:
+    load = names.symbols(itself.path).get(itself.name + LOAD)
+    applied = (ref for ref in (load.refs if load else ()) if ref.use == Use.DECORATOR)
+    symbols = (
+        names.symbol(v) for ref in applied for v in names.resolve(itself.path, ref.parts).values
+    )
+    refs = (ref for symbol in symbols if symbol for ref in symbol.refs)
+    return any(
+        ref.words == ("__dir__",) or "__dict__" in ref.parts or "getmembers" in ref.parts
+        for ref in refs
     )
 
 

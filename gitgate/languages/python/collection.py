@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 
 from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import (
@@ -161,6 +161,10 @@ class Collection:
         for file in files:  # This grows as plugins name further plugins.
             listed = self._names.symbols(file).get("pytest_plugins")
             plugins += [(file, name) for name in listed.strings] if listed else []
+            if listed and (
+                listed.refs or "*" in "".join(listed.strings)
+            ):  # Computed, so any module with fixtures may be meant.
+                files += [other for other in self._with_fixtures if other not in files]
             for source, name in plugins:
                 for value in self._names.module(source, name).values:
                     plugin = (
@@ -170,6 +174,12 @@ class Collection:
                         files.append(plugin)
             plugins = []
         return [(file, "") for file in files]
+
+    @cached_property
+    def _with_fixtures(self) -> list[str]:
+        files = (f for f in self._names.modules.files.values() if f and not self.is_test_file(f))
+        plugins = (file for file in files if posixpath.basename(file) != "conftest.py")
+        return [f for f in plugins if any(map(_is_fixture, self._names.symbols(f).values()))]
 
     def _fixtures_of(self, scope: Scope) -> dict[str, Value]:
         path, owner = scope
@@ -276,6 +286,20 @@ class Collection:
         if symbol is None:
             return
         yield from _parameters(symbol)
+        # A mark may be kept in a variable.
+        held = (
+            v
+            for r in symbol.refs
+            if len(r.parts) == 1
+            for v in self._names.resolve(value.path, r.parts).state
+        )
+        for mark in map(self._names.symbol, held):
+            if (
+                mark
+                and mark.kind == Kind.VARIABLE
+                and any("usefixtures" in r.parts for r in mark.refs)
+            ):
+                yield from filter(str.isidentifier, mark.strings)
         by_name = {ref.parts[-1] for ref in symbol.refs}
         if by_name & {"usefixtures", "getfixturevalue", "lazy_fixture", "lf"}:
             yield from filter(str.isidentifier, symbol.strings)

@@ -209,6 +209,7 @@ class _Splitter:
         # Cases that both sides add to one test are entries of a collection, and so no clash.
         meaning += [] if short.startswith("test") else marks
         symbol = self._define(name, Kind.FUNCTION, whole, meaning, found, place)
+        symbol.entries = (("", symbol.digest),)  # so that a getter and its setter stay apart
         traits += ["remembers"] if values.remembers(function) else []
         symbol.signature, symbol.traits = values.signature(function), tuple(traits)
         self._keep(symbol)

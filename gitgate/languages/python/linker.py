@@ -15,8 +15,8 @@ from gitgate.languages.interface import (
     EVERYTHING,
     EXISTS,
     IMPORTED,
+    LOADED,
     ON_IMPORT,
-    OUTSIDE,
     UNNAMED_MEMBER,
     Gate,
     Links,
@@ -33,6 +33,7 @@ from gitgate.languages.interface import (
 from gitgate.languages.python import fit, vocabulary
 from gitgate.languages.python.classes import ALL_FIELDS, is_driven, link_class
 from gitgate.languages.python.collection import Collection
+from gitgate.languages.python.effects import Effects
 from gitgate.languages.python.modules import is_package_file, stem_of, top_level_node
 from gitgate.languages.python.names import STARS, Is, Names, Resolution, Value
 from gitgate.languages.python.project import Project
@@ -41,10 +42,10 @@ from gitgate.languages.python.vocabulary import (
     DOC,
     FUTURE,
     GIVEN,
-    ITEM,
     LOAD,
     SELF,
     SHAPE,
+    STAND_IN,
     STEPS,
 )
 from gitgate.languages.python.widening import (
@@ -52,16 +53,13 @@ from gitgate.languages.python.widening import (
     MEMBER_BY_NAME,
     MODULE_OBJECT,
     RUNS_DOCTESTS,
-    SET_APART,
     Widening,
 )
 from gitgate.trees import folders_above
 
 _MODULE_PATTERN = re.compile(r"([\w.]+)\.\w*\*\w*")
-_CALLS = (Use.CALL, Use.COMMAND, Use.DECORATOR)
 # These pass on the name that their caller used, and that use is a reference already.
 _FORWARDERS = (".__getattr__", ".__getattribute__", ".__dir__")
-_RUN_BY_A_CALL: tuple[str, ...] = ("__new__", "__init__", "__post_init__")
 
 
 class PythonLinker:
@@ -107,9 +105,10 @@ class _FileLinker:
         self._path = path
         self._symbols = self._names.symbols(path)
         self._is_test_code = linker.collection.is_test_file(path) or path.endswith("conftest.py")
-        self._is_apart = bool(SET_APART.search(f"/{path}"))
+        self._is_apart = self._widening.is_apart(path)
         self._links = Links()
         self._on_import = self._links.edges[node(path, ON_IMPORT)]
+        self._effects = Effects(self._names, path, self._links, self._is_test_code, self._is_apart)
 
     def link(self) -> Links:
         self._link_module()
@@ -117,7 +116,7 @@ class _FileLinker:
             if symbol.kind == Kind.IMPORT:
                 self._link_import(symbol)
             elif symbol.kind == Kind.LOAD:
-                self._link_load(symbol)
+                self._effects.link_load(symbol)
             elif symbol.kind != Kind.ATTRIBUTE:
                 self._link_symbol(symbol)
         return self._links
@@ -154,7 +153,7 @@ class _FileLinker:
             folders = list(folders_above(path))
             edges[code_node(folders[0])].add(node(path, EVERYTHING))
             for inner, outer in itertools.pairwise(folders):
-                if not SET_APART.search(f"/{posixpath.basename(inner)}/"):
+                if self._widening.is_apart(f"{inner}/") == self._widening.is_apart(f"{outer}/"):
                     edges[code_node(outer)].add(code_node(inner))
         for source, target in self._widening.django_edges(path):
             edges[source].add(target)
@@ -195,7 +194,9 @@ class _FileLinker:
         for stem in stems:
             edges.update(self._widening.loaded(stem))
         if edges is self._on_import:
-            self._links.imports.update(filter(None, map(self._names.modules.files.get, stems)))
+            self._links.imports |= dict.fromkeys(
+                filter(None, map(self._names.modules.files.get, stems))
+            )
         top = ref.parts[0][1:].partition(".")[0]
         outside = any(value.what == Is.EXTERNAL for value in module.values)
         if top and top not in sys.stdlib_module_names:
@@ -258,50 +259,20 @@ class _FileLinker:
             )
         elif symbol.kind == Kind.EFFECT:
             self._links.loads[itself] = shallow(itself) if self._is_apart else itself
-            self._link_effect(symbol)
-
-    def _link_effect(self, effect: Symbol) -> None:
-        itself = node(self._path, effect.name)
-        active = [ref for ref in effect.refs if ref.use in (Use.WRITE, Use.COMMAND)]
-        # Filling a table matters to the table's readers, not to all who import the module.
-        others = [ref for ref in active if not self._table_filled(effect, ref)]
-        if "condition" in effect.traits or (active and not others):
-            return
-        if all(self._stays_inside(effect, ref) for ref in others):
-            self._links.evaluated.add(itself)
-        else:  # The outside may keep what it is handed, and call it at any time.
-            self._on_import.add(itself)
-
-    def _stays_inside(self, user: Symbol, ref: Ref) -> bool:
-        """Whether a write or a command goes to something that the repository made."""
-        found = self._resolve(user, ref)
-        if ref.use == Use.COMMAND and all(v.what in (Is.SYMBOL, Is.BOUND) for v in found.values):
-            return not found.holds_outside
-        is_builtin = all(name.startswith("builtins.") for name in found.externals)
-        return not found.holds_outside and (
-            bool(found.state) or (bool(found.externals) and is_builtin)
-        )
-
-    def _table_filled(self, user: Symbol, ref: Ref) -> Value | None:
-        """The plain list, set or dict that a reference adds to without reading it."""
-        fills = ref.parts[-1] in ("append", "add", "extend", "update") and ref.use == Use.COMMAND
-        if len(ref.parts) > 1 and (fills or (ref.parts[-1] == ITEM and ref.use == Use.WRITE)):
-            table = self._names.resolve(self._path, ref.parts[:-1], user.name.rpartition(".")[0])
-            last = table.state[-1] if table.state else None
-            if last and table.trail[-1] == last.node and ref.parts[-2] not in STEPS:
-                return last if last.name + SHAPE in self._names.symbols(last.path) else None
-        return None
+            self._effects.link_effect(symbol)
 
     def _link_ref(self, user: Symbol, ref: Ref, edges: set[Node]) -> None:
         if ref.use == Use.IMPORT:
             self._import(user, ref, edges)
             return
         itself, found = node(self._path, user.name), self._resolve(user, ref)
-        if ref.use in (Use.WRITE, Use.COMMAND) and (table := self._table_filled(user, ref)):
+        if ref.use in (Use.WRITE, Use.COMMAND) and (table := self._effects.table_filled(user, ref)):
             trail = self._names.resolve(
                 self._path, ref.parts[:-1], user.name.rpartition(".")[0]
             ).trail
             edges.update(step + SHAPE if step == table.node else step for step in trail)
+        elif ref.use == Use.WRITE and ref.parts[-1] == "__doc__":
+            edges.update(step for step in found.trail if step != member_node("__doc__"))
         elif ref.use == Use.LOOKUP:
             edges.update(found.trail, self._looked_up(user, ref, found))
         elif ref.use == Use.NAMED and not self._builds_from_annotations(user):
@@ -330,6 +301,10 @@ class _FileLinker:
             edges.add(node(self._path, FUTURE))
         if len(ref.parts) > 2 and f"{ref.parts[0]}/{ref.parts[1]}" in self._symbols:
             edges.add(node(self._path, f"{ref.parts[0]}/{ref.parts[1]}"))
+        elif len(ref.parts) > 2 and ref.parts[0] in self._symbols:  # Another module must load it.
+            inner = self._names.resolve(self._path, ref.parts[:2]).values
+            files = (self._names.modules.files[v.path] for v in inner if v.what == Is.MODULE)
+            edges.update(node(file, LOADED) for file in files)
         for name in found.externals:
             edges.update(self._widening.of_external(self._path, ref, name))
         if (
@@ -346,7 +321,7 @@ class _FileLinker:
                 and not ref.optional
             ):
                 self._on_import.add(itself)
-        self._link_state(user, ref, found)
+        self._effects.link_state(user, ref, found)
         for value in found.values:
             symbol = self._names.symbol(value) if value.what in (Is.SYMBOL, Is.BOUND) else None
             if symbol and symbol.kind == Kind.CONSTANT and ref.use not in (Use.WRITE, Use.PATCHED):
@@ -396,7 +371,10 @@ class _FileLinker:
                 yield from self._widening.whole_module(value.path)
             elif value.what == Is.EXTERNAL or (user.name.endswith(_FORWARDERS) and "*" not in word):
                 continue
-            elif is_class and word in ("*", "__dir__"):
+            elif (is_class and word in ("*", "__dir__", STAND_IN)) or (value.what, word) == (
+                Is.INSTANCE,
+                STAND_IN,
+            ):
                 members = self._names.hierarchy(value).classes
                 yield from (
                     node(c.path, m.name)
@@ -405,168 +383,5 @@ class _FileLinker:
                 )
             elif word in (GIVEN, "*", "__dir__"):
                 yield from (MEMBER_BY_NAME, *([UNNAMED_MEMBER] if word != GIVEN else []))
-            elif ref.parts not in ((SELF,), (CLS,)):
+            elif word != STAND_IN and ref.parts not in ((SELF,), (CLS,)):
                 yield member_node(word)
-
-    def _link_state(self, user: Symbol, ref: Ref, found: Resolution) -> None:
-        """Records what a reference calls and what shared state it may write."""
-        itself, links, last = node(self._path, user.name), self._links, ref.parts[-1]
-        if (ref.use in _CALLS and not ref.later) or (
-            user.kind == Kind.VARIABLE and ref.use != Use.NAMED
-        ):
-            links.calls.update(
-                (itself, callee) for callee in self._callees(found, ref.use == Use.DECORATOR)
-            )
-        on_import = user.kind in (Kind.EFFECT, Kind.LOAD)
-        is_method = len(ref.parts) > 1 or bool(found.externals)
-        mutates = ref.use in _CALLS and is_method and bool(vocabulary.MUTATOR.fullmatch(last))
-        commands = ref.use == Use.COMMAND and not vocabulary.HARMLESS_COMMAND.fullmatch(f".{last}")
-        for name in found.externals if not found.state else ():
-            is_harmless = vocabulary.HARMLESS_COMMAND.fullmatch(name) and ref.use != Use.WRITE
-            if (ref.use == Use.WRITE or mutates) and not is_harmless and not ref.later:
-                links.writes.add((itself, OUTSIDE))
-        if self._is_test_code and not (
-            on_import and (ref.use != Use.DECORATOR or len(ref.parts) > 1)
-        ):
-            return  # What a test sets up is not what the product's code reads.
-        if ref.use == Use.WRITE and ref.parts[0] == SELF and len(ref.parts) == 2:
-            return
-        for value in found.state:
-            symbol = self._names.symbol(value)
-            if symbol is None:
-                continue
-            is_variable = symbol.kind == Kind.VARIABLE
-            through = value not in found.values and (is_variable or symbol.kind == Kind.FUNCTION)
-            if ref.use == Use.WRITE or (mutates and (is_variable or on_import) and through):
-                # Whoever calls a writer reaches the rest of it anyway.
-                if on_import or symbol.kind != Kind.FUNCTION:
-                    links.edges[value.node].add(
-                        itself.removesuffix(LOAD)
-                        if on_import and not self._is_test_code
-                        else shallow(itself)
-                    )
-                if user.kind == Kind.FUNCTION and _reads_back(user, ref):
-                    links.caches.add(itself)
-                links.writes.add((itself, value.node))
-            elif (
-                (
-                    through
-                    and (commands or ref.use == Use.DECORATOR)
-                    and last not in ("setter", "deleter")
-                )
-                or (
-                    is_variable
-                    and ref.use == Use.PASSED
-                    and ("empty" in symbol.traits or user.kind == Kind.EFFECT)
-                )
-                or (
-                    symbol.kind == Kind.TYPE
-                    and ref.use == Use.PASSED
-                    and user.kind == Kind.EFFECT
-                    and not self._is_test_code
-                )
-            ):
-                links.writes.add((itself, value.node))
-
-    def _callees(self, found: Resolution, decorates: bool) -> list[Node]:
-        callees = [
-            value.node
-            for value in found.state
-            if self._names.symbol(value) and not self._names.is_class(value)
-        ]
-        for value in found.values:
-            if self._names.is_class(value) or value.what == Is.INSTANCE:
-                for owner in self._names.hierarchy(value).classes:
-                    members = self._names.members(owner.path)[owner.name]
-                    run = _RUN_BY_A_CALL if value.what != Is.INSTANCE else ("__call__",)
-                    run += ("__call__",) if decorates else ()
-                    callees += (node(owner.path, members[m].name) for m in run if m in members)
-            elif value.what in (Is.SYMBOL, Is.BOUND):
-                callees.append(value.node)
-        return callees
-
-    def _link_load(self, load: Symbol) -> None:
-        """A load reaches the code that runs when its definition does, not what that defines."""
-        itself = node(self._path, load.name)
-        defined, edges, reads = itself.removesuffix(LOAD), set[Node](), set[Node]()
-        for ref in load.refs:
-            found = self._resolve(load, ref)
-            self._link_state(load, ref, found)
-            own = [value for value in found.values if value.what != Is.EXTERNAL]
-            if ref.use == Use.BASE:
-                hooks = [hook for value in own for hook in self._class_hooks(value)]
-                edges.update(hooks)
-                self._links.calls.update((itself, hook) for hook in hooks)
-            elif ref.use in _CALLS and own and not found.externals:
-                edges.update(found.trail)
-            elif ref.use != Use.NAMED and (
-                variables := [v.node for v in found.state if self._is_variable(v)]
-            ):
-                (edges if ITEM in ref.parts else reads).update(variables)
-            if ref.use == Use.DECORATOR:
-                self._link_decorator(defined, found)
-            if not found.values and not ref.optional and ref.use != Use.NAMED:
-                self._on_import.add(defined)
-        # In a test file, only a decorator's or a class's own registration outlasts the import.
-        registers = any(ref.use in (Use.DECORATOR, Use.BASE) for ref in load.refs)
-        is_kept = not self._is_test_code or (
-            registers and not load.name.rpartition(".")[2].startswith("test")
-        )
-        self._links.loads[itself] = defined if is_kept and not self._is_apart else shallow(defined)
-        if edges:
-            self._links.edges[itself] |= edges | reads
-
-    def _is_variable(self, value: Value) -> bool:
-        symbol = self._names.symbol(value)
-        return symbol is not None and symbol.kind in (Kind.VARIABLE, Kind.CONSTANT)
-
-    def _link_decorator(self, defined: Node, found: Resolution) -> None:
-        if not found.externals or not all(map(vocabulary.ALWAYS_CALLS.fullmatch, found.externals)):
-            self._links.unseen.add(defined)
-        for name in found.externals:
-            if not vocabulary.SELF_CONTAINED.fullmatch(name):
-                self._on_import.add(defined)  # A library may call it with nobody naming it.
-            if not vocabulary.IGNORES_DOCSTRING.fullmatch(name):
-                self._links.edges[defined].add(shallow(defined + DOC))
-        if (
-            not found.externals
-            and any(map(self._is_variable, found.state))
-            and not self._is_test_code
-        ):
-            self._links.edges[defined].add(
-                shallow(defined + DOC)
-            )  # as `@app.get` does, for its schema
-
-    def _class_hooks(self, base: Value) -> list[Node]:
-        """What deriving from `base`, or naming it as the metaclass, runs."""
-        hooks: list[Node] = []
-        if not self._names.is_class(base):
-            return hooks
-        classes, outside, _ = self._names.hierarchy(base)
-        is_metaclass = any(name.endswith((".type", "Meta", "EnumType")) for name in outside)
-        for owner in classes:
-            members = self._names.members(owner.path)[owner.name]
-            wanted = (
-                ("__new__", "__init__", "__prepare__") if is_metaclass else ("__init_subclass__",)
-            )
-            hooks += (node(owner.path, members[name].name) for name in wanted if name in members)
-            symbol = self._names.symbol(owner)
-            for ref in symbol.refs if symbol and not is_metaclass else ():
-                if ref.use == Use.BASE and ref.parts not in symbol.values and ITEM not in ref.parts:  # type: ignore[union-attr]
-                    named = self._names.resolve(owner.path, ref.parts).values
-                    hooks += (
-                        hook
-                        for value in named
-                        if value not in classes
-                        for hook in self._class_hooks(value)
-                    )
-        return hooks
-
-
-def _reads_back(function: Symbol, write: Ref) -> bool:
-    """Whether a function also takes out what it stores, as one that remembers its results does."""
-    place = write.parts[:-1] if len(write.parts) > 1 else write.parts
-    taken = (write.parts, (*place, ITEM), (*place, "get"), (*place, "setdefault"))
-    return any(
-        ref.parts in taken and ref.use not in (Use.WRITE, Use.COMMAND) for ref in function.refs
-    )

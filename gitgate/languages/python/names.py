@@ -9,7 +9,15 @@ from functools import cache
 from typing import NamedTuple
 
 from gitgate.languages.facts import Kind, Symbol, Use
-from gitgate.languages.interface import EVERYTHING, Node, SourceTree, member_node, node, split
+from gitgate.languages.interface import (
+    EVERYTHING,
+    Node,
+    SourceTree,
+    member_node,
+    node,
+    shallow,
+    split,
+)
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.modules import Modules, existence, top_level_node
 from gitgate.languages.python.vocabulary import ANNOTATED, CALLED, CLS, SELF, STEPS, SUPER, UNKNOWN
@@ -101,10 +109,13 @@ class Names:
         found = []
         for method in self.members(owner.path)[owner.name].values():
             on_self = (
-                r for r in method.refs if r.use == Use.LOOKUP and r.parts in ((SELF,), (CLS,))
+                r
+                for r in method.refs
+                if r.use == Use.LOOKUP and r.parts in ((SELF,), (CLS,), (SELF, "__class__"))
             )
             patterns = {word for ref in on_self for word in ref.words}
-            if any(ref.parts[:2] == (CLS, "__dict__") for ref in method.refs):
+            own = ((CLS, "__dict__"), (SELF, "__class__", "__dict__"))
+            if any(ref.parts[: len(parts)] == parts for ref in method.refs for parts in own):
                 patterns.add("*")
             if patterns:
                 found.append((node(owner.path, method.name), patterns))
@@ -275,6 +286,12 @@ class Names:
                     found.state, found.externals = [], []
                 elif part == CALLED:
                     found.state = [v for v in found.state if self._is_variable(v)]
+                    found.state += self._tables_returned(value)
+            elif part == "__doc__" and value.what in (Is.SYMBOL, Is.BOUND):
+                found.trail.append(shallow(value.node + vocabulary.DOC))
+                found.values.append(ANYTHING)
+            elif part == "__class__" and value.what == Is.INSTANCE:
+                found.values.append(value)
             elif value.what == Is.MODULE:
                 self._module_attribute(value.path, part, found)
             elif value.what in (Is.INSTANCE, Is.DECLARED) or self.is_class(value):
@@ -284,6 +301,17 @@ class Names:
                 found.values.append(ANYTHING)
         found.values = list(dict.fromkeys(found.values))
         return found
+
+    def _tables_returned(self, function: Value) -> list[Value]:
+        """The module's own collections that a small accessor may hand out."""
+        symbol, symbols = self.symbol(function), self.symbols(function.path)
+        refs = (
+            symbol.refs if symbol and symbol.kind == Kind.FUNCTION and len(symbol.refs) < 5 else ()
+        )
+        names = (r.parts[0] for r in refs if r.use == Use.READ and len(r.parts) == 1)
+        return [
+            Value(Is.SYMBOL, function.path, n) for n in names if n + vocabulary.SHAPE in symbols
+        ]
 
     def _is_variable(self, value: Value) -> bool:
         symbol = self.symbol(value)
@@ -311,7 +339,7 @@ class Names:
             if name == "__dict__":
                 found.trail.append(node(file, EVERYTHING))
             if name == "__doc__":
-                found.trail.append(node(file, vocabulary.DOC))
+                found.trail.append(shallow(node(file, vocabulary.DOC)))
 
     def hierarchy(self, start: Value) -> Hierarchy:
         start = start._replace(what=Is.SYMBOL)
@@ -340,7 +368,8 @@ class Names:
     def _member(self, receiver: Value, name: str, found: Resolution, skip: int = 0) -> None:
         classes, outside, _ = self.hierarchy(receiver)
         found.trail.append(receiver.node)
-        if receiver.what == Is.DECLARED or name == "__doc__":
+        # An annotation may not be honoured, and a variable may be given another object.
+        if receiver.what == Is.DECLARED or any(map(self._is_variable, found.state)):
             found.trail.append(member_node(name))
         for owner in classes[skip:]:
             member = Value(Is.SYMBOL, owner.path, f"{owner.name}.{name}")

@@ -13,7 +13,15 @@ from tree_sitter import Node
 from gitgate.languages.facts import Call, Ref, Use
 from gitgate.languages.python import syntax, vocabulary
 from gitgate.languages.python.syntax import STRINGS, bare, chain, items, line_of, pattern, text
-from gitgate.languages.python.vocabulary import ANNOTATED, CALLED, GIVEN, ITEM, STEPS, UNKNOWN
+from gitgate.languages.python.vocabulary import (
+    ANNOTATED,
+    CALLED,
+    GIVEN,
+    ITEM,
+    STAND_IN,
+    STEPS,
+    UNKNOWN,
+)
 
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
 _TEMPLATE_MEMBER = re.compile(r"\{[^{}]*\}")
@@ -161,7 +169,9 @@ class References:
     def _module_by_name(self, node: Node) -> None:
         while chain(node) != ("sys", "modules", ITEM):
             node = items(bare(node))[0]
-        words = tuple(self._texts(syntax.field(bare(node), "subscript")))
+        if chain(key := syntax.field(bare(node), "subscript"))[-1] == "__module__":
+            return  # the module of something that is in hand already
+        words = tuple(self._texts(key))
         self._add(Ref((":importlib", "import_module"), line_of(node), Use.CALL, words=words))
 
     # Calls
@@ -186,12 +196,17 @@ class References:
         for argument in (*positional, *keywords.values()):
             self.visit(argument, handed)
 
-    def _reflect(self, callee: tuple[str, ...], given: list[Node], keywords: Iterable[str]) -> bool:
+    def _reflect(
+        self, callee: tuple[str, ...], given: list[Node], keywords: dict[str, Node]
+    ) -> bool:
         """Reads `getattr` and mocks as the references they are. True if that took `given[0]`."""
+        callee = ("setattr",) if callee == ("object", "__setattr__") else callee
         name, line = callee[-1], line_of(given[0])
         patches = name == "patch" or callee[-2:] in (("patch", "object"), ("patch", "dict"))
         patches |= name in ("setattr", "delattr", "spy") and len(callee) > 1
         lenient = "create" in keywords or "raising" in keywords
+        for stand_in in (*given[1:], *keywords.values()) if patches else ():
+            self._add(Ref(chain(stand_in), line, Use.LOOKUP, words=(STAND_IN,)))
         if patches and _DOTTED.fullmatch(target := pattern(given[0])):
             top, *rest = target.split(".")
             self._add(Ref((f":{top}", *rest), line, Use.PATCHED, optional=lenient))

@@ -40,6 +40,8 @@ def parse(source: str) -> Node:
         run = run + 1 if line.lstrip().startswith("#") else run if not line.strip() else 0
         if run > _MAX_COMMENT_RUN:
             raise UnreadableError(f"it has over {_MAX_COMMENT_RUN:,} comment lines in a row")
+    # The grammar takes `type(x).y = z` for a type alias.
+    source = re.sub(r"(?m)^([ \t]*)type\(", r"\1(type)(", source)
     root = _parser().parse(source.encode()).root_node
     if root.has_error:
         culprit = root
@@ -152,6 +154,8 @@ def chain(node: Node) -> tuple[str, ...]:
         return (*chain(field(node, "value")), ITEM)
     if kind == "call":
         callee = chain(field(node, "function"))
+        if callee == ("type",) and len(given := arguments(node)[0]) == 1:
+            return (*chain(given[0]), "__class__")
         return (SUPER,) if callee == ("super",) else (*callee, CALLED)
     return (UNKNOWN,)
 

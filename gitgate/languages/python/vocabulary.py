@@ -18,6 +18,7 @@ STEPS = frozenset({CALLED, ITEM, ANNOTATED})
 HERE = "<here>"  # `__name__` or `__package__` within a string
 GIVEN = "<given>"  # text that is passed along as it came, as a parameter's is
 FUTURE = "<future import>"  # which decides when annotations are evaluated
+STAND_IN = "<stand-in>"  # what a test puts in the place of the real thing
 MAIN = "<main>"  # the body of `if __name__ == "__main__"`
 # Suffixes of the symbols that are split off a definition.
 LOAD, DOC, SHAPE = "@load", "@doc", "@shape"

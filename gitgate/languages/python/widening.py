@@ -40,7 +40,7 @@ _DJANGO_REQUEST = re.compile(
     r"|rest_framework\.test\..*"
 )
 _DJANGO_LOADED = re.compile(r"(^|/)(models|admin|apps|signals)(\.py|/.*)$")
-SET_APART = re.compile(r"/(docs?|examples?|\w*bench(marks)?)/")  # The product loads none of these.
+_SET_APART = re.compile(r"docs?|examples?|\w*bench(marks)?")
 _IN_TESTS = re.compile(r"(^|/)(tests?/|test_|conftest)")
 _DATA = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".txt", ".xml")
 _MOST_DATA_FILES, _MOST_DATA_BYTES = 20, 100_000
@@ -72,6 +72,11 @@ class Widening:
         self._words_in = cache(self._words_in_data)
         self.of_string = cache(self._of_string)
 
+    def is_apart(self, path: str) -> bool:
+        """Whether a file is among the docs, examples or benchmarks, which no product loads."""
+        folders = (f for f in folders_above(path) if _SET_APART.fullmatch(posixpath.basename(f)))
+        return any(not self._names.modules.is_package(posixpath.dirname(f)) for f in folders)
+
     def whole_module(self, stem: str) -> list[Node]:
         file = self._names.modules.files[stem]
         return [node(file, EVERYTHING)] if file else [code_node(stem)]
@@ -82,7 +87,7 @@ class Widening:
 
     def if_given(self, path: str, user: Node, text: str, is_test_code: bool) -> Iterator[Gate]:
         """What a text reaches only where it may be passed on, whole or in parts, as a name."""
-        if re.fullmatch(r"[a-z]{2,}_\*", text):
+        if re.fullmatch(r"_?[a-z]\w+_\*\w*|\*_[a-z]\w+", text):
             yield Gate(MEMBER_BY_NAME, user, member_node(text))
         words = _words(text) - {text} if is_test_code else set()  # a template, or a command line
         if text.endswith(_DATA):
@@ -130,6 +135,8 @@ class Widening:
 
     def named(self, path: str, name: str) -> list[Node]:
         found = self.dotted(path, name)
+        if not found.values:  # most likely no name at all, as "index.html" is none
+            return [step for step in found.trail if not step.endswith(IMPORTED)]
         modules = (value.path for value in found.values if value.what == Is.MODULE)
         return [*found.trail, *(whole for stem in modules for whole in self.whole_module(stem))]
 
@@ -236,11 +243,7 @@ class Widening:
             for stem, file in modules.files.items():
                 is_top_level = file and not modules.is_package(posixpath.dirname(stem))
                 # Its own package is imported already.
-                if (
-                    is_top_level
-                    and not is_under(importer, stem)
-                    and not SET_APART.search(f"/{file}")
-                ):
+                if is_top_level and not is_under(importer, stem) and not self.is_apart(file):
                     trigger = module_by_name(tree.package_of(importer))
                     yield Gate(_spelt(posixpath.basename(stem)), trigger, node(file, EVERYTHING))
 
