@@ -61,3 +61,12 @@ def test_a_rebase_hides_nothing_and_a_fix_ends_the_finding(team):
         {"shop/cart.py": PATCH["shop/cart.py"].replace("vat(cents)", "vat(cents, zone=1)")}
     )
     assert team.agent.check()["verdict"] == "reverify"
+
+
+def test_a_force_pushed_target_is_a_finding(team):
+    team.drift(UNRELATED)
+    team.agent.git("pull", "--quiet", "origin", "main")
+    team.agent.commit(PATCH)
+    team.agent.gitgate("verify", "--", "true")
+    team.colleague.git("push", "--quiet", "--force", "origin", "main~:main")
+    assert kinds(team.agent.check()) == {"history-rewritten"}

@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import re
 import tomllib
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
@@ -94,6 +95,7 @@ def _check_verifier(name: str, entry: Any) -> None:
     try:
         verifier = msgspec.convert(entry, Verifier)
     except msgspec.ValidationError as error:
-        raise ValueError(f"verifiers.{name}: {error}") from None
+        reason = re.sub(r"Expected `str` matching regex \S+", "Expected some text", str(error))
+        raise ValueError(f"verifiers.{name}: {reason}") from None
     if verifier.scope == "inputs" and not verifier.inputs:
         raise ValueError(f"verifiers.{name} has scope inputs but lists none")

@@ -41,10 +41,11 @@ def render(report: Report, *, verbose: bool = False) -> str:
 
 def _headline(report: Report) -> str:
     base, target = report.situation.candidate.base, report.situation.target
+    name = target.sha[:7] if target.ref == target.sha else target.ref
     if report.verdict == "fresh":
-        return f"fresh: {target.ref} has not moved from {base.sha[:7]}"
+        return f"fresh: {name} has not moved from {base.sha[:7]}"
     source = "" if base.source in ("flag", "merge-base") else f", the base by {base.source}"
-    what = _HEADLINES[report.verdict].format(target=target.ref)
+    what = _HEADLINES[report.verdict].format(target=name)
     return (
         f"{report.verdict}: {what} ({count(report.drift, 'commit')} since {base.sha[:7]}{source})"
     )
@@ -72,7 +73,8 @@ def _place(finding: Finding) -> str:
 
 
 def _commit(finding: Finding) -> str:
-    return f'{finding.commit[:7]} "{_short(finding.commit_subject, 50)}"' if finding.commit else ""
+    subject = f' "{_short(finding.commit_subject, 50)}"' if finding.commit_subject else ""
+    return finding.commit[:7] + subject
 
 
 def _short(text: str, width: int = _WIDTH) -> str:

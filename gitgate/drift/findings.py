@@ -10,9 +10,9 @@ from gitgate.languages.interface import CONTENT, EVERYTHING, ON_IMPORT, Node, sh
 
 # Judged on the merged tree, so a fix ends them. The other `replan` findings call for judgement.
 NEEDS_A_FIX = ("conflict", "dangling-reference", "signature", "duplicate-definition")
-NEEDS_JUDGEMENT = ("same-symbol", "constant", "exclusive", "silent-revert", "history-rewritten")
+_NEEDS_JUDGEMENT = ("same-symbol", "constant", "exclusive", "history-rewritten")
 _REVERIFY = ("dependency", "dependent", "shared-observer", "lockfile", "opaque", "policy")
-_ORDER = (*NEEDS_A_FIX, *NEEDS_JUDGEMENT, *_REVERIFY)
+_ORDER = (*NEEDS_A_FIX, *_NEEDS_JUDGEMENT, *_REVERIFY)
 _EXCERPT_LINES = 30
 
 

@@ -128,7 +128,8 @@ class _Gatherer:
         results: Results | None = (
             unpack(ledger.attachment(self._repo, run.results)) if run.results else None
         )
-        if not run.passed and not (results and results.is_complete):
+        results = results if results and results.is_complete else None
+        if not run.passed and not results:
             return evidence, _listed(changed)
         patch = compare(self._trees[self._repo.tree(self._situation.target.sha)], self._merged)
         owed, carried = carry(patch, compare(then, self._merged), results, run.passed)

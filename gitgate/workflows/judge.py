@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gitgate.claims.policy import Policy, Verifier, matcher
 from gitgate.drift.classify import Rules, classify
-from gitgate.drift.findings import Finding, Sides
+from gitgate.drift.findings import Finding, Sides, ranked
 from gitgate.git import history
 from gitgate.git.merge import replace_files, transplant
 from gitgate.graph.changes import compare
@@ -34,7 +34,16 @@ def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], 
         own = compare(base, head).changes.items()
         sides.patch.changes |= {n: change for n, change in own if change.path in merge.conflicts}
     findings, selection = classify(sides, _rules(situation.policy), merge.conflicts, marked)
-    return tuple(_attributed(situation, target, finding) for finding in findings), selection
+    attributed = (_attributed(situation, target, finding) for finding in findings)
+    return ranked([*attributed, *_rewritten(situation)]), selection
+
+
+def _rewritten(situation: Situation) -> list[Finding]:
+    base, target = situation.candidate.base.sha, situation.target
+    if situation.repo.is_ancestor(base, target.sha):
+        return []
+    message = f"the base {base[:7]} is no longer in the history of {target.ref}"
+    return [Finding("history-rewritten", message, "", 0, "", versions=(base,), commit=target.sha)]
 
 
 def planned_tree(situation: Situation) -> str:

@@ -50,10 +50,13 @@ class Stage:
 
 
 @contextmanager
-def staged(situation: Situation, name: str, verifier: Verifier) -> Iterator[Stage]:
+def staged(
+    situation: Situation, name: str, verifier: Verifier, *, in_place: bool = True
+) -> Iterator[Stage]:
     repo, candidate, tree = situation.repo, situation.candidate, situation.merge.tree
     checked_out = workspace.workspace_tree(repo) if repo.root else None
-    if checked_out == tree and repo.ask("config", "--type=bool", "core.sparseCheckout") != "true":
+    is_sparse = repo.ask("config", "--type=bool", "core.sparseCheckout") == "true"
+    if in_place and checked_out == tree and not is_sparse:
         yield Stage(repo, tree, is_scratch=False)
         return
     # The installed packages are the workspace's, so they serve only if the merge pins the same.

@@ -8,17 +8,14 @@ from pathlib import Path
 from gitgate.claims.policy import Verifier
 from gitgate.git import workspace
 from gitgate.git.merge import Merge, replace_files
-from gitgate.git.objects import changed_paths, list_tree, write_blob
+from gitgate.git.objects import changed_paths, list_tree
 from gitgate.git.repo import Repo
 from gitgate.graph.cones import Selection
 from gitgate.languages.roles import pins_packages
-from gitgate.trees import Entry
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.guests import Guests
 from gitgate.workflows.process import run_command
 from gitgate.workflows.stage import staged
-
-_MARKER = ".gitgate-replay"
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ class Trials:
         verifier = self._verifiers[name]
         situation = replace(situation, merge=Merge(self._stageable(situation, verifier, tree)))
         with (
-            staged(situation, name, verifier) as stage,
+            staged(situation, name, verifier, in_place=False) as stage,
             tempfile.TemporaryDirectory(prefix="gitgate-") as folder,
         ):
             guests = Guests(Path(folder), stage, workspace.worktree_roots(self._repo), tests, False)
@@ -99,6 +96,4 @@ class Trials:
             if pins := list(filter(pins_packages, changed_paths(repo, today, tree))):
                 files = list_tree(repo, today)
                 tree = replace_files(repo, tree, {path: files.get(path) for path in pins})
-        if tree == self._checked_out:  # It would be run in place, among the user's files.
-            tree = replace_files(repo, tree, {_MARKER: Entry("100644", write_blob(repo, b""))})
         return tree
