@@ -1,6 +1,8 @@
 import os
 import signal
 import subprocess
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import pytest
 from conftest import BREAKING, GITGATE, PATCH, RELATED, UNRELATED, Clone, policy
@@ -68,6 +70,25 @@ def test_unknown_blocks_the_target_alone(team):
     went, said = push(team.agent, "work")
     assert went and "warning: cannot reach origin" in said
     assert not push(team.agent, "work:main")[0]
+
+
+def test_a_remote_that_wants_a_password_gets_no_prompt(team):
+    class Guarded(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", "Basic")
+            self.end_headers()
+
+    team.agent.gitgate("init")
+    script(team.folder / "askpass", f"#!/bin/sh\ntouch {team.folder}/asked\n")
+    team.agent.git("config", "core.askPass", team.folder / "askpass")
+    team.agent.git("config", "remote.origin.pushurl", team.remote.path)
+    with HTTPServer(("127.0.0.1", 0), Guarded) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        team.agent.git("config", "remote.origin.url", f"http://127.0.0.1:{server.server_port}/x")
+        said = team.agent.run("git", "push", "origin", "work", env={"no_proxy": "*"}).stderr
+        server.shutdown()
+    assert "prompts disabled" in said and not (team.folder / "asked").exists()
 
 
 def test_the_first_push_to_an_empty_remote_goes_through(tmp_path):

@@ -41,10 +41,9 @@ def run(strict: bool, command: tuple[str, ...]) -> int:
         raise UsageError("a bare repository has no workspace to watch", "run this in a worktree")
     try:
         before = githooks.commit_situation(repo, strict=strict)
-    except GateError as error:
-        if strict:
+    except GateError:
+        if strict:  # Otherwise the command may put it right; if not, it is reported afterwards.
             raise
-        _announce([Ruling("run", error)])  # The command may be what puts it right.
     else:
         record_candidate(before)
         os.environ.update(pin(repo, before.candidate.base.sha))
@@ -75,6 +74,7 @@ def hook(name: str, arguments: tuple[str, ...]) -> int:
     if name == "pre-push":
         if len(arguments) != 2:
             raise UsageError("pre-push takes a remote's name and its URL", "run gitgate init")
+        os.environ["GIT_ASKPASS"] = ""  # Not even a dialog: nobody expects one from a hook.
         updates = os.fsdecode(sys.stdin.buffer.read())
         return _announce(githooks.pre_push(repo, arguments[0], arguments[1], updates))
     if githooks.WRAPPED_VARIABLE in os.environ:

@@ -1,8 +1,6 @@
 """A report as text: at most ten lines, which name the cause and end with a command."""
 
-import difflib
 import re
-from itertools import islice
 
 from gitgate.claims.runs import Evidence
 from gitgate.drift.findings import NEEDS_A_FIX, Definition, Finding
@@ -104,31 +102,26 @@ def _words(finding: Finding) -> tuple[str, str]:
 
 
 def _contrast(finding: Finding) -> list[str]:
-    """Each definition on one line: its first, and then those that the other lacks."""
-    old, new = (
-        [line.strip() for line in d.text.splitlines() if line.strip()] if d else []
-        for d in (finding.old, finding.new)
-    )
-    changes = [
-        op for op in difflib.SequenceMatcher(None, old, new).get_opcodes() if op[0] != "equal"
-    ]
-    differing = (
-        [i for _, a, b, _, _ in changes for i in range(a, b)],
-        [i for *_, a, b in changes for i in range(a, b)],
+    """Each definition on one line: its header, and then some lines that the other lacks."""
+    old, new = (_content(definition) for definition in (finding.old, finding.new))
+    # For a name or a signature, a header that differs is the whole story.
+    is_told = finding.kind == "dangling-reference" or (
+        finding.kind == "signature" and _header(old) != _header(new)
     )
     shown = []
-    for lines, indexes in zip((old, new), differing, strict=True):
-        header = next((i for i, line in enumerate(lines) if line.endswith(":")), 0)
-        own = (
-            []
-            if finding.kind == "dangling-reference"
-            or (finding.kind == "signature" and indexes[:1] <= [header] and indexes)
-            else indexes
-        )
-        shown.append(
-            " ".join(lines[i] for i in sorted({*range(header + 1), *islice(own, 4)}) if lines)
-        )
+    for lines, other in ((old, new), (new, old)):
+        header = _header(lines)
+        own = [line for line in lines[len(header) :] if line not in other and not is_told]
+        shown.append(" ".join([*header, *own[:4]]))
     return shown
+
+
+def _content(definition: Definition | None) -> list[str]:
+    return list(filter(None, map(str.strip, definition.text.splitlines()))) if definition else []
+
+
+def _header(lines: list[str]) -> list[str]:
+    return lines[: next((i for i, line in enumerate(lines) if line.endswith(":")), 0) + 1]
 
 
 def _acknowledged(finding: Finding) -> str:

@@ -55,37 +55,29 @@ def _is_first_push(repo: Repo, remote: str) -> bool:
 
 
 def _judge_push(repo: Repo, remote: str, url: str, head: str, branch: str, current: str) -> Ruling:
-    about, known = f"push to {branch}", None
+    about, is_wip = f"push to {branch}", branch.startswith("wip/")
+    is_target = not is_wip  # Until the target is known, any other branch may be it.
     with suppress(GateError):
         known = find_target(repo, None, head, online=False)
-    # Until the target is known, any branch may be it.
-    is_target = known is None or _is_target(repo, known, remote, url, branch)
+        is_target = _is_target(repo, known, remote, url, branch)
     try:
         target = find_target(repo, None, head, online=True)
-        if (is_target := _is_target(repo, target, remote, url, branch)) and (
-            current.strip("0") and current != target.sha
-        ):  # Git pushes only onto what it told us.
-            fetch_commit(repo, url, current)
+        is_target = _is_target(repo, target, remote, url, branch)
+        if is_target and current.strip("0") and current != target.sha:
+            fetch_commit(repo, url, current)  # Git pushes only onto the commit that it told us.
             target = replace(target, sha=current)
-        situation = establish(
-            repo, Request(head=head, target=target, action="merge" if is_target else "push")
-        )
+        action = "merge" if is_target else "push"
+        situation = establish(repo, Request(head=head, target=target, action=action))
         record_candidate(situation)
         report = check(situation)
     except GateError as error:
-        blocks = is_target or (isinstance(error, UsageError) and not branch.startswith("wip/"))
-        return Ruling(
-            about,
-            error,
-            error.exit_code if blocks and (known or not branch.startswith("wip/")) else 0,
-        )
+        blocks = is_target or (isinstance(error, UsageError) and not is_wip)
+        return Ruling(about, error, error.exit_code if blocks else 0)
     if is_target and report.allowed and report.catch_up:
         dropped = history.count(repo, situation.candidate.work.head, target.sha)
         message = f"{target.ref} has {dropped} commit(s) that this push lacks, and would discard"
         return Ruling(about, UsageError(message, " && ".join(report.catch_up)), REPLAN)
-    return Ruling(
-        about, report, 0 if branch.startswith("wip/") and not is_target else report.exit_code
-    )
+    return Ruling(about, report, 0 if is_wip and not is_target else report.exit_code)
 
 
 def _is_target(repo: Repo, target: Target, remote: str, url: str, branch: str) -> bool:

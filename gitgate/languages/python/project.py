@@ -24,6 +24,8 @@ _PYTEST_FILES = {
     "tox.ini": "pytest",
     "setup.cfg": "tool:pytest",
 }
+# pytest's own two, and the other names that Django's runner commonly finds.
+_TEST_FILES = ["test_*.py", "*_test.py", "tests.py", "tests_*.py"]
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _COMMAND_FILES = (".gitgate.toml", "tox.ini", "noxfile.py", "Makefile")
 _ENTRY_POINT = re.compile(
@@ -38,7 +40,7 @@ class PytestOptions:
     options: dict[str, list[str]] = field(default_factory=dict)
 
     def is_test_file(self, path: str) -> bool:
-        patterns = self.options.get("python_files", ["test_*.py", "*_test.py", "tests.py"])
+        patterns = self.options.get("python_files", _TEST_FILES)
         name = posixpath.basename(path)
         return any(
             fnmatchcase(path, f"*{p}") if "/" in p else fnmatchcase(name, p) for p in patterns
