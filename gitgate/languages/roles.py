@@ -44,7 +44,7 @@ _CONFIG = r"""
 _UNTESTED = r"""
     (\.github/(workflows|actions)|\.?binder|\.circleci|\.buildkite|\.gitlab|\.woodpecker|\.ci)/.*
     | (.*/)?Jenkinsfile
-    | \.(gitlab-ci|travis|drone|cirrus|appveyor|pre-commit-config|readthedocs|codecov)\.ya?ml
+    | \.(gitlab-ci|travis|drone|cirrus|appveyor|pre-commit-\w+|readthedocs|codecov)\.ya?ml
     | (azure-pipelines|bitbucket-pipelines|appveyor|codecov|readthedocs)\.ya?ml | renovate\.json5?
     | (\.github|ci/.*|ci)/[^/]*\.ya?ml | (.*/)?asv\.conf\.json | .*\.pyi
     | (.*/)?(\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.pylintrc|\.prettier\w*|\.eslint[\w.]*)

@@ -14,6 +14,9 @@ from typing import Any
 TRACE_TO = "GITGATE_TRACE_TO"  # the folder in which child processes leave their records
 ANYTHING = ("*",)  # a child process could not be followed
 UNTRACED = ("?",)  # something else took over the interpreter's hook
+# Ids for `sys.monitoring`. Any function reports to the first only once. The repository's then
+# report to the second once a test, so nothing else is ever slowed down again.
+_FINDER, _WATCHER = 3, 4
 _FILE_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "sqlite3.connect"})
 _BLIND_EVENTS = frozenset({"os.system", "os.fork", "os.forkpty", "os.exec", "os.spawn"})
 # These read source in order to import or to quote it, which is no use of it as data.
@@ -42,13 +45,13 @@ class Recorder:
 
     def _start(self) -> None:
         monitoring = self._monitoring
-        tool = monitoring and next((n for n in (4, 3) if not monitoring.get_tool(n)), None)
-        if tool:  # Each function reports once, then runs at full speed until the next test.
-            monitoring.use_tool_id(tool, "gitgate")
-            events = (monitoring.events.PY_START, monitoring.events.PY_RESUME)
-            for event in events:
-                monitoring.register_callback(tool, event, self._started)
-            monitoring.set_events(tool, events[0] | events[1])
+        if monitoring and not any(map(monitoring.get_tool, (_FINDER, _WATCHER))):
+            self._events = monitoring.events.PY_START | monitoring.events.PY_RESUME
+            for tool in (_FINDER, _WATCHER):
+                monitoring.use_tool_id(tool, "gitgate")
+                for event in (monitoring.events.PY_START, monitoring.events.PY_RESUME):
+                    monitoring.register_callback(tool, event, self._started)
+            monitoring.set_events(_FINDER, self._events)
             return
         import cProfile  # the cheapest hook before 3.12, and not the one that coverage needs
 
@@ -121,12 +124,13 @@ class Recorder:
                 entries.add(
                     (path, code.co_firstlineno or 1, getattr(code, "co_qualname", code.co_name))
                 )
+                if self._profiler is None:
+                    for events in (0, self._events):  # Off and on again rearms it.
+                        self._monitoring.set_local_events(_WATCHER, code, events)
         entries |= self._of_children(children)
         self._is_paused = False
         if self._profiler is not None:
             self._profiler.enable()
-        else:
-            self._monitoring.restart_events()
         return entries
 
     def _of_children(self, folder: str) -> set[tuple[Any, ...]]:
