@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from gitgate.graph.changes import Delta
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, digest
-from gitgate.languages.interface import CONTENT, EVERYTHING, ON_IMPORT, Node, shallow, split
+from gitgate.languages.interface import (
+    CONTENT,
+    EVERYTHING,
+    IMPORT_CYCLE,
+    ON_IMPORT,
+    Node,
+    shallow,
+    split,
+)
 
 # Judged on the merged tree, so a fix ends them. The other `replan` findings call for judgement.
 NEEDS_A_FIX = ("conflict", "dangling-reference", "signature", "duplicate-definition")
@@ -104,6 +112,8 @@ def label(symbol: Node) -> str:
     path, name = split(symbol)
     if name in (CONTENT, EVERYTHING):
         return path
+    if name == IMPORT_CYCLE:
+        return f"the import cycle through {path}"
     if name == ON_IMPORT:
         return f"importing {path}"
     if name.startswith("<statement") or ".<statement" in name:
@@ -121,7 +131,9 @@ def shown_chain(chain: Iterable[Node], trees: Iterable[Snapshot]) -> tuple[str, 
         symbols = [
             symbol for tree in trees if (symbol := tree.symbol(step.removesuffix(shallow(""))))
         ]
-        if name in (CONTENT, EVERYTHING, ON_IMPORT) or any(s.kind == Kind.EFFECT for s in symbols):
+        if name in (CONTENT, EVERYTHING, ON_IMPORT, IMPORT_CYCLE) or any(
+            s.kind == Kind.EFFECT for s in symbols
+        ):
             shown.append(path)
         elif symbols:
             shown.append(f"{path}::{name.partition('@')[0]}".removesuffix("::"))

@@ -11,6 +11,7 @@ from gitgate.graph.readers import Readers
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import (
+    IMPORT_CYCLE,
     IMPORTED,
     LOADED,
     ON_IMPORT,
@@ -31,7 +32,6 @@ from gitgate.languages.packages import PYTHON_LOCKS, reached_imports, read_pins
 from gitgate.languages.roles import Role, is_documentation, role_of
 from gitgate.trees import folders_above
 
-_CYCLE = "<an import cycle>"
 _VALUES = (Kind.VARIABLE, Kind.CONSTANT, Kind.IMPORT)
 
 
@@ -251,10 +251,12 @@ class Graph:
                 for o in after.keys() - before.keys()
             )
             if any(closes):  # It may fail on import, as any load may.
-                cycle = node(path, _CYCLE)
+                cycle = node(path, IMPORT_CYCLE)
                 ring = closure([path], lambda file: links(delta.new, file).imports)
                 self.loads[cycle] = cycle
-                self.edges[cycle] = self.callees[cycle] = {node(file, _CYCLE) for file in ring}
+                self.edges[cycle] = self.callees[cycle] = {
+                    node(file, IMPORT_CYCLE) for file in ring
+                }
                 delta.changes[cycle] = Change(cycle)
             if feeders or any(map(self._has_effects, files)):
                 delta.changes.setdefault(node(path, ON_IMPORT), Change(node(path, ON_IMPORT)))

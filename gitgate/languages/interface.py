@@ -17,6 +17,7 @@ ON_IMPORT = "<import>"  # all that happens when the file is loaded
 IMPORTED = "<imported>"  # stands for ON_IMPORT, whose objects importers do not get hold of
 EVERYTHING = "<everything>"  # every symbol of the file, and all that they reach
 LOADED = "<loaded>"  # changes when some importer stops loading the file
+IMPORT_CYCLE = "<import cycle>"  # changes when an import of the file closes one
 EXISTS = "<exists>"  # changes when the file comes or goes
 CONTENT = "<content>"  # changes with anything in the file that is not inert; reaches nothing
 
