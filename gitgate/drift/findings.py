@@ -131,9 +131,8 @@ def shown_chain(chain: Iterable[Node], trees: Iterable[Snapshot]) -> tuple[str, 
         symbols = [
             symbol for tree in trees if (symbol := tree.symbol(step.removesuffix(shallow(""))))
         ]
-        if name in (CONTENT, EVERYTHING, ON_IMPORT, IMPORT_CYCLE) or any(
-            s.kind == Kind.EFFECT for s in symbols
-        ):
+        is_statement = any(symbol.kind == Kind.EFFECT for symbol in symbols)
+        if name in (CONTENT, EVERYTHING, ON_IMPORT, IMPORT_CYCLE) or is_statement:
             shown.append(path)
         elif symbols:
             shown.append(f"{path}::{name.partition('@')[0]}".removesuffix("::"))
