@@ -132,6 +132,8 @@ def test_a_child_that_is_not_python_widens_its_test(make_team):
     test += "    assert getattr(os, 'po' + 'pen')('cat app/*um').read() == '1'\n"
     team.agent.commit({"tests/test_all.py": test})
     assert team.agent.gitgate("verify").returncode == 0
+    team.drift({"tests/test_other.py": "def test_other(): pass\n"})
+    assert team.agent.check()["exit"] == 0
     team.drift({"app/one.num": "2"})
     assert team.agent.gitgate("verify").returncode == 1
 

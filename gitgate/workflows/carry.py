@@ -5,7 +5,7 @@ from gitgate.graph.build import Graph
 from gitgate.graph.changes import Delta
 from gitgate.graph.cones import Cones, Selection
 from gitgate.graph.traces import direct_uses, exposed
-from gitgate.languages.interface import ON_IMPORT, Node
+from gitgate.languages.interface import ON_IMPORT, Node, split
 
 
 def carry(
@@ -55,9 +55,12 @@ class _Reach:
         self._observers = set(Cones(graph, [delta]).observers)
         self._used = direct_uses(delta)
         self._is_inert = not self._observers and all(c.is_passive for c in delta.changes.values())
+        # A child process may use anything of the product, but has no business with other tests.
+        test_files = {split(test)[0] for test in graph.tests if test.endswith(ON_IMPORT)}
+        self._reaches_children = not self._is_inert and not test_files.issuperset(delta.paths)
 
     def was_used(self, used: set[str]) -> bool:
-        return not used.isdisjoint(self._used) or (ANYTHING in used and not self._is_inert)
+        return not used.isdisjoint(self._used) or (ANYTHING in used and self._reaches_children)
 
     def observed(self, nodes: list[Node] | None, used: set[str] | None) -> bool:
         in_cone = not self._is_inert if nodes is None else not self._observers.isdisjoint(nodes)
