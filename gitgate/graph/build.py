@@ -11,6 +11,7 @@ from gitgate.graph.readers import Readers
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import (
+    EVERYTHING,
     IMPORT_CYCLE,
     IMPORTED,
     LOADED,
@@ -120,7 +121,7 @@ class Graph:
 
     def _link_registries(self) -> set[Node]:
         """State depends on whatever calls its writers on import. Returns those callers."""
-        feeders = set()
+        feeders, scripts = set(), self._scripts()
         for state, writers in self._writers.items():
             callers = closure(writers, lambda n: self._callers.get(n, ()))
             loads = callers & self.loads.keys()
@@ -134,7 +135,11 @@ class Graph:
             feeders |= loads
             if state != OUTSIDE:
                 self.unseen |= writers  # One test's write may serve the next.
-                self.edges[state].update(self.loads[load] for load in loads)
+                for load in loads:
+                    if (path := split(load)[0]) in scripts:
+                        self.gates.add(Gate(node(path, IMPORTED), state, self.loads[load]))
+                    else:
+                        self.edges[state].add(self.loads[load])
                 continue
             # Anything may read the outside, so the way to such a write matters to all importers.
             for load in (n for n in loads if not self.loads[n].endswith(shallow(""))):
@@ -142,6 +147,16 @@ class Graph:
                 direct = writers.intersection([load, *self.callees[load]])
                 self.edges[node(split(load)[0], ON_IMPORT)].update(map(shallow, way), direct)
         return feeders
+
+    def _scripts(self) -> set[str]:
+        """Files aside that no other file loads. What they register, only their own runs see."""
+        aside = {path for path in self.main.sources if self.main.links(path).is_aside}
+        doors = {node(path, door) for path in aside for door in (IMPORTED, EVERYTHING)}
+        for source, targets in self.edges.items() if doors else ():
+            for door in doors & targets:
+                if split(source)[0] not in ("", split(door)[0]):
+                    aside.discard(split(door)[0])
+        return aside
 
     def _defines_variable(self, load: Node) -> bool:
         symbol = self.main.symbol(self.loads[load])

@@ -103,6 +103,7 @@ class Links:
     constants: list[tuple[Node, int, Node]] = field(default_factory=list)  # reader, line, constant
     tests: dict[Node, str] = field(default_factory=dict)  # as the runner names them
     problems: list[Problem] = field(default_factory=list)
+    is_aside: bool = False  # an example, or a file among the tests that no runner collects
     checks: list[Callable[[], Iterable[Problem]]] = field(default_factory=list)
 
     @cached_property

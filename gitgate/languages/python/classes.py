@@ -47,7 +47,10 @@ def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) ->
     )
     if any(hook.endswith(".__new__") for hook in links.edges.get(itself.node + LOAD, ())):
         edges.add(UNNAMED_MEMBER)  # A metaclass is handed every member.
-    if _is_searched_by_a_decorator(names, itself):
+    # A stand-in that a test derives from the product's class is there to be called, seen or not.
+    is_stand_in = is_test_code and any(owner.path != itself.path for owner in classes)
+    is_suite = any(short.startswith("test") for short in _members(names, itself))
+    if (is_stand_in and not is_suite) or _is_searched_by_a_decorator(names, itself):
         edges.update(node(itself.path, member.name) for member in _members(names, itself).values())
     for short, member in _members(names, itself).items():
         target = node(itself.path, member.name)

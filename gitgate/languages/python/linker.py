@@ -50,6 +50,7 @@ from gitgate.languages.python.vocabulary import (
 )
 from gitgate.languages.python.widening import (
     IN_DOCTEST,
+    IN_TESTS,
     MEMBER_BY_NAME,
     MODULE_OBJECT,
     RUNS_DOCTESTS,
@@ -106,7 +107,8 @@ class _FileLinker:
         self._symbols = self._names.symbols(path)
         self._is_test_code = linker.collection.is_test_file(path) or path.endswith("conftest.py")
         self._is_apart = self._widening.is_apart(path)
-        self._links = Links()
+        is_aside = self._is_apart or bool(IN_TESTS.search(path))
+        self._links = Links(is_aside=is_aside and not self._is_test_code)
         self._on_import = self._links.edges[node(path, ON_IMPORT)]
         self._effects = Effects(self._names, path, self._links, self._is_test_code, self._is_apart)
 

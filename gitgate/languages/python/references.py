@@ -25,6 +25,7 @@ from gitgate.languages.python.vocabulary import (
 
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
 _TEMPLATE_MEMBER = re.compile(r"\{[^{}]*\}")
+_SPLITS_A_NAME = re.compile(r"""(split|partition)\(["'][.:]["']""")  # as "module:name" is
 _SEQUENCES = ("list", "tuple", "set", "expression_list")
 _SPLATS = ("list_splat", "dictionary_splat")
 _CATCHES_MISSING = re.compile(
@@ -136,6 +137,8 @@ class References:
             return GIVEN if all("*" not in word for p in parts for word in self._texts(p)) else "*"
         names = chain(node)
         calls = {name for name, after in pairwise(names) if after == CALLED}
+        if _SPLITS_A_NAME.search(text(node)):
+            calls -= {"split", "rsplit", "partition", "rpartition"}
         is_made = (
             names[0] == UNKNOWN or "__name__" in names or not calls <= vocabulary.PASSES_TEXT_ON
         )
@@ -184,7 +187,8 @@ class References:
         call = Call(count, tuple(keywords), count < len(positional))
         words: list[str] = []
         if parts[-1] in vocabulary.IMPORTERS or parts[-1] in vocabulary.SPAWNERS:
-            words = [word for argument in positional for word in self._texts(argument)] or ["*"]
+            given = (argument for argument in positional if argument.type != "none")
+            words = [word for argument in given for word in self._texts(argument)] or ["*"]
         how = use if use in (Use.COMMAND, Use.DECORATOR) else Use.CALL
         self._add(Ref(parts, line_of(node), how, call, words=tuple(words)))
         self._visit_within(callee, Use.READ)

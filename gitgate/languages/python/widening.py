@@ -41,7 +41,7 @@ _DJANGO_REQUEST = re.compile(
 )
 _DJANGO_LOADED = re.compile(r"(^|/)(models|admin|apps|signals)(\.py|/.*)$")
 _SET_APART = re.compile(r"docs?|examples?|\w*bench(marks)?")
-_IN_TESTS = re.compile(r"(^|/)(tests?/|test_|conftest)")
+IN_TESTS = re.compile(r"(^|/)(tests?/|test_|conftest)")
 _DATA = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".txt", ".xml")
 _MOST_DATA_FILES, _MOST_DATA_BYTES = 20, 100_000
 _DOTTED = re.compile(r"[A-Za-z_]\w*([.:][A-Za-z_]\w*)+")
@@ -89,7 +89,8 @@ class Widening:
         """What a text reaches only where it may be passed on, whole or in parts, as a name."""
         if re.fullmatch(r"_?[a-z]\w+_\*\w*|\*_[a-z]\w+", text):
             yield Gate(MEMBER_BY_NAME, user, member_node(text))
-        words = _words(text) - {text} if is_test_code else set()  # a template, or a command line
+        has_parts = is_test_code or _DOTTED.fullmatch(text)  # a template, or a command line
+        words = _words(text) - {text} if has_parts else set()
         if text.endswith(_DATA):
             words |= self._words_in(text)
         for word in words:
@@ -264,7 +265,7 @@ class Widening:
         for entry in self._project.entry_points:
             if entry.name == program:
                 found += self.named(entry.manifest, entry.target)
-        if not found and (program == GIVEN or "*" in program) and not _IN_TESTS.search(path):
+        if not found and (program == GIVEN or "*" in program) and not IN_TESTS.search(path):
             found.append(unknown_program(self._names.tree.package_of(path)))
         yield from found or self.whole_package(path)
 
