@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any
 
 import pytest
@@ -35,7 +38,7 @@ class _Session:
         self._files: dict[str, str] = {}
         self._outcomes: dict[str, bool] = {}
         self._failures: set[str] = set()
-        self._numbers: dict[Any, int] = {}
+        self._numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
         self._tests: dict[str, set[int]] = {}
         self._shared: dict[str, set[int]] = {}  # by fixtures that outlive the test that made them
         self._on_import: set[int] = set()
@@ -52,8 +55,8 @@ class _Session:
     def _switch(self, to: set[int]) -> set[int]:
         """Credits what was used so far to whatever was running, and returns that."""
         entries = _recorder.take(self._folder) if _recorder else ()
-        numbers = {self._numbers.setdefault(entry, len(self._numbers)) for entry in entries}
-        if any(entry[-1] == "<module>" for entry in entries):
+        numbers = set(map(self._numbers.__getitem__, entries))  # The profiler slows Python loops.
+        if "<module>" in map(itemgetter(-1), entries):
             self._on_import |= numbers
         before, self._current = self._current, to
         before |= numbers
@@ -122,4 +125,4 @@ class _Session:
             "on_import": list(self._on_import),
         }
         with open(self._folder + ".json", "w", encoding="utf-8") as file:
-            json.dump(report, file)
+            file.write(json.dumps(report))  # `json.dump` would encode in Python.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _lsprof
 import atexit
 import contextlib
 import json
@@ -19,8 +20,17 @@ UNTRACED = ("?",)  # something else took over the interpreter's hook
 _FINDER, _WATCHER = 3, 4
 _FILE_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "sqlite3.connect"})
 _BLIND_EVENTS = frozenset({"os.system", "os.fork", "os.forkpty", "os.exec", "os.spawn"})
+_EVENTS = _FILE_EVENTS | _BLIND_EVENTS | {"subprocess.Popen"}
 # These read source in order to import or to quote it, which is no use of it as data.
 _READS_SOURCE = ("importlib", "_frozen_importlib", "zipimport", "linecache", "tokenize", "_pytest")
+
+
+class _Profiler(_lsprof.Profiler):
+    """cProfile's core: the hook before 3.12. It is all C, and not the one that coverage needs."""
+
+    def __call__(self, frame: Any, event: str, arg: Any) -> None:
+        """A test borrowed the hook and put this back, as pytest-benchmark does. Calls were lost."""
+        sys.setprofile(None)
 
 
 class Recorder:
@@ -29,14 +39,15 @@ class Recorder:
     def __init__(self, root: str) -> None:
         self._root = root + os.sep
         self._paths: dict[Any, str] = {}
-        self._code: dict[int, Any] = {}  # by id: code objects of two files can compare equal
+        self._ran: list[Any] = []  # code objects; no set, since those of two files can be equal
+        self._in_threads: dict[int, Any] = {}  # the same by id, where each call reports
         self._entries: set[tuple[Any, ...]] = set()
         self._spawned = 0
         self._profiler: Any = None
         self._monitoring: Any = getattr(sys, "monitoring", None)
         self._is_paused = False
         self._start()
-        sys.addaudithook(self._audit)
+        sys.addaudithook(self._auditor())
         loaded = (
             getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
         )
@@ -53,18 +64,18 @@ class Recorder:
                     monitoring.register_callback(tool, event, self._started)
             monitoring.set_events(_FINDER, self._events)
             return
-        import cProfile  # the cheapest hook before 3.12, and not the one that coverage needs
-
-        self._profiler = cProfile.Profile(subcalls=False, builtins=False)
+        self._profiler = _Profiler(subcalls=False, builtins=False)
         threading.setprofile(self._profiled)
         self._profiler.enable()
 
     def _started(self, code: Any, offset: int) -> Any:
-        self._code[id(code)] = code
+        self._ran += (code,)  # No call: a thread switch here could let `take` rearm it too soon.
         return self._monitoring.DISABLE
 
     def _profiled(self, frame: Any, event: str, arg: Any) -> None:
-        self._code[id(frame.f_code)] = frame.f_code
+        if event == "call":
+            code = frame.f_code
+            self._in_threads[id(code)] = code
 
     def _path(self, name: Any) -> str:
         """A file's path in the repository, or "" if it is not the repository's."""
@@ -83,17 +94,24 @@ class Recorder:
             self._paths[name] = path
         return path
 
+    def _auditor(self) -> Any:
+        def hook(event: str, args: tuple[Any, ...]) -> None:  # A method is slower as a hook.
+            if event in _EVENTS:
+                self._audit(event, args)
+
+        return hook
+
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event in _FILE_EVENTS:
             name = "." if args[0] is None else args[0]
             if not self._is_paused and isinstance(name, (str, bytes, os.PathLike)):
                 with contextlib.suppress(Exception):  # The test must not fail on our account.
-                    self._opened(os.fspath(name), sys._getframe(1))
+                    self._opened(os.fspath(name), sys._getframe(2))
         elif event == "subprocess.Popen":
             self._spawned += 1
             if not _is_python(args[0]):
                 self._entries.add(ANYTHING)
-        elif event in _BLIND_EVENTS:
+        else:
             self._entries.add(ANYTHING)
 
     def _opened(self, name: Any, frame: Any) -> None:
@@ -116,9 +134,11 @@ class Recorder:
             self._profiler.clear()
         self._is_paused = True
         entries, self._entries = self._entries, set()
-        seen, self._code = self._code, {}
+        ran = self._ran[:]
+        del self._ran[: len(ran)]  # Other threads may be adding to it.
+        in_threads, self._in_threads = self._in_threads, {}
         known = self._paths
-        for code in (*codes, *list(seen.values())):
+        for code in (*codes, *ran, *list(in_threads.values())):
             file = code.co_filename
             if path := known[file] if file in known else self._path(file):
                 entries.add(
@@ -127,6 +147,7 @@ class Recorder:
                 if self._profiler is None:
                     for events in (0, self._events):  # Off and on again rearms it.
                         self._monitoring.set_local_events(_WATCHER, code, events)
+        self._ran += _running_in_other_threads()
         entries |= self._of_children(children)
         self._is_paused = False
         if self._profiler is not None:
@@ -147,6 +168,18 @@ class Recorder:
         if spawned > 0 or (pool and getattr(pool, "_children", ())):
             entries.add(ANYTHING)
         return entries
+
+
+def _running_in_other_threads() -> list[Any]:
+    """This code runs on, as a worker's loop does, and no hook will report it again."""
+    frames: dict[int, Any] = sys._current_frames()
+    frames.pop(threading.get_ident(), None)  # With gevent, that is no thread's id.
+    codes = []
+    for frame in frames.values():
+        while frame:
+            codes.append(frame.f_code)
+            frame = frame.f_back
+    return codes
 
 
 def _is_python(program: Any) -> bool:
