@@ -25,6 +25,7 @@ from xml.etree import ElementTree
 Row = dict[str, Any]
 NOT_SOURCE = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?)/|(^|/)(test_|conftest|setup)")
 TOOLS = ("full", "testmon", "gitgate")
+LEDGER = "refs/gitgate/ledger"
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Project:
         self.git("commit", "-qC", commit)
         return self.git("rev-parse", "HEAD")
 
-    def run(self, tool: str, *extra: str, base: str = "") -> Run:
+    def run(self, tool: str, *extra: str, base: str = "", again: bool = False) -> Run:
         plugin = "--testmon" if tool == "testmon" else "-pno:pytest-testmon"
         options = [plugin, f"--junitxml={self._junit}", "--tb=no", *self._arguments, *extra]
         env = {name: v for name, v in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
@@ -85,6 +86,7 @@ class Project:
         if tool == "gitgate":
             gitgate = os.environ.get("GITGATE", "gitgate")
             command = f"{gitgate} verify --json --target bench-target --base {base}"
+            command += " --again" if again else ""
         self._junit.unlink(missing_ok=True)
         self._timing.write_text("0")
         started = time.monotonic()
@@ -168,16 +170,28 @@ def series(project: Project, length: int) -> Iterator[tuple[list[str], str, str,
         window = []
 
 
-def record(project: Project, base: str, patch: str) -> tuple[Row, Run]:
+def record(project: Project, base: str, patch: str, repeats: int) -> tuple[Row, Run]:
+    """Plain and recording runs take turns, so that a change of load falls on both of a pair."""
     project.git("checkout", "-qfb", f"patch-{patch}", patch)
     project.git("branch", "-f", "bench-target", base)
     project.run("full", "--collect-only")  # No timed run pays for compiling the tests.
-    plain, gate = project.run("full"), project.run("gitgate", base=base)
-    if gate.count != plain.count:
-        sys.exit(f"gitgate's first run was not the whole suite: {gate.output}")
-    row: Row = {"tests": plain.count, "failing": len(plain.failed), "plain": plain.pytest_wall}
-    row |= {"recorded": gate.pytest_wall, "verify": gate.wall}
-    return row | {"ratio": round(gate.pytest_wall / plain.pytest_wall, 3)}, plain
+    plain, first = project.run("full"), project.run("gitgate", base=base)
+    ledger = project.git("rev-parse", LEDGER)
+    pairs = [(plain, first)]
+    for _ in range(repeats - 1):
+        pairs.append((project.run("full"), project.run("gitgate", base=base, again=True)))
+    project.git("update-ref", LEDGER, ledger)  # The drifts start from one recording.
+    if not plain.passed:
+        sys.exit(f"no test passes on {patch}: check the Python and pytest's arguments")
+    for _, gate in pairs:
+        if gate.count != plain.count:
+            sys.exit(f"gitgate did not run the whole suite: {gate.output}")
+    ratios = [round(gate.pytest_wall / full.pytest_wall, 3) for full, gate in pairs]
+    row: Row = {"tests": plain.count, "failing": len(plain.failed)}
+    row["failing_only_when_recorded"] = len(first.failed - plain.failed)
+    row["plain"] = median(full.pytest_wall for full, _ in pairs)
+    row["recorded"] = median(gate.pytest_wall for _, gate in pairs)
+    return row | {"verify": first.wall, "ratio": median(ratios), "ratios": ratios}, plain
 
 
 def drift(project: Project, alone: Project, base: str, target: str, before: Run) -> tuple[Row, Run]:
@@ -218,7 +232,7 @@ def drift(project: Project, alone: Project, base: str, target: str, before: Run)
 
 def measure(project: Project, alone: Project, options: argparse.Namespace) -> Iterator[Row]:
     for real, base, patch, targets in islice(series(project, options.drifts), options.patches):
-        row, before = record(project, base, patch)
+        row, before = record(project, base, patch, options.repeats)
         yield {"patch": real[-1][:8]} | row
         if options.recording_only:
             continue
@@ -234,6 +248,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--patches", type=int, default=5)
     parser.add_argument("--drifts", type=int, default=4, help="commits that land under each patch")
+    parser.add_argument("--repeats", type=int, default=3, help="pairs of runs for each ratio")
     parser.add_argument("--recording-only", action="store_true", help="measure no drift")
     parser.add_argument("clone", type=Path)
     parser.add_argument("python", type=Path, help="has pytest-testmon and the test dependencies")
