@@ -1,7 +1,9 @@
 """The user's checkout, read without changing it."""
 
+import os
 import shutil
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from gitgate.errors import UsageError
@@ -13,6 +15,13 @@ _LITTER = (
     *(".coverage", ".coverage.*", "*.egg-info/", ".venv/", "node_modules/", ".DS_Store"),
 )
 _EXCLUDES = ("--exclude-standard", *(f"--exclude={pattern}" for pattern in _LITTER))
+
+
+@dataclass(frozen=True)
+class Worktree:
+    root: Path
+    branch: str  # its full name; "" on a detached head
+    head: str  # "" on a branch with no commits
 
 
 def is_rebasing(repo: Repo) -> bool:
@@ -60,8 +69,31 @@ def current_branch(repo: Repo) -> str:
     return repo.ask("symbolic-ref", "-q", "HEAD") or ""
 
 
+def worktrees(repo: Repo) -> list[Worktree]:
+    """Every checkout that git knows of, also those whose folder is gone; the main one first."""
+    found = []
+    for record in repo.git("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
+        fields = dict(row.partition(" ")[::2] for row in record.split("\0"))
+        if "bare" not in fields:
+            root, head = Path(fields["worktree"]), fields.get("HEAD", "")
+            # For a submodule, git lists its git directory in place of its folder.
+            root = repo.folder if root == repo.git_dir else root
+            found.append(Worktree(root, fields.get("branch", ""), head if head.strip("0") else ""))
+    return found
+
+
 def worktree_roots(repo: Repo) -> list[Path]:
-    records = repo.git("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]
-    fields = (record.split("\0") for record in records)
-    roots = (Path(rows[0].removeprefix("worktree ")) for rows in fields if "bare" not in rows)
-    return [root for root in roots if root.is_dir()]
+    return [worktree.root for worktree in worktrees(repo) if worktree.root.is_dir()]
+
+
+def open_worktree(repo: Repo, worktree: Worktree) -> Repo:
+    """The repository as seen from another of its checkouts."""
+    if not worktree.root.is_dir():
+        raise UsageError("its folder is missing", "restore it, or run git worktree prune")
+    # Not by discovery, which would take the enclosing checkout for one that has lost its link.
+    link = repo.ask("rev-parse", "--resolve-git-dir", os.fspath(worktree.root / ".git"))
+    git_dir = (worktree.root / link).resolve() if link else None
+    common = repo.common_dir.resolve()
+    if git_dir is None or common not in (git_dir, git_dir.parent.parent):
+        raise UsageError("its folder is not linked to this repository", "run git worktree repair")
+    return Repo(git_dir, repo.common_dir, worktree.root)

@@ -1,0 +1,176 @@
+"""What two patches in flight will mean to each other once either has landed.
+
+Both are first put on one commit, so that neither has drift which the other lacks. One then plays
+the patch and the other the drift, in the same classification that `check` makes.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cache
+
+from gitgate.claims.policy import Policy, matcher
+from gitgate.drift.classify import Rules, classify
+from gitgate.drift.findings import Finding, Sides, shown_chain, verdict
+from gitgate.git import history
+from gitgate.git.merge import Merge, merge_trees, replace_files, transplant
+from gitgate.graph.changes import compare
+from gitgate.graph.snapshot import Snapshot, Snapshots
+from gitgate.languages.interface import Links
+from gitgate.languages.roles import POLICY_FILE
+from gitgate.workflows.candidate import Situation
+from gitgate.workflows.judge import files_named
+
+
+@dataclass(frozen=True)
+class Patch:
+    name: str
+    situation: Situation
+
+
+@dataclass(frozen=True)
+class Clash:
+    finding: Finding
+    symbols: tuple[str, ...]  # each a path or `path::name`
+
+
+@dataclass(frozen=True)
+class Collision:
+    patches: tuple[Patch, Patch]
+    clashes: tuple[Clash, ...]
+
+    @property
+    def level(self) -> str:
+        return verdict((clash.finding for clash in self.clashes), target_moved=True)
+
+    @property
+    def kinds(self) -> list[str]:
+        return list(dict.fromkeys(clash.finding.kind for clash in self._decisive))
+
+    @property
+    def symbols(self) -> list[str]:
+        return list(dict.fromkeys(name for clash in self._decisive for name in clash.symbols))
+
+    @property
+    def _decisive(self) -> list[Clash]:
+        """Those that set the level."""
+        level = self.level
+        return [clash for clash in self.clashes if clash.finding.level == level]
+
+
+class _Merged(Snapshot):
+    """The merge of one pair. Linking is most of the work, so it borrows what its sides agree on."""
+
+    def __init__(self, store: Snapshots, tree: str, ours: Snapshot, theirs: Snapshot) -> None:
+        super().__init__(store, tree)
+        self._sides = ours, theirs
+
+    def _links(self, path: str) -> Links:
+        if all(side.files.get(path) == self.files.get(path) for side in self._sides):
+            ours, theirs = (side.links(path) for side in self._sides)
+            # `checks` are closures, and are asked only of the files that differ.
+            if replace(ours, checks=[]) == replace(theirs, checks=[]):
+                return ours
+        return super()._links(path)
+
+
+class Collisions:
+    """Compares patches that have one target."""
+
+    def __init__(self, trees: Snapshots, target: str, policy: Policy) -> None:
+        self._trees, self._repo, self._target = trees, trees.repo, target
+        self._rules = Rules(
+            {name: matcher(patterns) for name, patterns in policy.exclusive.items()},
+            {path for verifier in policy.verifiers.values() for path in files_named(verifier)},
+        )
+        # Each patch is in many pairs.
+        self._tree = cache(self._repo.tree)
+        self._moved = cache(self._move)
+        self._authored = cache(lambda old, new: history.authored(self._repo, old, new))
+
+    def between(self, one: Patch, other: Patch) -> Collision | None:
+        base, ours, theirs = map(self._trees.__getitem__, self._aligned(one, other))
+        if base in (ours, theirs) or ours is theirs:
+            return None
+        if {POLICY_FILE, *self._rules.verifier_files}.intersection(ours.differing(base)):
+            # Only the drift raises a `policy` finding.
+            clashes = self._clashes(base, theirs, ours, (other.name, one.name))
+        else:
+            clashes = self._clashes(base, ours, theirs, (one.name, other.name))
+        return Collision((one, other), clashes) if clashes else None
+
+    def _aligned(self, one: Patch, other: Patch) -> list[str]:
+        """The trees of what the two share and of each, all on one commit of the target."""
+        works = [patch.situation.candidate.work for patch in (one, other)]
+        changes = [(work.merge_base, work.tree) for work in works]
+        shared = self._shared(one, other)
+        # The target will do, unless one conflicts with it: then either's merge base may.
+        for footing in (self._target, *(work.merge_base for work in works)):
+            moved = [self._moved(*change, footing) for change in (shared, *changes)]
+            if not any(merge.conflicts for merge in moved):
+                return [merge.tree for merge in moved]
+        onto = self._tree(self._target)
+        return [
+            transplant(self._repo, self._tree(old), new, onto) for old, new in (shared, *changes)
+        ]
+
+    def _move(self, old: str, new: str, footing: str) -> Merge:
+        """The change from the commit `old` to the tree `new`, made on `footing` instead."""
+        if old == footing:
+            return Merge(new)
+        if self._tree(old) == new:
+            return Merge(self._tree(footing))
+        return merge_trees(self._repo, self._tree(old), new, self._tree(footing))
+
+    def _shared(self, one: Patch, other: Patch) -> tuple[str, str]:
+        """The change that stacked branches have in common, also after one has been rebased."""
+        repo, first, second = self._repo, one.situation.candidate, other.situation.candidate
+        ours, theirs = (self._authored(c.work.merge_base, c.work.head) for c in (first, second))
+        if ours.keys().isdisjoint(theirs):
+            return self._target, self._tree(self._target)
+        last = repo.merge_base(first.commit, second.commit) or self._target
+        pending = (self._authored(last, c.work.head) for c in (first, second))
+        own = {*ours.values(), *theirs.values()}
+        rest = [[sha for sha in commits.values() if sha in own] for commits in pending]
+        for copies in zip(*rest, strict=False):
+            lines = [history.changed_lines(repo, f"{sha}^", sha) for sha in copies]
+            if lines[0] != lines[1]:
+                break
+            last = copies[0]
+        return repo.merge_base(last, self._target) or last, self._tree(last)
+
+    def _clashes(
+        self, base: Snapshot, ours: Snapshot, theirs: Snapshot, names: tuple[str, str]
+    ) -> tuple[Clash, ...]:
+        merge = merge_trees(self._repo, base.tree, ours.tree, theirs.tree)
+        merged = marked = _Merged(self._trees, merge.tree, ours, theirs)
+        if merge.conflicts:  # Markers do not parse, so one side's version stands in.
+            stand_ins = {path: theirs.files.get(path) for path in merge.conflicts}
+            tree = replace_files(self._repo, merge.tree, stand_ins)
+            merged = _Merged(self._trees, tree, ours, theirs)
+        sides = Sides(base, compare(theirs, merged), compare(ours, merged))
+        if merge.conflicts:
+            own = compare(base, ours).changes.items()
+            sides.patch.changes |= {n: change for n, change in own if change.path in stand_ins}
+        findings, _ = classify(sides, self._rules, merge.conflicts, marked)
+        return tuple(Clash(_named(f, *names), _symbols(f, sides)) for f in findings)
+
+
+def _named(finding: Finding, patch: str, drift: str) -> Finding:
+    """A finding speaks of a patch and its target. Here, each side has a name."""
+    names = {"this patch": patch, "the target": drift}
+    message = re.sub("|".join(names), lambda match: names[match[0]], finding.message)
+    return replace(finding, message=message)
+
+
+def _symbols(finding: Finding, sides: Sides) -> tuple[str, ...]:
+    """Where the two meet."""
+    if finding.kind == "conflict":
+        ours, theirs = (compare(sides.base, tree).changes for tree in (sides.head, sides.target))
+        both = [
+            node
+            for node, change in ours.items()
+            if change.path == finding.path and node in theirs and (change.old or change.new)
+        ]
+        return shown_chain(both, [sides.head, sides.base]) or (finding.path,)
+    ends = (*finding.chain[:1], *finding.chain[-1:])
+    return tuple(dict.fromkeys(ends)) or (finding.path,)
