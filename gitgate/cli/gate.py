@@ -10,7 +10,7 @@ from gitgate.errors import UsageError
 from gitgate.graph.snapshot import Snapshots
 from gitgate.workflows import check as checking
 from gitgate.workflows.acknowledge import acknowledge
-from gitgate.workflows.candidate import Request, establish, record_candidate
+from gitgate.workflows.candidate import Request, establish
 
 FAILED = 1
 
@@ -99,20 +99,11 @@ def _settle(
     again: bool = False,
     verbose: bool = False,
 ) -> int:
-    from gitgate.workflows.verify import Console, choose, run_verifier
+    from gitgate.workflows.verify import Console, choose, settle
 
-    situation, outcomes = report.situation, []
-    chosen = choose(report, name, command, again)
-    record_candidate(situation)
-    for label, verifier in chosen.items():
-        earlier = None if again or command else report.evidence.get(label)
-        outcomes.append(
-            run_verifier(situation, label, verifier, earlier, trees, Console(say, as_json))
-        )
-        say(f"{label}: {outcomes[-1].summary}")
-    if outcomes:
-        report = checking.with_new_evidence(report, trees)
-    else:
+    chosen, console = choose(report, name, command, again), Console(say, as_json)
+    report, outcomes = settle(report, chosen, trees, console, whole=again or bool(command))
+    if not outcomes:
         say("no run is owed")
     passed = all(outcome.passed for outcome in outcomes)
     runs = [asdict(outcome) for outcome in outcomes]

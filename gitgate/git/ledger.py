@@ -1,19 +1,24 @@
 """The ledger's storage: files in a commit under `refs/gitgate/`, added by compare-and-swap."""
 
+import fcntl
 import os
 import random
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from gitgate.errors import UnknownStateError
 from gitgate.git.objects import read_batch, read_file, write_blob
-from gitgate.git.repo import Repo, reason
+from gitgate.git.repo import GitError, Repo, reason
 
 CLAIMS = "refs/gitgate/ledger"
 # Trees that claims rest on, kept from `git gc`. They hold untracked work, so they stay apart.
 TREES = "refs/gitgate/trees"
 _ATTEMPTS = 60
+_FAULTS = 3
+_ABANDONED_AFTER = 3.0  # seconds; `git pack-refs`, the only other writer, needs milliseconds
 
 
 def read_folder(repo: Repo, folder: str, limit: int) -> dict[str, bytes]:
@@ -32,30 +37,55 @@ def read_one(repo: Repo, path: str) -> bytes | None:
 
 
 def add_files(repo: Repo, files: Mapping[str, bytes]) -> None:
-    entries = {path: f"100644 blob {write_blob(repo, data)}" for path, data in files.items()}
-    _add(repo, CLAIMS, entries)
+    _add(repo, CLAIMS, lambda: {p: f"100644 blob {write_blob(repo, d)}" for p, d in files.items()})
 
 
 def keep_trees(repo: Repo, *trees: str) -> None:
-    _add(repo, TREES, {f"{tree[:2]}/{tree}": f"040000 tree {tree}" for tree in trees})
+    if trees:
+        _add(repo, TREES, lambda: {f"{tree[:2]}/{tree}": f"040000 tree {tree}" for tree in trees})
 
 
-def _add(repo: Repo, ref: str, entries: Mapping[str, str]) -> None:
+def _add(repo: Repo, ref: str, entries: Callable[[], Mapping[str, str]]) -> None:
     """Commits have no parent: the files are the whole record, and two ledgers merge by union."""
+    lock, faults = repo.common_dir / f"{ref}.lock", 0
     for attempt in range(_ATTEMPTS):
         old = repo.ask("rev-parse", "-q", "--verify", ref) or ""
-        new = repo.commit_tree(_with(repo, old, entries), message="gitgate ledger")
+        try:
+            new = repo.commit_tree(_with(repo, old, entries()), message="gitgate ledger")
+        except GitError:  # `git gc --prune=now` takes objects that no ref holds yet.
+            if (faults := faults + 1) == _FAULTS:
+                raise
+            continue
         if new == old:
             return
-        no_hooks = ("-c", f"core.hooksPath={os.devnull}")
-        done = repo.attempt(*no_hooks, "update-ref", ref, new, old)
+        with _writers(repo, fcntl.LOCK_SH):
+            done = repo.attempt("-c", f"core.hooksPath={os.devnull}", "update-ref", ref, new, old)
         if not done.returncode:
             return
+        _break_abandoned(repo, lock)
         time.sleep(random.uniform(0, 0.005 * (attempt + 1)))
-    message = f"cannot write the ledger: {reason(done.stderr)}"
-    raise UnknownStateError(
-        message, f"if no gitgate is running, delete {repo.common_dir}/{ref}.lock"
-    )
+    hint = f"if no gitgate is running, delete {lock}" if lock.exists() else "check the disk"
+    raise UnknownStateError(f"cannot write the ledger: {reason(done.stderr)}", hint)
+
+
+@contextmanager
+def _writers(repo: Repo, mode: int) -> Iterator[bool]:
+    """A lock that dies with its process, which git's lock files do not. Says if it was had."""
+    folder, is_held = os.open(repo.common_dir, os.O_RDONLY), False
+    try:
+        with suppress(OSError):
+            fcntl.flock(folder, mode)
+            is_held = True
+        yield is_held
+    finally:
+        os.close(folder)
+
+
+def _break_abandoned(repo: Repo, lock: Path) -> None:
+    """Removes the lock file of a writer that was killed."""
+    with _writers(repo, fcntl.LOCK_EX | fcntl.LOCK_NB) as is_alone, suppress(OSError):
+        if is_alone and abs(time.time() - lock.stat().st_mtime) > _ABANDONED_AFTER:
+            lock.unlink()
 
 
 def _with(repo: Repo, tree: str, entries: Mapping[str, str]) -> str:

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 
 from gitgate.errors import UnknownStateError, UsageError
@@ -46,21 +47,44 @@ def branch_tip(repo: Repo, remote: str, branch: str) -> str | None:
     return next((row[0] for row in rows if row[-1] == ref), None)
 
 
-def fetch_commit(repo: Repo, remote: str, commit: str) -> None:
+def fetch_commit(repo: Repo, remote: str, commit: str, branch: str = "") -> None:
+    """`branch` holds the commit, and is asked for where a server hands out only its tips."""
     if repo.ask("rev-list", "--quiet", "--objects", commit, "--not", "--all") is not None:
         return
     flags = ("--refmap=", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-    contact(repo, remote, "fetch", "--quiet", "--no-auto-gc", *flags, "--", remote, commit)
+    fetch = ("fetch", "--quiet", "--no-auto-gc", *flags, "--", remote)
+    try:
+        contact(repo, remote, *fetch, commit)
+    except UnknownStateError as error:
+        if not branch or branch_tip(repo, remote, branch) == commit:
+            raise
+        contact(repo, remote, *fetch, f"refs/heads/{branch}")
+        if not repo.find_commit(commit):
+            raise error from None
 
 
 def contact(repo: Repo, remote: str, *args: str) -> str:
+    done = exchange(repo, remote, repo.command(*args), is_transfer=args[0] != "ls-remote")
+    if done.returncode:
+        name, cause = without_secrets(remote), without_secrets(reason(done.stderr))
+        raise UnknownStateError(f"cannot reach {name}: {cause}", f"check with git ls-remote {name}")
+    return os.fsdecode(done.stdout)
+
+
+def exchange(
+    repo: Repo,
+    remote: str,
+    command: list[str],
+    *,
+    is_transfer: bool,
+    env: Mapping[str, str] | None = None,
+) -> subprocess.CompletedProcess[bytes]:
     """Runs a git command that talks to `remote`: never prompting, and for a bounded time."""
-    wait = _wait() * (1 if args[0] == "ls-remote" else _TRANSFER_FACTOR)
-    name = re.sub(r"//[^/@]*@", "//", remote)
+    wait = _wait() * (_TRANSFER_FACTOR if is_transfer else 1)
     with subprocess.Popen(
-        repo.command(*args),
+        command,
         cwd=repo.folder,
-        env={**os.environ, **_NO_PROMPTS},
+        env={**os.environ, **_NO_PROMPTS, **(env or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -69,16 +93,25 @@ def contact(repo: Repo, remote: str, *args: str) -> str:
         try:
             out, err = process.communicate(timeout=wait)
         except subprocess.TimeoutExpired:
+            message = f"{without_secrets(remote)} did not answer in {wait:g} s"
             hint = "try again, or allow longer with GITGATE_TIMEOUT=SECONDS"
-            raise UnknownStateError(f"{name} did not answer in {wait:g} s", hint) from None
+            raise UnknownStateError(message, hint) from None
         finally:
             if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-    if process.returncode:
-        cause = re.sub(r"//[^/@]*@", "//", reason(err))
-        raise UnknownStateError(f"cannot reach {name}: {cause}", f"check with git ls-remote {name}")
-    return os.fsdecode(out)
+                _end(process)
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """Asks first, so that git can remove its lock files."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, number)
+            process.communicate(timeout=1)
+
+
+def without_secrets(text: str) -> str:
+    return re.sub(r"//[^/@]*@", "//", text)
 
 
 def _wait() -> float:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gitgate.claims.policy import Policy, parse_policy
@@ -59,6 +59,13 @@ def find_target(repo: Repo, named: str | None, head: str, *, online: bool) -> Ta
     )
 
 
+def refreshed(repo: Repo, target: Target) -> Target:
+    """Where the same branch is now."""
+    if target.remote:
+        return _on_remote(repo, target.remote, target.branch, online=True)
+    return replace(target, sha=repo.commit(f"refs/heads/{target.branch}"))
+
+
 def _policy_target(repo: Repo, *trees: str) -> str | None:
     for tree in trees:
         with suppress(UsageError):  # Reported, with its source, when the policy is loaded.
@@ -100,7 +107,7 @@ def _on_remote(repo: Repo, remote: str, branch: str, online: bool) -> Target:
 
 
 def _learn(repo: Repo, remote: str, branch: str, sha: str) -> Target:
-    remotes.fetch_commit(repo, remote, sha)
+    remotes.fetch_commit(repo, remote, sha, branch)
     _remember(repo, f"{remote}/{branch}", sha)
     return Target(f"{remote}/{branch}", sha, remote, branch)
 

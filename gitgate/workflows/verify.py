@@ -11,14 +11,16 @@ import msgspec
 from gitgate.claims.policy import Verifier
 from gitgate.claims.runs import Evidence, Results, Run, pack
 from gitgate.errors import UsageError
+from gitgate.git.ledger import keep_trees
+from gitgate.git.remote import fetch_commit
 from gitgate.git.workspace import worktree_roots
 from gitgate.graph.readers import Readers
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import Role, role_of
 from gitgate.workflows import ledger
-from gitgate.workflows.candidate import Situation
+from gitgate.workflows.candidate import Situation, record_candidate
 from gitgate.workflows.carry import joined
-from gitgate.workflows.check import Report
+from gitgate.workflows.check import Report, with_new_evidence
 from gitgate.workflows.evidence import AD_HOC, versions
 from gitgate.workflows.guests import Guests
 from gitgate.workflows.junit import read_reports, report_times
@@ -37,6 +39,7 @@ class Outcome:
 class Console:
     say: Callable[[str], None]
     to_stderr: bool = False  # stdout is kept for JSON
+    in_place: bool = True  # whether a command may run in the user's own checkout
 
 
 def choose(
@@ -56,6 +59,30 @@ def choose(
     return {n: v for n, v in verifiers.items() if name in (None, n) and (again or n in report.owed)}
 
 
+def settle(
+    report: Report,
+    chosen: dict[str, Verifier],
+    trees: Snapshots,
+    console: Console,
+    *,
+    whole: bool = False,
+) -> tuple[Report, list[Outcome]]:
+    """Runs the chosen verifiers, narrowed to what is owed unless `whole`, and weighs the result."""
+    situation, outcomes = report.situation, []
+    record_candidate(situation)
+    if not chosen:
+        return report, []
+    # No ref holds the merge or the fetched target, and a run is long enough to meet a `git gc`.
+    keep_trees(situation.repo, situation.merge.tree)
+    for name, verifier in chosen.items():
+        earlier = None if whole else report.evidence.get(name)
+        outcomes.append(run_verifier(situation, name, verifier, earlier, trees, console))
+        console.say(f"{name}: {outcomes[-1].summary}")
+        if (target := situation.target).remote:
+            fetch_commit(situation.repo, target.remote, target.sha, target.branch)
+    return with_new_evidence(report, trees), outcomes
+
+
 def run_verifier(
     situation: Situation,
     name: str,
@@ -67,7 +94,7 @@ def run_verifier(
     """`earlier` narrows the run to the tests that it leaves owed."""
     tests = earlier.owed_tests if earlier else None
     with (
-        staged(situation, name, verifier) as stage,
+        staged(situation, name, verifier, in_place=console.in_place) as stage,
         tempfile.TemporaryDirectory(prefix="gitgate-") as folder,
     ):
         guests = Guests(
