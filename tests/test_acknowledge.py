@@ -1,3 +1,4 @@
+import pytest
 from conftest import BREAKING, PATCH, SHOP, UNRELATED, kinds, policy
 
 READS_RATE = {
@@ -70,3 +71,63 @@ def test_a_force_pushed_target_is_a_finding(team):
     team.agent.gitgate("verify", "--", "true")
     team.colleague.git("push", "--quiet", "--force", "origin", "main~:main")
     assert kinds(team.agent.check()) == {"history-rewritten"}
+
+
+LONG = "def fee(cents):\n    a = 1\n    b = 2\n    c = 3\n    d = 4\n    return a + b + c + d\n"
+
+
+def fee(**values):
+    text = LONG
+    for name, value in values.items():
+        text = text.replace(f"{name} = ", f"{name} = {value} * ")
+    return {"shop/fee.py": text}
+
+
+def is_open(clone):
+    return clone.check("--for", "push")["exit"] == 11
+
+
+def in_ci(team, name="ci"):
+    team.agent.git("push", "--quiet", "--force", "--no-verify", "origin", "work")
+    return team.clone(name, "--branch=work")
+
+
+@pytest.fixture
+def both_edit(make_team):
+    team = make_team(fee(), {".gitgate.toml": ""})
+    team.agent.gitgate("init")
+    team.agent.commit(fee(a=5))
+    return team
+
+
+@pytest.mark.parametrize("how", ["--rebase", "--no-rebase"])
+def test_editing_a_symbol_after_taking_the_drift_acknowledges_it(both_edit, how):
+    team = both_edit
+    team.drift(fee(d=7))
+    team.agent.git("pull", "--quiet", "--no-edit", how, "origin", "main")
+    team.agent.commit(UNRELATED)
+    assert is_open(team.agent) and is_open(in_ci(team, "before"))
+    team.agent.commit(fee(a=6, d=7))
+    assert not is_open(team.agent) and not is_open(in_ci(team))
+    team.drift(fee(d=8))
+    team.agent.git("pull", "--quiet", "--no-edit", how, "origin", "main")
+    assert is_open(team.agent) and is_open(in_ci(team, "after"))
+
+
+def test_resolving_a_conflict_in_a_symbol_acknowledges_it(both_edit):
+    team = both_edit
+    team.drift(fee(a=9, d=7))
+    assert team.agent.run("git", "pull", "--rebase", "origin", "main").returncode == 1
+    team.agent.write(fee(a=45, d=7))
+    team.agent.git("add", "--all")
+    team.agent.run("git", "rebase", "--continue", env={"GIT_EDITOR": "true"})
+    for clone in (team.agent, in_ci(team)):
+        found = {f["kind"]: f["acknowledged"] for f in clone.check()["findings"]}
+        assert found["same-symbol"]["implied"]
+
+
+def test_an_edit_from_before_an_autostash_acknowledges_nothing(both_edit):
+    both_edit.agent.write(fee(a=6))
+    both_edit.drift(fee(d=7))
+    both_edit.agent.git("pull", "--quiet", "--rebase", "--autostash", "origin", "main")
+    assert is_open(both_edit.agent)

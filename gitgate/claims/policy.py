@@ -36,6 +36,7 @@ class Verifier(Struct, frozen=True, omit_defaults=True):
 class Policy(Struct, frozen=True, omit_defaults=True):
     target: Text | None = None
     strict: bool = False
+    base_trailer: bool = True
     verifiers: dict[str, Verifier] = {}
     exclusive: dict[str, tuple[Text, ...]] = {}
 

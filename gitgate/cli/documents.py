@@ -41,6 +41,8 @@ def report_document(report: Report) -> Document:
 
 def _finding(finding: Finding) -> Document:
     fields = asdict(finding)
+    if given := fields["acknowledged"]:
+        given["implied"] = given.pop("is_implied")
     shown = ("kind", "message", "path", "line", "commit", "chain", "old", "new", "acknowledged")
     return {"id": finding.id, "level": finding.level, **{key: fields[key] for key in shown}}
 

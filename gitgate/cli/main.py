@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from gitgate.cli import cone, explore, gate, replay, setup
+from gitgate.cli import cone, explore, gate, land, replay, setup, status
 from gitgate.cli.documents import error_document
 from gitgate.cli.output import print_json, say
 from gitgate.errors import GateError, UnknownStateError
@@ -30,6 +30,8 @@ for _verb in (
     gate.check,
     gate.verify,
     gate.ack,
+    land.land,
+    status.status,
     explore.affected,
     cone.cone,
     replay.replay,

@@ -5,17 +5,18 @@ import signal
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
 from gitgate.cli.output import here, say
-from gitgate.cli.text import plain, render
+from gitgate.cli.text import headline, plain, render
 from gitgate.errors import GateError, UsageError
 from gitgate.integrations import githooks
-from gitgate.integrations.githooks import Ruling
-from gitgate.workflows.base import pin
+from gitgate.integrations.githooks import CLONE_HOOKS, SERVER_HOOKS, Ruling
 from gitgate.workflows.candidate import record_candidate
 from gitgate.workflows.check import check
+from gitgate.workflows.earlier import pin
 
 
 @click.command()
@@ -53,7 +54,7 @@ def run(strict: bool, command: tuple[str, ...]) -> int:
             and not (report := check(before)).allowed
         ):
             return _announce([Ruling("commit", report, report.exit_code)])
-    with commit_gate(repo, strict) as env:
+    with commit_gate(repo, strict, is_commit(words)) as env:
         code = run_wrapped(
             words, {**env, githooks.WRAPPED_VARIABLE: "1"} if is_commit(words) else env
         )
@@ -66,7 +67,7 @@ def run(strict: bool, command: tuple[str, ...]) -> int:
 
 
 @click.command(hidden=True, context_settings={"ignore_unknown_options": True})
-@click.argument("name", type=click.Choice(["pre-push", "prepare-commit-msg", "post-commit"]))
+@click.argument("name", type=click.Choice([*CLONE_HOOKS, *SERVER_HOOKS]))
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def hook(name: str, arguments: tuple[str, ...]) -> int:
     """What the installed git hooks call."""
@@ -77,25 +78,32 @@ def hook(name: str, arguments: tuple[str, ...]) -> int:
         os.environ["GIT_ASKPASS"] = ""  # Not even a dialog: nobody expects one from a hook.
         updates = os.fsdecode(sys.stdin.buffer.read())
         return _announce(githooks.pre_push(repo, arguments[0], arguments[1], updates))
-    if githooks.WRAPPED_VARIABLE in os.environ:
-        return 0
-    return _announce(
-        githooks.prepare_commit(repo)
-        if name == "prepare-commit-msg"
-        else githooks.after_commit(repo)
-    )
+    if name == "pre-receive":
+        from gitgate.integrations.server import pre_receive
+
+        return _announce(pre_receive(repo, os.fsdecode(sys.stdin.buffer.read())))
+    is_wrapped = githooks.WRAPPED_VARIABLE in os.environ
+    if name == "post-merge":
+        githooks.after_merge(repo)
+    elif name == "post-commit":
+        return 0 if is_wrapped else _announce(githooks.after_commit(repo))
+    elif arguments:
+        may_refuse = name == "prepare-commit-msg" and not is_wrapped
+        return _announce(githooks.prepare_commit(repo, Path(arguments[0]), may_refuse))
+    return 0
 
 
 def _announce(rulings: Iterable[Ruling]) -> int:
     worst = 0
     for ruling in rulings:
         result, worst = ruling.result, max(worst, ruling.exit_code)
-        is_clear = not isinstance(result, GateError) and not result.next
+        is_clear = not isinstance(result, GateError) and not (result.next and ruling.runs_count)
         stance = "refused" if ruling.exit_code else "ok" if is_clear else "warning"
         prefix = plain(f"gitgate {ruling.about}, {stance}: ")
         if isinstance(result, GateError):
             say(prefix + result.message)
             say(f"hint: {result.hint}")
         else:
-            click.echo(prefix + render(result), err=True)
+            is_brief = not ruling.runs_count and not ruling.exit_code
+            click.echo(prefix + (headline if is_brief else render)(result), err=True)
     return worst

@@ -13,6 +13,8 @@ _HEADLINES = {
     "irrelevant": "nothing can observe both this patch and what changed on {target}",
     "reverify": "{target} changed something that can affect this patch",
     "replan": "{target} changed something this patch relies on",
+    "silent-revert": "this patch undoes work that has landed on {target}",
+    "history-rewritten": "the history of {target} was rewritten under this patch",
 }
 _FIXES = {
     "conflict": "resolve the conflict",
@@ -34,16 +36,19 @@ def count(number: int, noun: str) -> str:
 def render(report: Report, *, verbose: bool = False) -> str:
     closing = [*_status_lines(report, verbose), *_next_line(report)]
     room = None if verbose else _LINES - 1 - len(closing)
-    return "\n".join(map(plain, [_headline(report), *_finding_lines(report, room), *closing]))
+    return "\n".join(map(plain, [headline(report), *_finding_lines(report, room), *closing]))
 
 
-def _headline(report: Report) -> str:
+def headline(report: Report) -> str:
     base, target = report.situation.candidate.base, report.situation.target
-    name = target.sha[:7] if target.ref == target.sha else target.ref
-    if report.verdict == "fresh":
-        return f"fresh: {name} has not moved from {base.sha[:7]}"
+    name = target.sha[:7] if target.ref == target.sha else plain(target.ref)
     source = "" if base.source in ("flag", "merge-base") else f", the base by {base.source}"
-    what = _HEADLINES[report.verdict].format(target=name)
+    if report.verdict == "fresh":
+        return f"fresh: {name} has not moved from {base.sha[:7]}{source}"
+    kind = next((finding.kind for finding in report.open_findings or report.findings), "")
+    what = _HEADLINES.get(kind, _HEADLINES[report.verdict]).format(target=name)
+    if not report.drift:
+        return f"{report.verdict}: {what}"
     return (
         f"{report.verdict}: {what} ({count(report.drift, 'commit')} since {base.sha[:7]}{source})"
     )
@@ -196,6 +201,7 @@ def _next_line(report: Report) -> list[str]:
         return []
     catch_up = [" && ".join(report.catch_up)] if report.open_findings and report.catch_up else []
     fixes = [_FIXES[f.kind] for f in report.open_findings if f.kind in NEEDS_A_FIX][:1]
-    judged = [f"adapt the patch or {steps[-2]}"] if report.open_findings and not fixes else []
+    adapt = next((f"restore it with {step}" for step in report.restore), "adapt the patch")
+    judged = [f"{adapt} or {steps[-2]}"] if report.open_findings and not fixes else []
     earlier = [*catch_up, *fixes, *judged]
     return [f"next: {', '.join([*earlier, f'then {steps[-1]}']) if earlier else steps[-1]}"]

@@ -18,7 +18,7 @@ from gitgate.languages.interface import (
 
 # Judged on the merged tree, so a fix ends them. The other `replan` findings call for judgement.
 NEEDS_A_FIX = ("conflict", "dangling-reference", "signature", "duplicate-definition")
-_NEEDS_JUDGEMENT = ("same-symbol", "constant", "exclusive", "history-rewritten")
+_NEEDS_JUDGEMENT = ("silent-revert", "same-symbol", "constant", "exclusive", "history-rewritten")
 _REVERIFY = ("dependency", "dependent", "shared-observer", "lockfile", "opaque", "policy")
 _ORDER = (*NEEDS_A_FIX, *_NEEDS_JUDGEMENT, *_REVERIFY)
 _EXCERPT_LINES = 30
@@ -57,6 +57,7 @@ class Acknowledgement:
     reason: str
     by: str
     forced: bool = False
+    is_implied: bool = False  # by an edit, not said in a trailer
 
 
 @dataclass(frozen=True)

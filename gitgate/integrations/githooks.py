@@ -4,19 +4,30 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import msgspec
 
 from gitgate.errors import GateError, UsageError
 from gitgate.git import history, workspace
+from gitgate.git.push import LANDING_VARIABLE
 from gitgate.git.remote import contact, default_remote, fetch_commit
 from gitgate.git.repo import Repo
-from gitgate.workflows.candidate import Request, Situation, establish, record_candidate
+from gitgate.workflows.candidate import (
+    Request,
+    Situation,
+    establish,
+    may_note_base,
+    record_candidate,
+)
 from gitgate.workflows.check import REPLAN, Report, check
 from gitgate.workflows.target import Target, find_target
+from gitgate.workflows.trailers import add_trailers
 
+CLONE_HOOKS = ("pre-push", "prepare-commit-msg", "commit-msg", "post-commit", "post-merge")
+SERVER_HOOKS = ("pre-receive",)
 STRICT_VARIABLE = "GITGATE_STRICT"
-WRAPPED_VARIABLE = "GITGATE_WRAPPED"  # `run` does the commit hooks' work itself
+WRAPPED_VARIABLE = "GITGATE_WRAPPED"  # `run` judges and records this commit itself
 _BRANCHES = "refs/heads/"
 
 
@@ -25,6 +36,7 @@ class Ruling:
     about: str
     result: Report | GateError
     exit_code: int = 0
+    runs_count: bool = True  # A server has seen no run, and asks for none.
 
 
 def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling]:
@@ -38,6 +50,8 @@ def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling
             )
         source, sha, destination, current = fields
         if destination.startswith(_BRANCHES) and sha.strip("0"):
+            if sha == os.environ.get(LANDING_VARIABLE):
+                continue
             if not current.strip("0") and _is_first_push(repo, remote):
                 continue
             head = source if repo.find_commit(source) == sha else sha
@@ -110,14 +124,32 @@ def commit_situation(repo: Repo, *, strict: bool = False) -> Situation:
     return situation
 
 
-def prepare_commit(repo: Repo) -> Iterator[Ruling]:
-    """Refuses a commit on `replan`, if that is asked for. `--no-verify` does not skip this hook."""
+def prepare_commit(repo: Repo, message: Path, may_refuse: bool) -> Iterator[Ruling]:
+    """Adds the trailers, and refuses on `replan` if asked to. `--no-verify` does not skip this."""
     if workspace.is_rebasing(repo):
         return
     with suppress(GateError):  # The hook after the commit says what is wrong.
         situation = commit_situation(repo)
-        if situation.policy.strict and not (report := check(situation)).allowed:
+        is_strict, candidate = may_refuse and situation.policy.strict, situation.candidate
+        has_taken_drift = candidate.base.sha != candidate.work.merge_base
+        report = check(situation) if is_strict or has_taken_drift else None
+        if is_strict and report and not report.allowed:
             yield Ruling("commit", report, report.exit_code)
+        else:
+            add_trailers(situation, report.findings if report else (), message)
+
+
+def after_merge(repo: Repo) -> None:
+    """Records the work, which an autostash may hold just now, with the base that it had."""
+    with suppress(GateError):
+        situation = commit_situation(repo)
+        if stash := repo.find_commit("MERGE_AUTOSTASH"):
+            stashed = establish(repo, Request(head=f"{stash}^", target=situation.target))
+            work = replace(stashed.candidate.work, tree=repo.tree(stash))
+            candidate = replace(stashed.candidate, work=work, subject=situation.candidate.subject)
+            record_candidate(replace(stashed, candidate=candidate))
+        elif situation.candidate.base.sha != situation.candidate.work.merge_base:
+            record_candidate(situation)
 
 
 def after_commit(repo: Repo, always: bool = False) -> Iterator[Ruling]:
@@ -127,7 +159,7 @@ def after_commit(repo: Repo, always: bool = False) -> Iterator[Ruling]:
     try:
         situation = commit_situation(repo)
         record_candidate(situation)
-        if situation.candidate.base.sha != situation.target.sha:
+        if situation.candidate.base.sha != situation.target.sha or not may_note_base(situation):
             report = check(situation)
             if always or (report.findings and report.next):
                 yield Ruling("commit", report)

@@ -11,11 +11,11 @@ from pathlib import Path
 from gitgate.errors import GateError, UsageError
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import worktree_roots
+from gitgate.integrations.githooks import CLONE_HOOKS, SERVER_HOOKS
 from gitgate.languages.roles import POLICY_FILE
 from gitgate.workflows.detect import detect_tests
 from gitgate.workflows.target import find_target
 
-HOOKS = ("pre-push", "prepare-commit-msg", "post-commit")
 KEPT = ".before-gitgate"
 _MARK = b"Installed by `gitgate init`"
 
@@ -64,8 +64,16 @@ def write_hook(folder: Path, name: str) -> bool:
     return is_foreign
 
 
+def _hooks_for(repo: Repo) -> tuple[str, ...]:
+    """Others push to a bare repository; one with a remote may get worktrees too."""
+    is_bare = repo.root is None and not worktree_roots(repo)
+    return (SERVER_HOOKS if is_bare else ()) + (
+        CLONE_HOOKS if not is_bare or repo.git("remote") else ()
+    )
+
+
 def install(repo: Repo) -> Iterator[str]:
-    folders = _hook_folders(repo)
+    folders, hooks = _hook_folders(repo), _hooks_for(repo)
     if unusable := next(
         (folder for folder in folders if folder.exists() and not folder.is_dir()), None
     ):
@@ -74,8 +82,8 @@ def install(repo: Repo) -> Iterator[str]:
         )
     for folder in folders:
         folder.mkdir(parents=True, exist_ok=True)
-        kept = [name for name in HOOKS if write_hook(folder, name)]
-        yield f"installed {', '.join(HOOKS)} in {folder}"
+        kept = [name for name in hooks if write_hook(folder, name)]
+        yield f"installed {', '.join(hooks)} in {folder}"
         yield from (f"your {name} still runs first, as {name}{KEPT}" for name in kept)
     repo.git("config", "--local", "gitgate.python", sys.executable)
     if not Path(_hooks_path(repo)).is_absolute():
@@ -90,7 +98,7 @@ def remove(repo: Repo) -> Iterator[str]:
     scope = (repo.ask("config", "--show-scope", "core.hooksPath") or "local").split()[0]
     is_shared = scope in ("global", "system") and Path(_hooks_path(repo)).is_absolute()
     for folder in _hook_folders(repo):
-        hooks = [folder / name for name in HOOKS if is_ours(folder / name)]
+        hooks = [folder / name for name in (*CLONE_HOOKS, *SERVER_HOOKS) if is_ours(folder / name)]
         if hooks and is_shared:
             yield f"left the hooks in {folder}, which other repositories share; here they are off"
             continue

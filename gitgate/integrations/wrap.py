@@ -61,13 +61,11 @@ def _is_foreground() -> bool:
 
 
 @contextmanager
-def commit_gate(repo: Repo, strict: bool) -> Iterator[dict[str, str]]:
-    """If `strict`, the environment in which git asks gitgate before each commit, `init` or not."""
-    if not strict:
-        yield {}
-        return
-    env, real = {STRICT_VARIABLE: os.fspath(repo.common_dir)}, hooks_folder(repo)
-    if is_ours(real / _COMMIT_HOOK) and repo.config("gitgate.python"):
+def commit_gate(repo: Repo, strict: bool, commits: bool) -> Iterator[dict[str, str]]:
+    """The environment in which git asks gitgate before each commit, `init` or not."""
+    env, real = {STRICT_VARIABLE: os.fspath(repo.common_dir)} if strict else {}, hooks_folder(repo)
+    is_installed = is_ours(real / _COMMIT_HOOK) and repo.config("gitgate.python")
+    if is_installed or not (strict or commits):
         yield env
         return
     with tempfile.TemporaryDirectory(prefix="gitgate-") as name:

@@ -1,132 +1,134 @@
 """Finds the commit that the work was planned against, however it has been rewritten since.
 
-Records and the reflog give earlier states of the branch. A state counts only if it is the same
-work as the patch is now, which is why landing, by squash too, needs no bookkeeping.
+Of the earlier states that are the same work as the patch, the oldest base wins. Landed work is no
+longer in the patch, which is why landing, by squash too, needs no bookkeeping.
 """
 
-import itertools
-import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, reduce
 
-from gitgate.git import history
+from gitgate.errors import UnknownStateError
+from gitgate.git import diffs, history
+from gitgate.git.history import Written
+from gitgate.git.merge import transplant
 from gitgate.git.repo import Repo
-from gitgate.workflows.ledger import claims_about
+from gitgate.languages.facts import digest
+from gitgate.workflows.earlier import Earlier, Lower, Past, Work
+from gitgate.workflows.sameness import Sameness
+from gitgate.workflows.target import Target
 
-PIN_VARIABLE = "GITGATE_PIN"
-_REFLOG_ENTRIES = 100
-_RECORDS = 20
-_KEEPS_MERGE_BASE = ("commit: ", "commit (amend)", "revert: ")
-
-
-@dataclass(frozen=True)
-class Work:
-    """A patch at one moment."""
-
-    merge_base: str
-    head: str
-    tree: str
+BASE_TRAILER, STACK_TRAILER = "Gitgate-Base", "Gitgate-Stacked-On"
+NOTED = ("flag", "run", "record", "trailer")  # the sources that say more than history does
+_TRIES = 3  # of the states that differ only in how far the work had got
+_ID = r"[0-9a-f]{7,64}"
 
 
 @dataclass(frozen=True)
 class Base:
     sha: str
     source: str
+    ground: str = ""  # the tree planned on, where that holds a lower branch that has landed
+    lost: str = ""  # the true base, where this clone lacks it and the merge base stands in
+    earlier: tuple[Work, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Earlier:
-    work: Work
-    base: Base
+def find_base(repo: Repo, now: Work, tip: str, target: Target, subject: str, ref: str) -> Base:
+    """`tip` is the head with uncommitted work on top; for `subject` and `ref`, see `Past`."""
+    sameness, past = Sameness(repo, now, tip, target.sha), Past(repo, now, target, subject, ref)
+    found = [
+        *past.states(sameness.own, sameness.loose),
+        *(Earlier(work.merge_base, "history", work) for work in sameness.before_merges),
+    ]
+    if dropped := past.dropped_from_target(now.head, now.merge_base):
+        found.append(Earlier(dropped, "reflog"))
+    states = list(_same_work(found, sameness, now))
+    works = [state.work for state in states if state.work]
+    copied = (commit for work in works for commit in sameness.commits(work))
+    is_cut = {c.sha for c in sameness.commits(now)} - {c.sha for c in sameness.own}
+    states += _in_trailers(repo, [*sameness.own, *(c for c in copied if c.sha not in is_cut)])
+    is_ancestor = cache(repo.is_ancestor)
+
+    def older(best: Earlier, state: Earlier) -> Earlier:
+        if state.base == best.base:
+            return state if state.source in NOTED and best.source not in NOTED else best
+        in_target = [is_ancestor(one.base, target.sha) for one in (best, state)]
+        if in_target[0] != in_target[1]:
+            return state if in_target[0] else best
+        return best if is_ancestor(best.base, state.base) else state
+
+    best = reduce(older, states, Earlier(now.merge_base, "merge-base"))
+    base = Base(best.base, best.source, earlier=tuple(works))
+    if not is_ancestor(base.sha, target.sha):
+        if repo.git("rev-parse", "--is-shallow-repository") == "true":
+            message = f"this shallow clone does not reach back to the base, {base.sha[:7]}"
+            raise UnknownStateError(message, "run git fetch --unshallow; in CI, fetch with depth 0")
+        is_here = repo.find_commit(base.sha)
+        return base if is_here else replace(base, sha=now.merge_base, lost=base.sha)
+    lowers = (s.lower or _left_below(s.work, sameness) for s in states if s.base == base.sha)
+    if base.sha != now.merge_base:
+        return _above(repo, base, now, list(dict.fromkeys(filter(None, lowers))), sameness)
+    return base
 
 
-def find_base(repo: Repo, now: Work, target: str, subject: str, ref: str) -> Base:
-    """`subject` is what the candidate is recorded under, `ref` the branch or HEAD, if any."""
-    best, sameness = Base(now.merge_base, "merge-base"), _Sameness(repo, now)
-    log = history.reflog(repo, ref, _REFLOG_ENTRIES) if ref else []
-    renames = (re.match(r"Branch: renamed (\S+) to ", entry.subject) for entry in log)
-    subjects = dict.fromkeys([subject, *(match[1] for match in renames if match)])
-    states = (
-        *(state for name in filter(None, subjects) for state in _recorded(repo, name, target)),
-        *_logged(repo, log, target),
-        *_pinned(repo, now, target),
-    )
-    for state in states:
-        is_older = not repo.is_ancestor(best.sha, state.base.sha)
-        if (is_older or best.source == "merge-base") and sameness.joins(state.work):
-            best = state.base if is_older or state.base.source != "reflog" else best
-    return best
+def _same_work(states: list[Earlier], sameness: Sameness, now: Work) -> Iterator[Earlier]:
+    """Each source gives its newest state first, and that one is enough."""
+    tries: Counter[object] = Counter()
+    for state in dict.fromkeys(states):
+        key = state.source, state.base, state.work and state.work.merge_base
+        if state.work is None:
+            yield state
+        elif tries[key] < _TRIES or state.source != "record":
+            tries[key] += 1
+            if sameness.joins(state.work):
+                tries[key] = _TRIES
+                yield state
 
 
-class _Sameness:
-    def __init__(self, repo: Repo, now: Work) -> None:
-        self._repo, self._now = repo, now
-        self._commits: set[str] = set()
-        self._lines: set[tuple[str, str]] = set()
-
-    def joins(self, earlier: Work) -> bool:
-        """Whether a commit of `earlier`, or half of its lines, lives on in the work."""
-        if earlier == self._now:
-            return True
-        repo = self._repo
-        if not self._commits and not self._lines:
-            self._commits = set(history.authored(repo, self._now.merge_base, self._now.head))
-            self._lines = history.changed_lines(repo, self._now.merge_base, self._now.tree)
-        commits = history.authored(repo, earlier.merge_base, earlier.head)
-        if self._commits.intersection(commits):
-            return True
-        lines = history.changed_lines(repo, earlier.merge_base, earlier.tree)
-        return bool(lines) and 2 * len(lines & self._lines) >= len(lines)
+def _in_trailers(repo: Repo, commits: Iterable[Written]) -> list[Earlier]:
+    found: dict[tuple[str, Lower | None], None] = {}
+    for commit in commits:
+        stacks = history.values_of(STACK_TRAILER, commit.message)
+        matches = (re.fullmatch(rf"({_ID})\.\.({_ID}) (\w+)", text) for text in stacks)
+        lower = next((Lower(*match.groups()) for match in matches if match), None)
+        named = history.values_of(BASE_TRAILER, commit.message)
+        found |= {(text, lower): None for text in named if re.fullmatch(_ID, text)}
+    return [Earlier(repo.find_commit(sha) or sha, "trailer", lower=lower) for sha, lower in found]
 
 
-def _recorded(repo: Repo, subject: str, target: str) -> Iterator[_Earlier]:
-    keys = ("base", "merge_base", "head", "tree")
-    claims = claims_about(repo, "candidate", subject)[:_RECORDS]
-    records = [[str(claim.statement.get(key)) for key in keys] for claim in claims]
-    present = (
-        history.existing(repo, {oid for fields in records for oid in fields}) if records else set()
-    )
-    for base, merge_base, head, tree in records:
-        if not present.issuperset((base, merge_base, tree)):
+def _left_below(work: Work | None, sameness: Sameness) -> Lower | None:
+    """The commits of an earlier state that lie under the first one that the patch still has."""
+    commits = sameness.commits(work) if work else []
+    first = next(filter(sameness.survives, commits), None)
+    return Lower(work.merge_base, first.parents[0]) if work and first and first.parents else None
+
+
+def _above(repo: Repo, base: Base, now: Work, lowers: list[Lower], sameness: Sameness) -> Base:
+    """A lower branch that has landed is no drift: the work was planned on it."""
+    oldest = base.sha
+    for lower in lowers:
+        start, tip = repo.find_commit(lower.start), repo.find_commit(lower.tip)
+        if not start or start == tip:
             continue
-        head = head if head in present else merge_base
-        meets = repo.merge_base(head, target) or merge_base
-        if meets != merge_base and repo.is_ancestor(merge_base, meets):
-            base = merge_base = meets  # Part of it has landed; the rest was planned on that.
-        yield _Earlier(Work(merge_base, head, tree), Base(base, "record"))
+        if tip and start == oldest and repo.is_ancestor(tip, now.merge_base):
+            base = replace(base, sha=tip) if repo.is_ancestor(base.sha, tip) else base
+            continue
+        if not (tip and sameness.has_landed(Work(start, tip, tip))):
+            landed = diffs.lines_by_commit(repo, start, now.merge_base, []) if lower.digest else {}
+            tip = next((sha for sha, did in landed.items() if _digest(did) == lower.digest), None)
+            start = f"{tip}^"
+        if tip:
+            onto = base.ground or repo.tree(base.sha)
+            base = replace(base, ground=transplant(repo, repo.tree(start), repo.tree(tip), onto))
+    return base
 
 
-def _logged(repo: Repo, log: list[history.Commit], target: str) -> Iterator[_Earlier]:
-    """Where the branch stood before each step that may have moved its merge base."""
-    for step, before in itertools.pairwise(log):
-        if not step.subject.startswith(_KEEPS_MERGE_BASE) and not before.subject.startswith(
-            "checkout"
-        ):
-            merge_base = repo.merge_base(before.sha, target)
-            if merge_base and merge_base != before.sha:
-                yield _Earlier(Work(merge_base, before.sha, before.sha), Base(merge_base, "reflog"))
+def stack_trailer(repo: Repo, work: Work) -> str:
+    lines = diffs.changed_lines(repo, work.merge_base, work.head)
+    return f"{STACK_TRAILER}: {work.merge_base[:12]}..{work.head[:12]} {_digest(lines)}"
 
 
-def pin(repo: Repo, base: str) -> dict[str, str]:
-    """The variable by which `run` hands the base to all that it starts."""
-    return {PIN_VARIABLE: f"{base} {_head_moves(repo)} {repo.git_dir}"}
-
-
-def _head_moves(repo: Repo) -> int:
-    return int(repo.ask("rev-list", "--walk-reflogs", "--count", "HEAD") or 0)
-
-
-def _pinned(repo: Repo, now: Work, target: str) -> Iterator[_Earlier]:
-    """A pin is the base of the first work that is done under it."""
-    match = re.fullmatch(r"([0-9a-f]+) (\d+) (.*)", os.environ.get(PIN_VARIABLE, ""))
-    if not match or match[3] != os.fspath(repo.git_dir) or not repo.find_commit(match[1]):
-        return
-    since = history.reflog(repo, "HEAD", max(_head_moves(repo) - int(match[2]), 0))
-    first = next(
-        (entry.sha for entry in reversed(since) if entry.subject.startswith("commit")), None
-    )
-    merge_base = repo.merge_base(first, target) if first else None
-    yield _Earlier(
-        Work(merge_base, first, first) if first and merge_base else now, Base(match[1], "run")
-    )
+def _digest(lines: diffs.Lines) -> str:
+    return digest(text for line in sorted(lines) for text in line)[:12]

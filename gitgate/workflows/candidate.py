@@ -11,9 +11,12 @@ from gitgate.git import workspace
 from gitgate.git.merge import Merge, merge
 from gitgate.git.objects import list_tree
 from gitgate.git.repo import Repo
+from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import pins_packages
 from gitgate.workflows import ledger
-from gitgate.workflows.base import Base, Work, find_base
+from gitgate.workflows.base import NOTED, Base, find_base
+from gitgate.workflows.earlier import Work
+from gitgate.workflows.reverts import silent_reverts
 from gitgate.workflows.target import Target, find_target, load_policy
 
 _MAY_PIN = re.compile(r"lock|requirements|constraints|\.sum$|shrinkwrap").search
@@ -65,7 +68,7 @@ def establish(repo: Repo, request: Request) -> Situation:
         target = find_target(repo, target, tree, online=request.action != "commit")
     work = Work(_merge_base(repo, commit, target), head, tree)
     ref, subject = _names(repo, request.head or "HEAD", head)
-    base = Base(flagged, "flag") if flagged else find_base(repo, work, target.sha, subject, ref)
+    base = Base(flagged, "flag") if flagged else find_base(repo, work, commit, target, subject, ref)
     merged = Merge(tree) if work.merge_base == target.sha else merge(repo, commit, target.sha)
     policy, note = load_policy(repo, target, merged.tree, tree)
     candidate = Candidate(base, work, commit, lockfile_hash(repo, tree), subject, ref, is_workspace)
@@ -102,10 +105,21 @@ def lockfile_hash(repo: Repo, tree: str) -> str:
     return hashlib.sha256(os.fsencode("".join(rows))).hexdigest()
 
 
+def may_note_base(situation: Situation) -> bool:
+    """Noting a base would excuse the undoing of a commit that lies before it."""
+    repo, base, work = situation.repo, situation.candidate.base, situation.candidate.work
+    if base.source in NOTED:
+        return True
+    undone = silent_reverts(Snapshots(repo), base, work, situation.candidate.is_workspace)
+    return not any(repo.is_ancestor(finding.commit, base.sha) for finding in undone)
+
+
 def record_candidate(situation: Situation) -> None:
+    if not may_note_base(situation):
+        return
     repo, candidate, work = situation.repo, situation.candidate, situation.candidate.work
     statement = {
-        "base": candidate.base.sha,
+        "base": candidate.base.lost or candidate.base.sha,
         "merge_base": work.merge_base,
         "head": work.head,
         "tree": work.tree,

@@ -11,6 +11,7 @@ from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshots
 from gitgate.workflows.acknowledge import acknowledged
 from gitgate.workflows.candidate import Situation
+from gitgate.workflows.edits import with_edits
 from gitgate.workflows.evidence import AD_HOC, gather
 from gitgate.workflows.judge import judge
 
@@ -69,6 +70,16 @@ class Report:
         return [*fetch, shlex.join(["git", "rebase", *stash, target.ref])]
 
     @property
+    def restore(self) -> list[str]:
+        """The command that brings back what the patch silently undoes, if it undoes anything."""
+        undone = {f.commit for f in self.open_findings if f.kind == "silent-revert"}
+        if not undone:
+            return []
+        repo = self.situation.repo
+        oldest_first = sorted(undone, key=lambda sha: int(repo.git("rev-list", "--count", sha)))
+        return [f"git cherry-pick --no-commit -m1 {' '.join(sha[:12] for sha in oldest_first)}"]
+
+    @property
     def next(self) -> list[str]:
         verify = (
             "gitgate verify"
@@ -80,7 +91,7 @@ class Report:
         if any(finding.kind in NEEDS_A_FIX for finding in self.open_findings):
             return [*self.catch_up, verify]
         ids = " ".join(finding.id for finding in self.open_findings)
-        return [*self.catch_up, f"gitgate ack {ids} --reason TEXT", verify]
+        return [*self.catch_up, *self.restore, f"gitgate ack {ids} --reason TEXT", verify]
 
 
 def check(situation: Situation, trees: Snapshots | None = None) -> Report:
@@ -88,9 +99,8 @@ def check(situation: Situation, trees: Snapshots | None = None) -> Report:
     trees = trees or Snapshots(repo)
     findings, selection = judge(situation, trees)
     drift = history.count(repo, base, situation.target.sha)
-    return Report(
-        situation, drift, acknowledged(situation, findings), selection, gather(situation, trees)
-    )
+    findings = tuple(with_edits(situation, trees, f) for f in acknowledged(situation, findings))
+    return Report(situation, drift, findings, selection, gather(situation, trees))
 
 
 def with_new_evidence(report: Report, trees: Snapshots) -> Report:

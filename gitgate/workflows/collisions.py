@@ -8,17 +8,17 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache
 
-from gitgate.claims.policy import Policy, matcher
-from gitgate.drift.classify import Rules, classify
+from gitgate.claims.policy import Policy
+from gitgate.drift.classify import classify
 from gitgate.drift.findings import Finding, Sides, shown_chain, verdict
-from gitgate.git import history
-from gitgate.git.merge import Merge, merge_trees, replace_files, transplant
+from gitgate.git import diffs, history
+from gitgate.git.merge import Merge, merge_trees, transplant
 from gitgate.graph.changes import compare
 from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.languages.interface import Links
 from gitgate.languages.roles import POLICY_FILE
 from gitgate.workflows.candidate import Situation
-from gitgate.workflows.judge import files_named
+from gitgate.workflows.judge import rules_of, sides_of
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,15 @@ class Collisions:
 
     def __init__(self, trees: Snapshots, target: str, policy: Policy) -> None:
         self._trees, self._repo, self._target = trees, trees.repo, target
-        self._rules = Rules(
-            {name: matcher(patterns) for name, patterns in policy.exclusive.items()},
-            {path for verifier in policy.verifiers.values() for path in files_named(verifier)},
-        )
+        self._rules = rules_of(policy)
         # Each patch is in many pairs.
         self._tree = cache(self._repo.tree)
         self._moved = cache(self._move)
-        self._authored = cache(lambda old, new: history.authored(self._repo, old, new))
+        self._authored = cache(self._commits_by_identity)
+
+    def _commits_by_identity(self, old: str, new: str) -> dict[str, str]:
+        commits = history.written(self._repo, "--no-merges", f"{old}..{new}")
+        return {commit.identity: commit.sha for commit in commits}
 
     def between(self, one: Patch, other: Patch) -> Collision | None:
         base, ours, theirs = map(self._trees.__getitem__, self._aligned(one, other))
@@ -132,7 +133,7 @@ class Collisions:
         own = {*ours.values(), *theirs.values()}
         rest = [[sha for sha in commits.values() if sha in own] for commits in pending]
         for copies in zip(*rest, strict=False):
-            lines = [history.changed_lines(repo, f"{sha}^", sha) for sha in copies]
+            lines = [diffs.changed_lines(repo, f"{sha}^", sha) for sha in copies]
             if lines[0] != lines[1]:
                 break
             last = copies[0]
@@ -142,16 +143,9 @@ class Collisions:
         self, base: Snapshot, ours: Snapshot, theirs: Snapshot, names: tuple[str, str]
     ) -> tuple[Clash, ...]:
         merge = merge_trees(self._repo, base.tree, ours.tree, theirs.tree)
-        merged = marked = _Merged(self._trees, merge.tree, ours, theirs)
-        if merge.conflicts:  # Markers do not parse, so one side's version stands in.
-            stand_ins = {path: theirs.files.get(path) for path in merge.conflicts}
-            tree = replace_files(self._repo, merge.tree, stand_ins)
-            merged = _Merged(self._trees, tree, ours, theirs)
-        sides = Sides(base, compare(theirs, merged), compare(ours, merged))
-        if merge.conflicts:
-            own = compare(base, ours).changes.items()
-            sides.patch.changes |= {n: change for n, change in own if change.path in stand_ins}
-        findings, _ = classify(sides, self._rules, merge.conflicts, marked)
+        snapshot = cache(lambda tree: _Merged(self._trees, tree, ours, theirs))
+        sides = sides_of(self._repo, (base, ours, theirs), merge, snapshot)
+        findings, _ = classify(sides, self._rules, merge.conflicts, snapshot(merge.tree))
         return tuple(Clash(_named(f, *names), _symbols(f, sides)) for f in findings)
 
 

@@ -15,7 +15,7 @@ from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import IMPORTED, node
 from gitgate.workflows import guest
-from gitgate.workflows.base import PIN_VARIABLE
+from gitgate.workflows.earlier import PIN_VARIABLE
 from gitgate.workflows.ledger import storable
 from gitgate.workflows.stage import Stage
 

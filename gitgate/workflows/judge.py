@@ -2,44 +2,56 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from gitgate.claims.policy import Policy, Verifier, matcher
 from gitgate.drift.classify import Rules, classify
 from gitgate.drift.findings import Finding, Sides, ranked
 from gitgate.git import history
-from gitgate.git.merge import replace_files, transplant
+from gitgate.git.merge import Merge, replace_files, transplant
+from gitgate.git.repo import Repo
 from gitgate.graph.changes import compare
 from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.languages.interface import split
 from gitgate.workflows.candidate import Situation
+from gitgate.workflows.reverts import silent_reverts
 
 
 def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], Selection]:
     repo, candidate, merge = situation.repo, situation.candidate, situation.merge
+    undone = silent_reverts(trees, candidate.base, candidate.work, candidate.is_workspace)
+    of_history = [*undone, *_rewritten(situation)]
     if candidate.base.sha == situation.target.sha:
-        return (), Selection()
-    base, target = (trees[repo.tree(sha)] for sha in (candidate.base.sha, situation.target.sha))
+        return ranked(of_history), Selection()
+    base = trees[candidate.base.ground or repo.tree(candidate.base.sha)]
+    target = trees[repo.tree(situation.target.sha)]
     head = trees[planned_tree(situation)]
-    merged = marked = trees[merge.tree]
-    if (
-        merge.conflicts
-    ):  # Markers do not parse. The target's version stands in, on both sides' behalf.
-        merged = trees[
-            replace_files(repo, merge.tree, {p: target.files.get(p) for p in merge.conflicts})
-        ]
-    sides = Sides(base, compare(target, merged), compare(head, merged))
-    if merge.conflicts:
-        own = compare(base, head).changes.items()
-        sides.patch.changes |= {n: change for n, change in own if change.path in merge.conflicts}
-    findings, selection = classify(sides, _rules(situation.policy), merge.conflicts, marked)
+    sides = sides_of(repo, (base, head, target), merge, trees.__getitem__)
+    rules = rules_of(situation.policy)
+    findings, selection = classify(sides, rules, merge.conflicts, trees[merge.tree])
     attributed = (_attributed(situation, target, finding) for finding in findings)
-    return ranked([*attributed, *_rewritten(situation)]), selection
+    return ranked([*attributed, *of_history]), selection
+
+
+def sides_of(
+    repo: Repo, trees: tuple[Snapshot, ...], merge: Merge, snapshot: Callable[[str], Snapshot]
+) -> Sides:
+    """`trees` are the base, the head and the target."""
+    base, head, target = trees
+    # Markers do not parse. The target's version stands in, on both sides' behalf.
+    stand_ins = {path: target.files.get(path) for path in merge.conflicts}
+    merged = snapshot(replace_files(repo, merge.tree, stand_ins) if stand_ins else merge.tree)
+    sides = Sides(base, compare(target, merged), compare(head, merged))
+    if stand_ins:
+        own = compare(base, head).changes.items()
+        sides.patch.changes |= {n: change for n, change in own if change.path in stand_ins}
+    return sides
 
 
 def _rewritten(situation: Situation) -> list[Finding]:
-    base, target = situation.candidate.base.sha, situation.target
+    base, target = situation.candidate.base.lost or situation.candidate.base.sha, situation.target
     if situation.repo.is_ancestor(base, target.sha):
         return []
     message = f"the base {base[:7]} is no longer in the history of {target.ref}"
@@ -48,10 +60,11 @@ def _rewritten(situation: Situation) -> list[Finding]:
 
 def planned_tree(situation: Situation) -> str:
     """The patch on its base: as it would be without the rebase that hides the drift."""
-    repo, base, work = situation.repo, situation.candidate.base.sha, situation.candidate.work
-    if repo.is_ancestor(work.merge_base, base):
+    repo, base, work = situation.repo, situation.candidate.base, situation.candidate.work
+    if repo.is_ancestor(work.merge_base, base.sha):
         return work.tree
-    return transplant(repo, repo.tree(work.merge_base), work.tree, repo.tree(base))
+    ground = base.ground or repo.tree(base.sha)
+    return transplant(repo, repo.tree(work.merge_base), work.tree, ground)
 
 
 def files_named(verifier: Verifier) -> set[str]:
@@ -60,7 +73,7 @@ def files_named(verifier: Verifier) -> set[str]:
     return {posixpath.normpath(word) for word in words if word and "test_" not in word}
 
 
-def _rules(policy: Policy) -> Rules:
+def rules_of(policy: Policy) -> Rules:
     groups = {name: matcher(patterns) for name, patterns in policy.exclusive.items()}
     return Rules(groups, {path for v in policy.verifiers.values() for path in files_named(v)})
 

@@ -11,8 +11,9 @@ from gitgate.git.remote import default_remote
 from gitgate.git.repo import Repo
 from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshot, Snapshots
-from gitgate.workflows.base import Base, Work
+from gitgate.workflows.base import Base
 from gitgate.workflows.candidate import Candidate, Situation, lockfile_hash
+from gitgate.workflows.earlier import Work
 from gitgate.workflows.evidence import AD_HOC
 from gitgate.workflows.judge import judge
 from gitgate.workflows.overlaps import Overlap

@@ -1,0 +1,69 @@
+"""What commits change, by file and by line."""
+
+import re
+from dataclasses import dataclass
+
+from gitgate.git.history import LOG, Commit
+from gitgate.git.repo import Repo
+from gitgate.trees import Entry
+
+Lines = frozenset[tuple[str, str]]  # (file name, signed line), which rebase and squash leave alone
+Files = dict[str, tuple[Entry | None, Entry | None]]  # by path: before and after
+
+_PLAIN = ("--no-renames", "--no-ext-diff", "--no-textconv", "--no-relative", "--no-abbrev")
+_BY_FIRST_PARENT = ("--first-parent", "--diff-merges=first-parent", "--min-parents=1")
+_RAW = re.compile(r":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)")
+_MOST_PATHS = 500  # to name on a command line
+
+
+@dataclass(frozen=True)
+class Step(Commit):
+    files: Files
+
+
+def changed_files(repo: Repo, old: str, new: str) -> Files:
+    return _files(repo.git("diff-tree", "-r", "-z", *_PLAIN, old, new))
+
+
+def steps(repo: Repo, *selection: str) -> list[Step]:
+    """A branch's own commits, oldest first, a merge standing for all that it brought."""
+    flags = (*_BY_FIRST_PARENT, *_PLAIN, "--reverse", "--raw", "-z", "--format=%x00%x00%H %s")
+    _, *fields = re.split(r"\0\0(\w{40,64}) ([^\0]*)", repo.git(*LOG, *flags, *selection))
+    rows = zip(fields[::3], fields[1::3], fields[2::3], strict=True)
+    return [Step(sha, subject, _files(raw)) for sha, subject, raw in rows]
+
+
+def _files(raw: str) -> Files:
+    def entry(mode: str, oid: str) -> Entry | None:
+        return Entry(mode, oid) if oid.strip("0") else None
+
+    return {m[5]: (entry(m[1], m[3]), entry(m[2], m[4])) for m in _RAW.finditer(raw)}
+
+
+def changed_lines(repo: Repo, old: str, new: str) -> Lines:
+    return _lines(repo.git("diff-tree", "-r", "-p", "-U0", "--full-index", *_PLAIN, old, new))
+
+
+def lines_by_commit(repo: Repo, old: str, new: str, paths: list[str]) -> dict[str, Lines]:
+    """What each commit of old..new did to these files, or to all if none is named."""
+    flags = ("-p", "-U0", "--full-index", "--full-history", "--no-merges", "--format=%x00%H")
+    named = paths if len(paths) <= _MOST_PATHS else []
+    text = repo.git(*LOG, *flags, *_PLAIN, f"{old}..{new}", "--", *named)
+    _, *fields = re.split(r"(?m)^\0(\w+)$", text)
+    return dict(zip(fields[::2], map(_lines, fields[1::2]), strict=True))
+
+
+def _lines(patch: str) -> Lines:
+    lines, name, index, in_hunk = set(), "", "", False
+    for row in patch.split("\n"):
+        if row.startswith("diff --git "):
+            name, in_hunk = row.replace(" ", "/").rpartition("/")[2], False
+        elif row.startswith("index "):
+            index = row.partition("..")[2]
+        elif row.startswith("@@"):
+            in_hunk = True
+        elif row.startswith("Binary files "):
+            lines.add((name, index))
+        elif in_hunk and row.startswith(("+", "-")) and any(map(str.isalnum, row)):
+            lines.add((name, row[0] + row[1:].strip()))
+    return frozenset(lines)

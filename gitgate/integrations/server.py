@@ -1,0 +1,58 @@
+"""The pre-receive hook: the verdict, enforced where `--no-verify` cannot skip it.
+
+It writes no ref, and keeps git's environment, in which alone the pushed objects can be seen.
+"""
+
+from collections.abc import Iterator
+
+from gitgate.errors import GateError, UsageError
+from gitgate.git import history
+from gitgate.git.repo import Repo
+from gitgate.git.workspace import current_branch
+from gitgate.integrations.githooks import Ruling
+from gitgate.workflows.candidate import Request, establish
+from gitgate.workflows.check import REPLAN, check
+from gitgate.workflows.target import Target
+from gitgate.workflows.target import _policy_target as policy_target
+
+_BRANCHES = "refs/heads/"
+
+
+def pre_receive(repo: Repo, updates: str) -> Iterator[Ruling]:
+    """Judges pushes to the target. Other branches are work in progress."""
+    rows = [update.split(" ") for update in updates.split("\n") if update]
+    if any(len(row) != 3 for row in rows):
+        raise UsageError("git sent the hook a line that it cannot read", "run gitgate init")
+    target = _target_branch(repo)
+    for old, new, ref in rows:
+        if ref == _BRANCHES + target and old.strip("0"):
+            yield _judge(repo, Target(target, old, branch=target), new)
+
+
+def _target_branch(repo: Repo) -> str:
+    """The policy names it as clones see it, as in `origin/main`."""
+    default = current_branch(repo).removeprefix(_BRANCHES)
+    tip = repo.find_commit("HEAD")
+    if not tip:
+        if branches := repo.git("for-each-ref", "--count=1", "--format=%(refname)", _BRANCHES):
+            hint = f"on the server, name the target: git symbolic-ref HEAD {branches}"
+            raise UsageError(f"the default branch, {default}, does not exist", hint)
+        return default
+    named = policy_target(repo, tip) or default
+    return named if repo.find_commit(_BRANCHES + named) else named.partition("/")[2] or named
+
+
+def _judge(repo: Repo, target: Target, new: str) -> Ruling:
+    about = f"push to {target.branch}"
+    if not new.strip("0"):
+        hint = "to land on another branch, change the target first"
+        return Ruling(about, UsageError(f"{target.branch} is the target", hint), REPLAN)
+    try:
+        if dropped := history.count(repo, new, target.sha):
+            message = f"{target.branch} has {dropped} commit(s) that this push would discard"
+            hint = f"git pull --rebase origin {target.branch}"
+            return Ruling(about, UsageError(message, hint), REPLAN)
+        report = check(establish(repo, Request(head=new, target=target, action="push")))
+    except GateError as error:
+        return Ruling(about, error, error.exit_code)
+    return Ruling(about, report, report.exit_code, runs_count=False)

@@ -1,0 +1,194 @@
+"""Where earlier states of a patch can be found. Each may turn out to be some other work."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gitgate.git import history
+from gitgate.git.history import Move, Written
+from gitgate.git.objects import changed_paths
+from gitgate.git.repo import Repo
+from gitgate.languages.roles import POLICY_FILE, Role, role_of
+from gitgate.workflows.ledger import claims_about, storable
+from gitgate.workflows.target import Target
+
+PIN_VARIABLE = "GITGATE_PIN"
+_BRANCH_MOVES, _HEAD_MOVES, _RECORDS, _NAMESAKES = 100, 20, 20, 20
+_KEEPS_MERGE_BASE = ("commit: ", "commit (amend)", "revert: ")
+
+
+@dataclass(frozen=True)
+class Work:
+    """A patch at one moment."""
+
+    merge_base: str
+    head: str
+    tree: str
+
+
+@dataclass(frozen=True)
+class Lower:
+    """Commits that had not landed when the work was started on top of them."""
+
+    start: str
+    tip: str
+    digest: str = ""  # of their changed lines, for clones that lack the commits
+
+
+@dataclass(frozen=True)
+class Earlier:
+    base: str
+    source: str
+    work: Work | None = None  # None where it is known to be this work
+    lower: Lower | None = None
+
+
+def pin(repo: Repo, base: str) -> dict[str, str]:
+    """The variable by which `run` hands the base to all that it starts."""
+    return {PIN_VARIABLE: f"{base} {_head_moves(repo)} {repo.git_dir}"}
+
+
+def _head_moves(repo: Repo) -> int:
+    return int(repo.ask("rev-list", "--walk-reflogs", "--count", "HEAD") or 0)
+
+
+class Past:
+    """`subject` is what the candidate is recorded under, `ref` its branch or HEAD, if any."""
+
+    def __init__(self, repo: Repo, now: Work, target: Target, subject: str, ref: str) -> None:
+        self._repo, self._now, self._target, self._subject = repo, now, target, subject
+        self._is_here = repo.root is not None and repo.find_commit("HEAD") == now.head
+        self._moves = history.reflog(repo, ref, _BRANCH_MOVES) if ref else []
+        self._head_moves = history.reflog(repo, "HEAD", _HEAD_MOVES) if self._is_here else []
+        visited = {move.sha for move in (*self._moves, *self._head_moves)}
+        self._unlanded = history.beyond(repo, visited, target.sha)
+
+    def states(self, own: list[Written], loose: set[str]) -> Iterator[Earlier]:
+        """`own` are the patch's commits; `loose` files lie in the checkout but are not its work."""
+        renames = (re.match(r"Branch: renamed (\S+) to ", move.subject) for move in self._moves)
+        for name in dict.fromkeys([self._subject, *(match[1] for match in renames if match)]):
+            yield from self._recorded(name) if name else ()
+        yield from self._pinned()
+        yield from self._logged()
+        yield from self._namesakes(own)
+        if self._is_here:
+            yield from self._being_copied()
+            yield from self._uncommitted(loose)
+
+    def at(self, head: str, source: str, tree: str = "") -> Iterator[Earlier]:
+        """The state that a commit stands for."""
+        if merge_base := self._repo.merge_base(head, self._target.sha):
+            work = Work(merge_base, head, tree or head)
+            yield Earlier(merge_base, source, work)
+            if dropped := self.dropped_from_target(head, merge_base):
+                yield Earlier(dropped, "reflog", Work(dropped, head, tree or head))
+
+    def dropped_from_target(self, head: str, merge_base: str) -> str | None:
+        """The commit of the target that `head` was built on, if a forced push has removed it."""
+        if not self._target.remote or head == merge_base:
+            return None
+        tracking = f"refs/remotes/{self._target.ref}"
+        fork = self._repo.ask("merge-base", "--fork-point", tracking, head)
+        return fork if fork and not self._repo.is_ancestor(fork, merge_base) else None
+
+    def _recorded(self, subject: str) -> Iterator[Earlier]:
+        repo, target = self._repo, self._target
+        claims = claims_about(repo, "candidate", subject)[:_RECORDS]
+        keys = ("base", "merge_base", "head", "tree")
+        records = [[str(claim.statement.get(key)) for key in keys] for claim in claims]
+        present = history.existing(repo, itertools.chain(*records)) if records else set()
+        unlanded = history.beyond(repo, present & {r[2] for r in records}, target.sha)
+        for claim, (base, merge_base, head, tree) in zip(claims, records, strict=True):
+            is_for_another = claim.scope.get("target") != storable(target.ref)
+            if not present.issuperset((base, merge_base, tree)) or (
+                is_for_another and not repo.is_ancestor(base, target.sha)
+            ):
+                continue
+            head = head if head in present else merge_base
+            meets = (repo.merge_base(head, target.sha) or merge_base) if head in unlanded else head
+            if meets != merge_base and repo.is_ancestor(merge_base, meets):
+                yield Earlier(base, "record", Work(meets, head, tree), Lower(merge_base, meets))
+            else:
+                yield Earlier(base, "record", Work(merge_base, head, tree))
+
+    def _pinned(self) -> Iterator[Earlier]:
+        """A pin is the base of the first work that is done under it."""
+        repo = self._repo
+        match = re.fullmatch(r"([0-9a-f]+) (\d+) (.*)", os.environ.get(PIN_VARIABLE, ""))
+        if not match or match[3] != os.fspath(repo.git_dir) or not repo.find_commit(match[1]):
+            return
+        since = history.reflog(repo, "HEAD", max(_head_moves(repo) - int(match[2]), 0))
+        first = next((m.sha for m in reversed(since) if m.subject.startswith("commit")), None)
+        merge_base = repo.merge_base(first, self._target.sha) if first else None
+        work = Work(merge_base, first, first) if first and merge_base else None
+        yield Earlier(match[1], "run", work)
+
+    def _logged(self) -> Iterator[Earlier]:
+        """Where the branch stood before each step that may have moved its merge base."""
+        pairs = (*itertools.pairwise(self._moves), *itertools.pairwise(self._head_moves))
+        left = (old.sha for new, old in pairs if not new.subject.startswith(_KEEPS_MERGE_BASE))
+        for head in dict.fromkeys(left):
+            if head in self._unlanded and head != self._now.head:
+                yield from self.at(head, "reflog")
+
+    def _namesakes(self, own: list[Written]) -> Iterator[Earlier]:
+        """The commits that the patch's were copied from, on whichever branch."""
+        identities = {c.identity for c in own if not c.identity.startswith("0 ")}
+        if identities:
+            since = min(int(identity.split()[0] or 0) for identity in identities)
+            selection = ("--reflog", "--branches", "--remotes", f"--max-age={since}", "--not")
+            others = history.written(self._repo, *selection, self._now.head, self._target.sha)
+            copies = [commit for commit in others if commit.identity in identities]
+            parents = {parent for commit in copies for parent in commit.parents}
+            for commit in [c for c in copies if c.sha not in parents][:_NAMESAKES]:
+                yield from self.at(commit.sha, "reflog")
+
+    def _being_copied(self) -> Iterator[Earlier]:
+        """The source of a cherry-pick or a `merge --squash` that is yet to be committed."""
+        notes = (self._repo.git_dir / name for name in ("CHERRY_PICK_HEAD", "SQUASH_MSG"))
+        for text in (note.read_bytes() for note in notes if note.is_file()):
+            if match := re.search(rb"(?m)^(?:commit )?([0-9a-f]{40,64})$", text):
+                yield from self.at(match[1].decode(), "reflog")
+
+    def _uncommitted(self, loose: set[str]) -> Iterator[Earlier]:
+        """Work that was in no commit when the checkout moved under it."""
+        moves = itertools.pairwise(self._head_moves)
+        recent = itertools.takewhile(lambda pair: not self._has_landed(pair[0]), moves)
+        steps = [
+            (new, old)
+            for new, old in recent
+            if new.sha != old.sha and not new.subject.startswith(_KEEPS_MERGE_BASE)
+        ]
+        if not steps or self._repo.tree(self._now.merge_base) == self._repo.tree(self._now.tree):
+            return
+        for stash in history.dropped_stashes(self._repo, steps[-1][1].time):
+            if any(stash.parents[0] == old.sha for _, old in steps):
+                yield from self.at(stash.parents[0], "reflog", stash.sha)
+        paths = set(changed_paths(self._repo, self._now.merge_base, self._now.tree))
+        for new, old in steps:
+            if self._unlanded.isdisjoint((new.sha, old.sha)):
+                # A soft reset leaves all that it skipped in the patch, backwards.
+                if new.subject.startswith("reset"):
+                    yield Earlier(old.sha, "reflog", Work(new.sha, new.sha, old.sha))
+                if self._were_edited_before(paths - loose - {POLICY_FILE}, new, old):
+                    yield Earlier(old.sha, "reflog")
+
+    def _has_landed(self, move: Move) -> bool:
+        return move.subject.startswith("commit") and move.sha not in self._unlanded
+
+    def _were_edited_before(self, paths: set[str], new: Move, old: Move) -> bool:
+        """Compares with the files that the move wrote, since a reflog has whole seconds only."""
+
+        def changed_at(paths: set[str]) -> dict[str, float]:
+            files = {path: self._repo.folder / path for path in paths}
+            return {p: file.lstat().st_ctime for p, file in files.items() if os.path.lexists(file)}
+
+        edited = changed_at(paths)
+        if not edited or min(edited.values()) >= new.time + 1:
+            return False
+        written = changed_at(set(changed_paths(self._repo, old.sha, new.sha)) - paths)
+        moment = min(*written.values(), new.time + 1) if written else new.time
+        older = [path for path, time in edited.items() if time < moment]
+        return len(older) == len(edited) or any(role_of(path) == Role.SOURCE for path in older)
