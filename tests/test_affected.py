@@ -2,6 +2,7 @@ import pytest
 from conftest import PATCH, RELATED, UNRELATED, Clone
 
 from gitgate.languages.packages import reached_imports, read_pins
+from gitgate.languages.python.packages import ECOSYSTEM
 
 
 def test_the_list_can_be_handed_to_pytest(team):
@@ -76,9 +77,9 @@ iniconfig==1
 )
 def test_a_bump_reaches_its_importers_or_everything(path, text, package, reached):
     pins = read_pins(path, text.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert reached_imports([package], [pins], {"httpx", "yaml", "pytest"}) == reached
+    assert reached_imports(ECOSYSTEM, [package], [pins], {"httpx", "yaml", "pytest"}) == reached
 
 
 def test_without_a_graph_a_bump_reaches_every_third_party_import():
     pins = read_pins("requirements.txt", b"numpy==2\npandas>=2  # tables\n")
-    assert reached_imports(["numpy"], [pins], {"numpy", "pandas"}) == {"numpy", "pandas"}
+    assert reached_imports(ECOSYSTEM, ["numpy"], [pins], {"numpy", "pandas"}) == {"numpy", "pandas"}

@@ -67,7 +67,7 @@ def test_recording_does_not_excuse_it(team):
     (finding,) = clone.check()["findings"]
     assert clone.run("git", "push", "origin", "main").returncode == 1
     clone.gitgate("ack", finding["id"], "--reason", "Net prices are not wanted")
-    assert clone.gitgate("verify", "--", "true").returncode == 0
+    assert clone.check("--for", "push")["exit"] == 0
 
 
 @pytest.mark.parametrize("flag", ["--no-edit", "--no-commit", "--reference"])

@@ -16,7 +16,9 @@ def selects(answer, test):
     )
 
 
-@pytest.mark.parametrize("path", sorted(scenarios.REPOS.glob("*/*.toml")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "path", sorted(scenarios.REPOS.glob("*/*.toml")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
 def test_scenario(path, tmp_path):
     scenario, clone = scenarios.load(path), Clone(tmp_path / "repo")
     clone.path.mkdir()

@@ -89,6 +89,7 @@ class Evidence:
     run: Run
     status: Status
     owed_tests: tuple[str, ...] | None = None  # None where the whole command is owed
+    owed_command: str | None = None  # runs just those, where the command itself cannot be told
     carried: Results | None = None  # the results that hold for the merged tree
     flaky: tuple[str, ...] = ()  # the runs that disagree with this one on identical inputs
     flaky_tests: tuple[str, ...] = ()

@@ -126,7 +126,7 @@ def _content(definition: Definition | None) -> list[str]:
 
 
 def _header(lines: list[str]) -> list[str]:
-    return lines[: next((i for i, line in enumerate(lines) if line.endswith(":")), 0) + 1]
+    return lines[: next((i for i, line in enumerate(lines) if line.endswith((":", "{"))), 0) + 1]
 
 
 def _acknowledged(finding: Finding) -> str:

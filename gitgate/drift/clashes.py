@@ -1,6 +1,7 @@
 """The `replan` findings: where one side broke an assumption of the other."""
 
 import posixpath
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
@@ -85,6 +86,8 @@ def _broken(sides: Sides, problem: Problem) -> Finding:
     if problem.kind == "signature":
         message = f"{who} changed {label(subject)}, and {label(problem.user)} {problem.detail}"
         new = definition(sides.merged, subject)
+    elif problem.kind == "duplicate-definition":
+        return _duplicate(sides, problem)
     else:
         message = (
             f"{label(problem.user)} uses {problem.subject}, which {who} removed, renamed or moved"
@@ -107,6 +110,15 @@ def _broken(sides: Sides, problem: Problem) -> Finding:
         new,
         (problem.subject, problem.detail),
     )
+
+
+def _duplicate(sides: Sides, problem: Problem) -> Finding:
+    """One name in two files of one scope. Each of them reports it, and gives the same finding."""
+    ours, theirs = sorted((problem.user, problem.trail[-1]), key=sides.drift.changes.__contains__)
+    old, new = definition(sides.merged, ours), definition(sides.merged, theirs)
+    message = f"both sides define {problem.subject}, here and in {split(theirs)[0]}"
+    line = old.line if old else problem.line
+    return Finding(problem.kind, message, split(ours)[0], line, theirs, (ours, theirs), old, new)
 
 
 def _removed(culprit: Delta, missing: Node, problem: Problem) -> Node:
@@ -197,7 +209,9 @@ def _is_mixed(merged: Symbol, ours: Symbol, theirs: Symbol) -> bool:
 
 def _import_one_thing(ours: Symbol, theirs: Symbol) -> bool:
     """Whether two imports differ only as relative and absolute, or by a re-export."""
-    if not ours.kind == theirs.kind == Kind.IMPORT or ours.values[0][1:] != theirs.values[0][1:]:
+    if not (ours.kind == theirs.kind == Kind.IMPORT and ours.values and theirs.values):
+        return False
+    if ours.values[0][1:] != theirs.values[0][1:]:
         return False
     short, long = sorted((f".{s.values[0][0].lstrip(':.')}." for s in (ours, theirs)), key=len)
     return short.replace("..", ".") in long
@@ -268,7 +282,8 @@ def _constants_read(sides: Sides, reading: Delta, changing: Delta, who: str) -> 
 def _is_new(side: Delta, reader: Node, line: int, sides: Sides) -> bool:
     """Whether a line of the merged tree is this side's own."""
     before = definition(side.old, _in(side.old, reader, sides), whole=True)
-    written = "".join(sides.merged.lines(split(reader)[0])[line - 1].partition(" #")[0].split())
+    code = re.split(r" (?:#|//)", sides.merged.lines(split(reader)[0])[line - 1])[0]
+    written = "".join(code.split())
     return before is None or written not in "".join(before.text.split())
 
 

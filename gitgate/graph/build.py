@@ -7,6 +7,7 @@ from fnmatch import filter as matching
 from functools import cache
 
 from gitgate.graph.changes import Change, Delta
+from gitgate.graph.crossings import crossings
 from gitgate.graph.readers import Readers
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind
@@ -29,7 +30,8 @@ from gitgate.languages.interface import (
     shallow,
     split,
 )
-from gitgate.languages.packages import PYTHON_LOCKS, reached_imports, read_pins
+from gitgate.languages.packages import owner_of, reached_imports, read_pins
+from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, is_documentation, role_of
 from gitgate.trees import folders_above
 
@@ -68,6 +70,7 @@ class Graph:
         self.folders: dict[Node, str] = {}  # those that observe a change as a whole
         self.callees: dict[Node, set[Node]] = defaultdict(set)
         self._evaluated: set[Node] = set()
+        self._read_files: set[str] = set()
         self._callers: dict[Node, set[Node]] = defaultdict(set)
         self._writers: dict[Node, set[Node]] = defaultdict(set)
         self._plain_steps = cache(self._find_plain_steps)
@@ -91,6 +94,8 @@ class Graph:
                 if change.kind != "symbol" and split(change.node)[1] != ON_IMPORT:
                     self._link_file(delta, change)
             self._add_import_changes(delta)
+        for source, target in crossings(main, self.readers, deltas, self.folders):
+            self.edges[source].add(target)
         self._link_patterns()
         for leaf in {*map(posixpath.dirname, main.files), *self.folders.values()}:
             for folder in filter(None, (leaf, *folders_above(leaf))):
@@ -101,6 +106,7 @@ class Graph:
             self.edges[source] |= targets
         self.gates.update(links.gates)
         self.loads |= links.loads
+        self._read_files |= links.files
         self._evaluated |= links.evaluated
         self.caches |= links.caches
         self.unseen |= links.unseen | links.caches
@@ -179,11 +185,12 @@ class Graph:
 
     def _link_file(self, delta: Delta, change: Change) -> None:
         path, role = change.path, role_of(change.path)
-        observers = self.readers.of(path)
+        observers = self.readers.of(path, is_known_read=path in self._read_files)
         if change.is_passive or role in (Role.POLICY, Role.UNTESTED):
             pass
         elif change.kind == "lockfile" or role in (Role.MANIFEST, Role.CONFIG):
-            observers |= self._package_users(delta, path) or self._configured(path, role)
+            users = self._package_users(delta, path)
+            observers |= self._configured(path, role) if users is None else users
         elif change.reason == "is a submodule":
             observers |= self.readers.package(path)
         statements = (n for n, used in self._evaluation.items() if not used.isdisjoint(observers))
@@ -206,23 +213,27 @@ class Graph:
         )
         return {folder_node(folder), *(dependents if path in self.main.files else ())}
 
-    def _package_users(self, delta: Delta, path: str) -> set[Node]:
+    def _package_users(self, delta: Delta, path: str) -> set[Node] | None:
         """The imports that a change of packages reaches, if that can be told."""
         versions = [read_pins(path, tree.read(path)) for tree in (delta.old, delta.new)]
         before, after = versions
-        if before.rest != after.rest or is_documentation(path):
-            return set()
+        language = owner_of(path)
+        ecosystem = language.rules.ecosystem if language else None
+        if not ecosystem or before.rest != after.rest or is_documentation(path):
+            return None
         names = {*before.packages, *after.packages}
         changed = sorted(n for n in names if before.packages.get(n) != after.packages.get(n))
         if role_of(path) == Role.MANIFEST:
-            locks = [posixpath.join(posixpath.dirname(path), name) for name in PYTHON_LOCKS]
-            versions = [
-                read_pins(lock, self.main.read(lock)) for lock in locks if lock in self.main.files
-            ]
-        imported = {
-            name for source in self.main.sources for name in self.main.links(source).packages
-        }
-        return set(map(package_node, reached_imports(changed, versions, imported) or ()))
+            places = (posixpath.join(f, n) for f in folders_above(path) for n in ecosystem.locks)
+            locks = list(filter(self.main.files.__contains__, places))
+            nearest = (p for p in locks if posixpath.dirname(p) == posixpath.dirname(locks[0]))
+            versions = [read_pins(lock, self.main.read(lock)) for lock in nearest]
+        sources = (source for source in self.main.sources if language_of(source) is language)
+        imported = {name for source in sources for name in self.main.links(source).packages}
+        reached = reached_imports(ecosystem, changed, versions, imported) if changed else None
+        if reached is None or (not reached and ecosystem.loads_unimported):
+            return None
+        return set(map(package_node, reached))
 
     def _add_import_changes(self, delta: Delta) -> None:
         """An import matters to all importers if it brings or drops effects, or closes a cycle."""

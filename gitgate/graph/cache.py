@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
@@ -14,7 +14,7 @@ from gitgate import languages
 from gitgate.git.objects import read_blobs
 from gitgate.git.repo import Repo
 from gitgate.languages.facts import FileFacts
-from gitgate.languages.interface import Language
+from gitgate.languages.registry import language_of, suffix_of
 
 _decode = msgspec.msgpack.Decoder(FileFacts).decode
 _WORTH_WORKERS = 1_000_000  # bytes of source
@@ -22,35 +22,43 @@ _SCHEMA = "CREATE TABLE IF NOT EXISTS facts (key TEXT PRIMARY KEY, encoded BLOB)
 
 
 @cache
-def _extractor_version() -> str:
-    """A digest of the extractors' own source, so that nobody has to remember to raise it."""
-    files = sorted(Path(languages.__file__).parent.rglob("*.py"))
+def _source_digest(package: str = "") -> str:
+    """Of the extractors' own source, so that nobody has to remember to raise a version."""
+    files = sorted(Path(languages.__file__).parent.joinpath(package).glob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 
-def _extract(job: tuple[Language, bytes]) -> bytes:
-    language, source = job
-    return msgspec.msgpack.encode(language.extract(source))
+def _key(path: str, oid: str) -> str:
+    language = language_of(path)
+    return f"{_source_digest(language.name if language else '')}{suffix_of(path)} {oid}"
+
+
+def _extract(job: tuple[str, bytes]) -> bytes:
+    suffix, source = job
+    language = language_of(suffix)
+    assert language is not None
+    return msgspec.msgpack.encode(language.rules.extract(source, suffix))
 
 
 class FactsCache:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._file = repo.cache_dir / f"facts-{_extractor_version()}.sqlite"
+        self._file = repo.cache_dir / f"facts-{_source_digest()}.sqlite"
         self._loaded: dict[str, FileFacts] = {}
 
-    def get(self, language: Language, oid: str) -> FileFacts:
-        key = f"{language.name} {oid}"
+    def get(self, path: str, oid: str) -> FileFacts:
+        key = _key(path, oid)
         if key not in self._loaded:
-            self.load(language, [oid])
+            self.load({path: oid})
         return self._loaded[key]
 
-    def load(self, language: Language, oids: Iterable[str]) -> None:
-        """Makes many blobs' facts ready at once."""
-        keys = {f"{language.name} {oid}": oid for oid in oids}
+    def load(self, oids: Mapping[str, str]) -> None:
+        """Makes the facts of many files, each a path and its blob's id, ready at once."""
+        keys = {_key(path, oid): (suffix_of(path), oid) for path, oid in oids.items()}
         self._read([key for key in keys if key not in self._loaded])
-        sources = dict(read_blobs(self._repo, (keys[k] for k in keys if k not in self._loaded)))
-        jobs = [(language, source) for source in sources.values()]
+        missing = {key: keys[key] for key in keys if key not in self._loaded}
+        sources = dict(read_blobs(self._repo, (oid for _, oid in missing.values())))
+        jobs = [(suffix, sources[oid]) for suffix, oid in missing.values()]
         if sum(map(len, sources.values())) > _WORTH_WORKERS and (os.cpu_count() or 1) > 1:
             from concurrent.futures import ProcessPoolExecutor
 
@@ -58,7 +66,7 @@ class FactsCache:
                 encoded = list(pool.map(_extract, jobs, chunksize=4))
         else:
             encoded = list(map(_extract, jobs))
-        new = {f"{language.name} {oid}": data for oid, data in zip(sources, encoded, strict=True)}
+        new = dict(zip(missing, encoded, strict=True))
         self._loaded |= {key: _decode(data) for key, data in new.items()}
         self._write(new)
 

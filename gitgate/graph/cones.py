@@ -6,11 +6,12 @@ of its own. All are found in one pass: each observer is a bit, and bits flow alo
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gitgate.graph.build import Graph, closure
 from gitgate.graph.changes import Delta
-from gitgate.languages.interface import IMPORTED, ON_IMPORT, Node, node, split
+from gitgate.languages.interface import IMPORTED, ON_IMPORT, Language, Node, node, split
+from gitgate.languages.registry import language_of
 
 _Place = tuple[Node, Node]  # a node, and whose cone it is in
 _BATCH = 8000  # observers at a time, to bound memory
@@ -20,6 +21,8 @@ _BATCH = 8000  # observers at a time, to bound memory
 class Selection:
     tests: tuple[str, ...] = ()  # each a path or `path::name`
     everything: bool = False  # the tests cannot be narrowed
+    unlisted: tuple[str, ...] = ()  # the folders where that is so, if it is not so everywhere
+    languages: frozenset[Language] = frozenset()  # of all the code that may observe the changes
 
 
 class Cones:
@@ -74,6 +77,9 @@ class Cones:
         self.selection = self._select()
         if not self.observers:
             self._try_the_rest()
+        if self.observers:
+            present = (language_of(split(n)[0]) for n in self._possible)
+            self.selection = replace(self.selection, languages=frozenset(filter(None, present)))
 
     def _try_the_rest(self) -> None:
         """No test and no changed symbol observes them all; some other symbol still may."""
@@ -204,8 +210,9 @@ class Cones:
         graph, observers = self.graph, set(self.observers)
         folders = (folder for observer, folder in graph.folders.items() if observer in observers)
         # Tests in a language that gitgate cannot see into cannot be listed.
-        everything = any(not folder or graph.readers.has_foreign_code(folder) for folder in folders)
-        return Selection(shorten(graph.tests, observers), everything)
+        whole = sorted({f for f in folders if not f or graph.readers.has_foreign_code(f)})
+        unlisted = () if "" in whole else tuple(whole)
+        return Selection(shorten(graph.tests, observers), bool(whole), unlisted)
 
 
 def affected(delta: Delta) -> Selection:
@@ -217,7 +224,7 @@ def affected(delta: Delta) -> Selection:
     edited = {change.path for change in delta.changes.values() if not change.is_passive}
     chosen = {test.partition("::")[0] for test in selection.tests}
     files = edited.intersection(graph.tests.values()) - chosen
-    return Selection(tuple(sorted({*selection.tests, *files})), selection.everything)
+    return replace(selection, tests=tuple(sorted({*selection.tests, *files})))
 
 
 def shorten(tests: dict[Node, str], chosen: Collection[Node]) -> tuple[str, ...]:

@@ -14,9 +14,14 @@ from gitgate.trees import folders_above, is_under
 
 _TOUCHES_FILES = frozenset({
     *("open", "Path", "path", "__file__", "resources", "files", "get_data", "parent", "joinpath"),
+    *("readFile", "readFileSync", "readdir", "readdirSync", "__dirname", "ReadFile", "ReadDir"),
+    *("filepath", "read_to_string", "read_dir", "File", "Files", "Paths", "getResourceAsStream"),
     *("read_text", "read_bytes", "glob", "rglob", "iglob", "iterdir", "listdir", "scandir", "walk"),
 })  # fmt: skip
-_LISTS_FOLDER = frozenset({"iterdir", "listdir", "scandir", "walk", "glob", "rglob", "iglob"})
+_LISTS_FOLDER = frozenset({
+    *("iterdir", "listdir", "scandir", "walk", "glob", "rglob", "iglob", "readdir", "readdirSync"),
+    *("ReadDir", "WalkDir", "Walk", "Glob", "read_dir", "listFiles"),
+})  # fmt: skip
 _DECLARED_NAME = re.compile(rb"""(?m)^\W*(?:name|module)\b["']?\s*[:= ]\s*["']?([^\s"',]+)""")
 
 
@@ -24,11 +29,14 @@ class Readers:
     def __init__(self, tree: Snapshot) -> None:
         self._tree = tree
 
-    def of(self, path: str) -> set[Node]:
+    def of(self, path: str, is_known_read: bool = False) -> set[Node]:
         """The code that names a file or its folder; failing that, the package that it lies in."""
         role = role_of(path)
         named, is_convincing = self._naming(path, role)
-        if role == Role.SOURCE or (role == Role.DATA and not is_convincing):
+        is_fixture = is_known_read and "/testdata/" in f"/{path}"
+        if (role == Role.SOURCE and not is_fixture) or (
+            role == Role.DATA and not (is_convincing or is_known_read)
+        ):
             named |= self.package(path, with_dependents=role == Role.SOURCE)
         elif role in (Role.DATA, Role.INERT):
             name = posixpath.basename(path).encode(errors="surrogateescape")
@@ -36,6 +44,15 @@ class Readers:
                 if name in text and b"." in name and is_under(path, self._tree.package_of(source)):
                     named |= self.package(source)
         return named
+
+    def by_name(self, path: str) -> list[Node]:
+        """The symbols that spell a file's name, and as much of its path as they give."""
+        mentions = self._mentions.get(posixpath.basename(path), {}).items()
+        return [reader for text, symbols in mentions if _names(text, path) for reader in symbols]
+
+    def plainly_naming(self, path: str) -> set[Node]:
+        """The symbols that name a file by path, glob or folder, as no mere word does."""
+        return self._naming(path, Role.INERT)[0]
 
     def package(self, path: str, with_dependents: bool = False) -> set[Node]:
         """The package of a file, and those whose manifests mention it."""

@@ -8,7 +8,7 @@ from gitgate.git.objects import list_tree, read_blobs
 from gitgate.git.repo import Repo
 from gitgate.graph.cache import FactsCache
 from gitgate.languages.facts import FileFacts, Symbol
-from gitgate.languages.interface import Links, Node, split
+from gitgate.languages.interface import Language, Links, Node, split
 from gitgate.languages.registry import LANGUAGES, language_of
 from gitgate.languages.roles import is_manifest
 from gitgate.trees import Entry, folders_above
@@ -39,7 +39,7 @@ class Snapshot:
         self._store = store
         self.facts = cache(self._facts)
         self.links = cache(self._links)
-        self._linker = cache(lambda language: language.linker(self))
+        self._linker = cache(lambda language: language.rules.linker(self))
 
     @cached_property
     def files(self) -> dict[str, Entry]:
@@ -49,6 +49,11 @@ class Snapshot:
     def sources(self) -> list[str]:
         """The files in a supported language."""
         return [path for path, entry in self.files.items() if entry.is_file and language_of(path)]
+
+    @cached_property
+    def languages(self) -> list[Language]:
+        present = set(map(language_of, self.sources))
+        return [language for language in LANGUAGES if language in present]
 
     @cached_property
     def manifests(self) -> list[str]:
@@ -78,17 +83,12 @@ class Snapshot:
 
     def prepare(self, paths: Iterable[str]) -> None:
         wanted = set(paths).intersection(self.sources)
-        for language in LANGUAGES:
-            oids = (self.files[path].oid for path in wanted if language_of(path) is language)
-            self._store.facts.load(language, oids)
+        self._store.facts.load({path: self.files[path].oid for path in wanted})
 
     def _facts(self, path: str) -> FileFacts | None:
-        entry, language = self.files.get(path), language_of(path)
-        return (
-            self._store.facts.get(language, entry.oid)
-            if entry and entry.is_file and language
-            else None
-        )
+        entry = self.files.get(path)
+        is_source = entry and entry.is_file and language_of(path)
+        return self._store.facts.get(path, entry.oid) if entry and is_source else None
 
     def symbols(self, path: str) -> dict[str, Symbol]:
         facts = self.facts(path)
@@ -106,4 +106,4 @@ class Snapshot:
 
     @cached_property
     def tree_links(self) -> list[Links]:
-        return [self._linker(language).link_tree() for language in LANGUAGES]
+        return [self._linker(language).link_tree() for language in self.languages]

@@ -1,10 +1,11 @@
 """What a language provides, and the graph vocabulary that it answers in."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from importlib import import_module
+from typing import Any, NamedTuple, Protocol
 
 from gitgate.languages.facts import FileFacts
 from gitgate.trees import Entry
@@ -100,6 +101,9 @@ class Links:
     )  # statements that run on import, and end there
     imports: dict[str, None] = field(default_factory=dict)  # the files that it loads, in order
     packages: set[str] = field(default_factory=set)  # third-party ones, by import name
+    files: set[str] = field(default_factory=set)  # opaque ones that it is known to read
+    exported: set[Node] = field(default_factory=set)  # what code in other languages can call
+    own_imports: dict[str, bool] = field(default_factory=dict)  # of the repository: did it resolve
     constants: list[tuple[Node, int, Node]] = field(default_factory=list)  # reader, line, constant
     tests: dict[Node, str] = field(default_factory=dict)  # as the runner names them
     problems: list[Problem] = field(default_factory=list)
@@ -120,6 +124,10 @@ class SourceTree(Protocol):
     @property
     def files(self) -> Mapping[str, Entry]: ...
 
+    @property
+    def sources(self) -> list[str]:
+        """The files in any supported language."""
+
     def facts(self, path: str) -> FileFacts | None: ...
 
     def read(self, path: str) -> bytes: ...
@@ -135,9 +143,57 @@ class Linker(Protocol):
         """Edges that come from the tree's layout and configuration, not from one source file."""
 
 
+@dataclass
+class Pins:
+    """The content of a lockfile or a manifest, split into packages and the rest."""
+
+    packages: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    rest: Any = None
+    # Who needs each package, "" being the project itself; None where the file does not say.
+    dependents: dict[str, set[str]] | None = None
+
+
 @dataclass(frozen=True)
-class Language:
-    name: str
-    suffixes: tuple[str, ...]
-    extract: Callable[[bytes], FileFacts]
+class Ecosystem:
+    locks: tuple[str, ...]  # the names of the files that say what depends on what
+    read: Callable[[str, str], Pins]  # from a path and its text; may raise on what is malformed
+    # Of the names that the code imports, those of one package; None if it is part of the tooling.
+    imported_as: Callable[[str, Collection[str]], set[str] | None]
+    loads_unimported: bool = True  # a package can take effect with no import, as a driver does
+
+
+class Invocation(NamedTuple):
+    """A verifier's command, where that is a single one."""
+
+    words: tuple[str, ...]
+    folder: str
+
+
+# The commands that run just these tests, each a path or `path::name`, and that build all the code
+# which the whole command builds. None if this is no runner of the language; the command itself
+# if it cannot be narrowed; no command if there is nothing to run or to build.
+Narrow = Callable[[Invocation, Sequence[str], SourceTree], list[tuple[str, ...]] | None]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a language's package provides, as `RULES`."""
+
+    extract: Callable[[bytes, str], FileFacts]  # from a blob and its file's suffix
     linker: Callable[[SourceTree], Linker]
+    narrow: Narrow
+    ecosystem: Ecosystem | None = None  # without one, a lockfile changes as a whole
+
+
+@dataclass(frozen=True, eq=False)
+class Language:
+    name: str  # of its package, which is loaded only for a repository that needs it
+    suffixes: tuple[str, ...]
+    package_files: tuple[str, ...] = ()  # the names of those that its ecosystem reads
+    called_from: tuple[str, ...] = ()  # the suffixes of opaque source that can use its code
+    is_compiled: bool = True  # or type-checked: two changes can clash where no test runs
+
+    @cached_property
+    def rules(self) -> Rules:
+        rules: Rules = import_module(f"gitgate.languages.{self.name}").RULES
+        return rules

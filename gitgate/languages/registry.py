@@ -1,10 +1,28 @@
 """The languages that gitgate can see into. Every other file is opaque."""
 
 from gitgate.languages.interface import Language
-from gitgate.languages.python import PYTHON
 
-LANGUAGES = (PYTHON,)
+PYTHON = Language(
+    "python", (".py",), ("pyproject.toml", "uv.lock", "poetry.lock", "pdm.lock"), is_compiled=False
+)
+LANGUAGES = (
+    PYTHON,
+    Language(
+        "javascript",
+        (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"),
+        ("package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"),
+        called_from=(".vue", ".svelte", ".astro", ".coffee"),
+    ),
+    Language("go", (".go",), ("go.mod", "go.sum", "go.work.sum")),
+    Language("rust", (".rs",), ("Cargo.toml", "Cargo.lock")),
+    Language("java", (".java",), called_from=(".kt", ".scala", ".groovy", ".clj", ".jsp")),
+)
+_BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes}
+
+
+def suffix_of(path: str) -> str:
+    return path[path.rfind(".") :]
 
 
 def language_of(path: str) -> Language | None:
-    return next((language for language in LANGUAGES if path.endswith(language.suffixes)), None)
+    return _BY_SUFFIX.get(suffix_of(path))

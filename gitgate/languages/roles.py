@@ -38,7 +38,8 @@ _CONFIG = r"""
     | [tj]sconfig.*\.json | (vite|vitest|jest|babel|webpack)\.config\..* | \.babelrc | \.npmrc
     | \.nvmrc
     | pnpm-workspace\.yaml | go\.work | rust-toolchain.* | settings\.gradle(\.kts)?
-    | gradle\.properties
+    | gradle(-wrapper)?\.properties | libs\.versions\.toml | (gradle|mvn)w | (maven|jvm)\.config
+    | vitest\.workspace\..* | \.swcrc | \.yarnrc(\.yml)? | \.node-version
     | \.gitattributes | \.gitmodules | sitecustomize\.py
 """
 _UNTESTED = r"""
@@ -47,7 +48,8 @@ _UNTESTED = r"""
     | \.(gitlab-ci|travis|drone|cirrus|appveyor|pre-commit-\w+|readthedocs|codecov)\.ya?ml
     | (azure-pipelines|bitbucket-pipelines|appveyor|codecov|readthedocs)\.ya?ml | renovate\.json5?
     | (\.github|ci/.*|ci)/[^/]*\.ya?ml | (.*/)?asv\.conf\.json | .*\.pyi
-    | (.*/)?(\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.pylintrc|\.prettier\w*|\.eslint[\w.]*)
+    | (.*/)?(\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.pylintrc|\.prettier\w*|\.eslint[\w.]*
+      |\.?(rustfmt|clippy)\.toml|\.golangci\.\w+|biome\.jsonc?)
 """
 _SETTINGS = r"""
     (.*/)?(\.vscode|\.idea|\.devcontainer)/.* | \.github/(\w*TEMPLATE\w*/.*|FUNDING\.yml)
@@ -60,7 +62,7 @@ _PROSE = r"""
       ([-.][A-Z\w]+)?(?<!\.py)
 """
 _SOURCE = r"""
-    .*\.(py|pyx|pxd|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|groovy|rb|php|cs|fs|swift|mm?|c|h|cc|cpp
+    .*\.(py|pyx|pxd|[cm]?[jt]sx?|vue|svelte|astro|go|rs|java|kts?|scala|groovy|rb|php|cs|fs|swift|mm?|c|h|cc|cpp
     |cxx|hpp|cu|f|f9[05]|jl|r|lua|pl|pm|exs?|erl|hs|ml|clj|dart|zig|sh|bash|ps1|proto)
 """
 _BY_NAME = {
@@ -88,6 +90,8 @@ def role_of(path: str) -> Role:
         return Role.POLICY
     if _IS_UNTESTED(path):
         return Role.UNTESTED
+    if posixpath.basename(folder) == ".cargo":
+        return Role.CONFIG
     for role, pattern in _BY_NAME.items():
         if pattern.fullmatch(name):
             return role

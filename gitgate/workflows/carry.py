@@ -1,5 +1,7 @@
 """Which tests of an earlier run must run again, and whose results carry."""
 
+from dataclasses import replace
+
 from gitgate.claims.runs import ANYTHING, Results, results_from
 from gitgate.graph.build import Graph
 from gitgate.graph.changes import Delta
@@ -45,7 +47,7 @@ def carry(
     owed |= _import_checks(graph, both, owed)
     carried = results_from(dict.fromkeys(uses, True), uses)
     carried.on_import = results.on_import
-    return Selection(tuple(sorted(owed))), carried
+    return replace(both.selection, tests=tuple(sorted(owed))), carried
 
 
 class _Reach:

@@ -17,6 +17,7 @@ from gitgate.workflows import ledger
 from gitgate.workflows.candidate import Situation, lockfile_hash
 from gitgate.workflows.carry import carry
 from gitgate.workflows.judge import files_named
+from gitgate.workflows.runners import own_part
 
 AD_HOC = "command"  # the name of what `verify -- COMMAND` runs
 
@@ -133,14 +134,16 @@ class _Gatherer:
             return evidence, _listed(changed)
         patch = compare(self._trees[self._repo.tree(self._situation.target.sha)], self._merged)
         owed, carried = carry(patch, compare(then, self._merged), results, run.passed)
-        if owed.everything:
-            return evidence, f"{_listed(changed)}, and any test may observe that"
-        if not owed.tests and run.passed:
+        part = own_part(verifier.command, owed, self._merged)
+        if not part.is_owed and run.passed:
             return evidence, ""
-        narrowed = replace(evidence, owed_tests=owed.tests or None, carried=carried)
-        observers = (
-            f"{owed.tests[0]}{' and more' if owed.tests[1:] else ''}" if owed.tests else "it"
+        if owed.everything and not (part.tests or part.command):
+            return evidence, f"{_listed(changed)}, and any test may observe that"
+        narrowed = replace(
+            evidence, owed_tests=part.tests or None, owed_command=part.command, carried=carried
         )
+        tests, rest = part.tests, "the build" if part.command else "it"
+        observers = f"{tests[0]}{' and more' if tests[1:] else ''}" if tests else rest
         return narrowed, (changed and f"{_listed(changed)}, and {observers} must run again") or ""
 
 

@@ -79,9 +79,9 @@ class _Patch:
                 yield step, partly[step.sha], False
 
     def _symbols(self, path: str, entry: Entry | None) -> dict[str, str]:
-        if not (entry and entry.is_file and (language := language_of(path))):
+        if not (entry and entry.is_file and language_of(path)):
             return {}
-        symbols = self._trees.facts.get(language, entry.oid).symbols
+        symbols = self._trees.facts.get(path, entry.oid).symbols
         return {name: symbol.digest for name, symbol in symbols.items() if symbol.kind in _TOLD}
 
     def _added_elsewhere(self, path: str) -> set[tuple[str, str]]:

@@ -92,7 +92,7 @@ def run_verifier(
     console: Console,
 ) -> Outcome:
     """`earlier` narrows the run to the tests that it leaves owed."""
-    tests = earlier.owed_tests if earlier else None
+    tests, narrowed = (earlier.owed_tests, earlier.owed_command) if earlier else (None, None)
     with (
         staged(situation, name, verifier, in_place=console.in_place) as stage,
         tempfile.TemporaryDirectory(prefix="gitgate-") as folder,
@@ -119,7 +119,7 @@ def run_verifier(
             )
         times, started = stage.source_times(), time.monotonic()
         reports = report_times(stage.root, guests.junit, verifier.junit)
-        code = run(verifier.command)
+        code = run(narrowed or verifier.command)
         seconds = time.monotonic() - started
         if code is None:
             return Outcome(name, False, f"{_ending(code, verifier)}; nothing was recorded")
@@ -137,7 +137,7 @@ def run_verifier(
         return Outcome(
             name, False, f"{changed[0]} changed during the run, so nothing was recorded: {advice}"
         )
-    partial = earlier if tests is not None and saw_selection else None
+    partial = earlier if narrowed or (tests is not None and saw_selection) else None
     if results and code and all(result.passed for result in results.tests.values()):
         if partial:  # A coverage threshold, say, which only a whole run can meet.
             console.say(f"{name}: the selected tests passed but the command failed; running all")
@@ -174,7 +174,11 @@ def _record(
         _ending(code, verifier) if code else "passed" if passed else "exited 0, but tests failed"
     )
     summary = f"{ending} in {seconds:.1f} s"
-    if earlier and results:
+    if earlier and earlier.owed_command:
+        ran = len(earlier.owed_tests or ())
+        what = f"{ran:,} owed test(s) or file(s)" if ran else "only the build"
+        summary += f"; reran {what}; the rest carried from {earlier.run.origin[:7]}"
+    elif earlier and results:
         results = joined(earlier.carried, results)
         total = len(results.tests)
         summary += (

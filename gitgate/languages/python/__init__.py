@@ -1,21 +1,20 @@
 """Python: facts from tree-sitter, name resolution, and pytest's rules."""
 
-from gitgate.languages.facts import FileFacts
-from gitgate.languages.interface import Language, Linker, SourceTree
+from collections.abc import Sequence
 
-# Imported on first use: a check without drift needs neither, a warm one no parser.
-
-
-def _extract(source: bytes) -> FileFacts:
-    from gitgate.languages.python.definitions import extract
-
-    return extract(source)
+from gitgate.languages.interface import Invocation, Rules, SourceTree
+from gitgate.languages.python.definitions import extract
+from gitgate.languages.python.linker import PythonLinker
+from gitgate.languages.python.packages import ECOSYSTEM
 
 
-def _linker(tree: SourceTree) -> Linker:
-    from gitgate.languages.python.linker import PythonLinker
+def _narrow(
+    invocation: Invocation, tests: Sequence[str], tree: SourceTree
+) -> list[tuple[str, ...]] | None:
+    """The command stays as it is: gitgate's plugin deselects the other tests."""
+    if not any(word.rpartition("/")[2] in ("pytest", "unittest") for word in invocation.words):
+        return None
+    return [invocation.words] if tests else []
 
-    return PythonLinker(tree)
 
-
-PYTHON = Language("python", (".py",), _extract, _linker)
+RULES = Rules(lambda source, _: extract(source), PythonLinker, _narrow, ECOSYSTEM)

@@ -13,7 +13,7 @@ from tree_sitter import Node
 from gitgate.languages.facts import FileFacts, Kind, Ref, Symbol, Use, digest
 from gitgate.languages.python import syntax, values
 from gitgate.languages.python.references import References, catches_missing
-from gitgate.languages.python.syntax import bare, chain, field, items, line_of, text, tokens
+from gitgate.languages.python.syntax import bare, chain, tokens
 from gitgate.languages.python.vocabulary import (
     CLS,
     DOC,
@@ -25,6 +25,7 @@ from gitgate.languages.python.vocabulary import (
     SHAPE,
     UNKNOWN,
 )
+from gitgate.languages.syntax import UnreadableError, field, items, line_of, text
 
 _IMPORT_STATEMENT = re.compile(
     r"^[ \t]*((?:from +[\w.]+ +)?import +(?:\([^()]{0,9999}\)|(?:[\w., *]|\\\n){1,9999}))",
@@ -43,7 +44,7 @@ def extract(source: bytes) -> FileFacts:
         code = decode_source(source)
         symbols = _symbols(code)
         return FileFacts(symbols, migration=values.migration(symbols))
-    except syntax.UnreadableError as error:
+    except UnreadableError as error:
         reason = str(error)
     except RecursionError:
         reason = "it nests too deeply"
@@ -52,7 +53,7 @@ def extract(source: bytes) -> FileFacts:
     # Its imports still bound what it can reach.
     salvaged: dict[str, Symbol] = {}
     for statement in _IMPORT_STATEMENT.findall(code):
-        with suppress(syntax.UnreadableError):
+        with suppress(UnreadableError):
             salvaged |= _symbols(statement)
     return FileFacts(salvaged, unreadable=reason)
 

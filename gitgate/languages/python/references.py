@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from gitgate.languages.facts import Call, Ref, Use
 from gitgate.languages.python import syntax, vocabulary
-from gitgate.languages.python.syntax import STRINGS, bare, chain, items, line_of, pattern, text
+from gitgate.languages.python.syntax import STRINGS, bare, chain, pattern
 from gitgate.languages.python.vocabulary import (
     ANNOTATED,
     CALLED,
@@ -22,6 +22,8 @@ from gitgate.languages.python.vocabulary import (
     STEPS,
     UNKNOWN,
 )
+from gitgate.languages.syntax import UnreadableError, items, line_of, text
+from gitgate.languages.syntax import field as child_of
 
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
 _TEMPLATE_MEMBER = re.compile(r"\{[^{}]*\}")
@@ -159,9 +161,9 @@ class References:
         """Visits what a dotted name leaves out: arguments, indexes and an unnamed start."""
         node = bare(node)
         if node.type == "attribute":
-            self._visit_within(syntax.field(node, "object"), use)
+            self._visit_within(child_of(node, "object"), use)
         elif node.type == "subscript":
-            self._visit_within(syntax.field(node, "value"), use)
+            self._visit_within(child_of(node, "value"), use)
             for index in node.children_by_field_name("subscript"):
                 self.visit(index, Use.NAMED if use in (Use.NAMED, Use.BASE) else Use.READ)
         elif node.type == "call":
@@ -172,7 +174,7 @@ class References:
     def _module_by_name(self, node: Node) -> None:
         while chain(node) != ("sys", "modules", ITEM):
             node = items(bare(node))[0]
-        if chain(key := syntax.field(bare(node), "subscript"))[-1] == "__module__":
+        if chain(key := child_of(bare(node), "subscript"))[-1] == "__module__":
             return  # the module of something that is in hand already
         words = tuple(self._texts(key))
         self._add(Ref((":importlib", "import_module"), line_of(node), Use.CALL, words=words))
@@ -180,7 +182,7 @@ class References:
     # Calls
 
     def _call(self, node: Node, use: Use) -> None:
-        callee = syntax.field(node, "function")
+        callee = child_of(node, "function")
         parts = chain(callee)
         positional, keywords = syntax.arguments(node)
         count = sum(argument.type not in _SPLATS for argument in positional)
@@ -260,17 +262,14 @@ class References:
             self.strings[content] = None
 
     def _operator(self, node: Node, use: Use) -> None:
-        if (
-            syntax.field(node, "left").type in STRINGS
-            or syntax.field(node, "right").type in STRINGS
-        ):
+        if child_of(node, "left").type in STRINGS or child_of(node, "right").type in STRINGS:
             self._note(pattern(node))
         self._visit_children(node, use)
 
     def snippet(self, code: str, line: int) -> None:
         """Visits code held in text, such as a doctest. What does not parse is not code."""
         inner = References()
-        with suppress(syntax.UnreadableError), inner.scope():
+        with suppress(UnreadableError), inner.scope():
             inner.block(syntax.parse(dedent(code)))
         self.strings |= inner.strings
         for ref in inner.refs:
@@ -290,7 +289,7 @@ class References:
         value = node.child_by_field_name("right")
         self._visit_field(node, "type", Use.NAMED)
         self._visit_field(node, "right")
-        left = syntax.field(node, "left")
+        left = child_of(node, "left")
         if node.type == "augmented_assignment":
             self.visit(left)
             self._assign(left)
@@ -300,7 +299,7 @@ class References:
     def _walrus(self, node: Node, use: Use) -> None:
         self._visit_field(node, "value")
         scope = next(scope for scope in reversed(self._scopes) if not scope.is_comprehension)
-        scope.bound.setdefault(text(syntax.field(node, "name")), set()).add((UNKNOWN,))
+        scope.bound.setdefault(text(child_of(node, "name")), set()).add((UNKNOWN,))
 
     def _loop(self, node: Node, use: Use) -> None:
         left, *rest = items(node)
@@ -388,7 +387,7 @@ class References:
         if name := node.child_by_field_name("name"):
             self.bind(text(name))
         self.header(node)
-        body = syntax.field(node, "body")
+        body = child_of(node, "body")
         refs = self._scopes[-1].refs
         start = len(refs)
         self.body(node, body.children if name else [body])
@@ -405,12 +404,12 @@ class References:
             if len(bases) > 1:  # Each base's `self.x` may now mean another's member.
                 self._add(Ref(chain(base), line_of(base), Use.LOOKUP, words=("*",)))
         self._scopes.append(scope := _Scope())
-        self.block(syntax.field(node, "body"))
+        self.block(child_of(node, "body"))
         self._scopes.pop()
         for ref in scope.refs:  # Methods do not see the class's names, so none is hidden.
             parts = (UNKNOWN, *ref.parts[1:]) if ref.parts[0] == vocabulary.SUPER else ref.parts
             self._add(replace(ref, parts=parts, optional=ref.optional or parts[0] in scope.bound))
-        self.bind(text(syntax.field(node, "name")))
+        self.bind(text(child_of(node, "name")))
 
 
 def catches_missing(statement: Node) -> bool:

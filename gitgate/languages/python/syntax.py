@@ -1,12 +1,11 @@
 """Parsing within limits, and reading a syntax tree for meaning rather than for form."""
 
 import re
-from functools import cache
 
-from tree_sitter import Node, Parser
-from tree_sitter_language_pack import get_parser
+from tree_sitter import Node
 
 from gitgate.languages.python.vocabulary import CALLED, HERE, ITEM, SUPER, UNKNOWN
+from gitgate.languages.syntax import UnreadableError, field, first_error, items, parser, text
 
 # Limits are on the input, never on the clock, so that every machine gives the same verdict.
 _MAX_CHARACTERS = 2_000_000
@@ -21,15 +20,6 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _FIELD = re.compile(r"\{[^{}]*\}|%(\(\w+\))?[sd]")
 
 
-class UnreadableError(Exception):
-    """The file cannot be seen into."""
-
-
-@cache
-def _parser() -> Parser:
-    return get_parser("python")
-
-
 def parse(source: str) -> Node:
     if len(source) > _MAX_CHARACTERS:
         raise UnreadableError(f"it has over {_MAX_CHARACTERS:,} characters")
@@ -42,32 +32,10 @@ def parse(source: str) -> Node:
             raise UnreadableError(f"it has over {_MAX_COMMENT_RUN:,} comment lines in a row")
     # The grammar takes `type(x).y = z` for a type alias.
     source = re.sub(r"(?m)^([ \t]*)type\(", r"\1(type)(", source)
-    root = _parser().parse(source.encode()).root_node
-    if root.has_error:
-        culprit = root
-        while inner := next((child for child in culprit.children if child.has_error), None):
-            culprit = inner
-        raise UnreadableError(f"line {line_of(culprit)} does not parse")
+    root = parser("python").parse(source.encode()).root_node
+    if reason := first_error(root):
+        raise UnreadableError(reason)
     return root
-
-
-def text(node: Node) -> str:
-    return (node.text or b"").decode()
-
-
-def line_of(node: Node) -> int:
-    return node.start_point[0] + 1
-
-
-def field(node: Node, name: str) -> Node:
-    """A child that the grammar requires."""
-    child = node.child_by_field_name(name)
-    assert child is not None
-    return child
-
-
-def items(node: Node) -> list[Node]:
-    return [child for child in node.children if child.is_named and not child.is_extra]
 
 
 def bare(node: Node) -> Node:

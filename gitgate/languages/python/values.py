@@ -8,17 +8,8 @@ from tree_sitter import Node
 
 from gitgate.languages.facts import Migration, Parameter, Signature, Symbol, digest
 from gitgate.languages.python.references import parameter_name, parameters
-from gitgate.languages.python.syntax import (
-    STRINGS,
-    arguments,
-    bare,
-    chain,
-    field,
-    items,
-    pattern,
-    text,
-    tokens,
-)
+from gitgate.languages.python.syntax import STRINGS, arguments, bare, chain, pattern, tokens
+from gitgate.languages.syntax import field, items, text
 
 _COLLECTIONS = ("dictionary", "list", "set")
 _COLLECTION_TYPES = ("dict", "list", "set", "defaultdict", "OrderedDict", "deque")

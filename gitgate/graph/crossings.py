@@ -1,0 +1,62 @@
+"""Edges between languages, which no one language's linker can see."""
+
+from collections.abc import Iterable, Iterator
+
+from gitgate.graph.changes import Delta
+from gitgate.graph.readers import Readers
+from gitgate.graph.snapshot import Snapshot
+from gitgate.languages.interface import (
+    CONTENT,
+    EVERYTHING,
+    ON_IMPORT,
+    Node,
+    code_node,
+    folder_node,
+    member_node,
+    node,
+    split,
+)
+from gitgate.languages.registry import PYTHON, language_of
+
+Edge = tuple[Node, Node]
+
+
+def crossings(
+    tree: Snapshot, readers: Readers, deltas: Iterable[Delta], unseen: dict[Node, str]
+) -> Iterator[Edge]:
+    """Adds to `unseen` the observers that stand for opaque code, each with its package."""
+    changed = {path for delta in deltas for path in delta.paths if language_of(path)}
+    if tree.languages == [PYTHON] and all(language_of(path) is PYTHON for path in changed):
+        return
+    yield from _named_sources(tree, readers, changed)
+    yield from _exports(tree)
+    for language in tree.languages:
+        callers = (path for path in tree.files if path.endswith(language.called_from))
+        for package in set(map(tree.package_of, callers)):
+            opaque = node("", f"<opaque code in {package or '.'}>")
+            unseen[opaque] = package
+            yield from (
+                (opaque, n) for n in (code_node(package), folder_node(package), member_node("*"))
+            )
+
+
+def _named_sources(tree: Snapshot, readers: Readers, changed: set[str]) -> Iterator[Edge]:
+    """Code that names a source file may run it; code that names its folder may read it."""
+    for path in {*tree.sources, *changed}:
+        language = language_of(path)
+        for reader in readers.by_name(path):
+            if language is not PYTHON or language_of(split(reader)[0]) is not PYTHON:
+                yield from ((reader, node(path, part)) for part in (EVERYTHING, CONTENT))
+        for reader in readers.plainly_naming(path) if path in changed else ():
+            if language_of(split(reader)[0]) is not language:
+                yield reader, node(path, CONTENT)
+
+
+def _exports(tree: Snapshot) -> Iterator[Edge]:
+    """Any file of another language may load what a native extension exports."""
+    for language in tree.languages:
+        own = [path for path in tree.sources if language_of(path) is language]
+        hub = node("", f"<what {language.name} exports>")
+        if exported := [symbol for path in own for symbol in tree.links(path).exported]:
+            yield from ((hub, symbol) for symbol in (*exported, member_node("*")))
+            yield from ((node(path, ON_IMPORT), hub) for path in set(tree.sources) - set(own))

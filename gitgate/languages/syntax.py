@@ -1,0 +1,116 @@
+"""Parsing within limits, for the languages with braces, and reading a tree for its meaning."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+
+from tree_sitter import Node, Parser
+
+# Limits are on the input, never on the clock, so that every machine gives the same verdict.
+_MAX_BYTES = 2_000_000
+_MINIFIED = re.compile(rb"(?m)^[^\n]{20000}")
+_MINIFIED_STATEMENTS = 200  # on such a line; a long literal has none
+_MAX_STRING = 200
+
+Tokens = Callable[[Node], list[str]]
+
+
+class UnreadableError(Exception):
+    """The file cannot be seen into."""
+
+
+@cache
+def parser(grammar: str) -> Parser:
+    from tree_sitter_language_pack import get_parser
+
+    return get_parser(grammar)  # type: ignore[arg-type]
+
+
+def normalised(source: bytes) -> bytes:
+    """A file's bytes, less a BOM and carriage returns, if it is within the limits."""
+    if len(source) > _MAX_BYTES:
+        raise UnreadableError(f"it has over {_MAX_BYTES:,} bytes")
+    if any(line[0].count(b";") > _MINIFIED_STATEMENTS for line in _MINIFIED.finditer(source)):
+        raise UnreadableError("it is minified")
+    return source.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+
+
+def first_error(root: Node) -> str:
+    """Where a file does not parse, in words; "" if all of it does."""
+    if not root.has_error:
+        return ""
+    while inner := next((child for child in root.children if child.has_error), None):
+        root = inner
+    return f"line {line_of(root)} does not parse"
+
+
+def text(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="backslashreplace") if node else ""
+
+
+def line_of(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def field(node: Node, name: str) -> Node:
+    """A child that the grammar requires."""
+    child = node.child_by_field_name(name)
+    if child is None:
+        raise UnreadableError(f"line {line_of(node)} does not parse")
+    return child
+
+
+def items(node: Node | None) -> list[Node]:
+    """The named children, less comments."""
+    return [child for child in node.named_children if not child.is_extra] if node else []
+
+
+def descendants(node: Node, kinds: Collection[str]) -> Iterator[Node]:
+    """The outermost nodes of these kinds, in source order."""
+    pending = [node]
+    while pending:
+        if (inner := pending.pop()).type in kinds:
+            yield inner
+        else:
+            pending += reversed(inner.named_children)
+
+
+def tokeniser(
+    *,
+    directive: str = r"(?!)",
+    whole: Collection[str] = (),
+    form: Collection[str] = (",", ";"),
+    transparent: Collection[str] = ("parenthesized_expression",),
+    spell: Callable[[Node], str] = text,
+) -> Tokens:
+    """What a node means, with no trace of layout, of `form`, or of comments but directives.
+
+    Nodes of the `whole` kinds, such as strings, are one token each, as `spell` gives it.
+    """
+    is_directive = re.compile(directive).search
+
+    def tokens(node: Node) -> list[str]:
+        found: list[str] = []
+        pending: list[Node | None] = [node]
+        while pending:
+            if (inner := pending.pop()) is None:
+                found.append("/")
+            elif (kind := inner.type) in whole:
+                found.append(spell(inner))
+            elif kind.endswith("comment"):
+                found += [" ".join(text(inner).split())] if is_directive(text(inner)) else []
+            elif kind in transparent:
+                pending += reversed(inner.named_children)
+            elif children := inner.children:
+                found.append(kind)
+                pending += (None, *reversed(children))
+            elif kind not in form:
+                found.append(text(inner) if inner.is_named else kind)
+        return found
+
+    return tokens
+
+
+def is_worth_noting(literal: str) -> bool:
+    """Whether a string could name a file, a member or a program."""
+    return len(literal) <= _MAX_STRING and "\n" not in literal and any(map(str.isalpha, literal))

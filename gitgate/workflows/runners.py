@@ -1,0 +1,63 @@
+"""A verifier's own part of what is owed, and the command that runs just that."""
+
+import posixpath
+import re
+import shlex
+from dataclasses import dataclass
+
+from gitgate.graph.cones import Selection
+from gitgate.graph.snapshot import Snapshot
+from gitgate.languages.interface import Invocation, Language
+from gitgate.languages.registry import language_of
+from gitgate.trees import is_under
+
+# One command, perhaps in another folder and with variables set. Anything else runs whole.
+_SIMPLE = re.compile(
+    r"""(?P<cd>cd\s+(?P<folder>[\w./@-]+)\s*&&\s*)?(?P<variables>(?:\w+=[\w./:,=@+-]*\s+)*)
+    (?P<words>(?:[^;&|<>()`$\\\n'"*?~{}#[]|'[^']*'|"[^"$`\\]*")+)""",
+    re.VERBOSE,
+)
+_LONGEST = 100_000  # characters; Linux passes no longer argument to a shell
+
+
+@dataclass(frozen=True)
+class Part:
+    is_owed: bool
+    tests: tuple[str, ...] = ()  # none, where the whole command or only a build is owed
+    command: str | None = None  # where it is not the verifier's own
+
+
+def own_part(command: str, owed: Selection, tree: Snapshot) -> Part:
+    if owed.everything and not owed.unlisted:
+        return Part(True)
+    if match := _SIMPLE.fullmatch(command.strip()):
+        for language in tree.languages:
+            if part := _of_language(language, match, owed, tree):
+                return part
+    if owed.everything or any(language.is_compiled for language in owed.languages):
+        return Part(True, () if owed.everything else owed.tests)
+    return Part(bool(owed.tests), owed.tests)
+
+
+def _of_language(
+    language: Language, command: re.Match[str], owed: Selection, tree: Snapshot
+) -> Part | None:
+    """None if the command is not one of this language's runners."""
+    folder = posixpath.normpath(command["folder"] or ".")
+    invocation = Invocation(tuple(shlex.split(command["words"])), "" if folder == "." else folder)
+    if folder.startswith(("..", "/")):
+        return None
+    paths = ((test, test.partition("::")[0]) for test in owed.tests)
+    tests = tuple(test for test, path in paths if language_of(path) in (language, None))
+    commands = language.rules.narrow(invocation, tests, tree)
+    if commands is None:
+        return None
+    sources = [path for path in tree.sources if language_of(path) is language]
+    if any(is_under(path, other) for other in owed.unlisted for path in sources):
+        return Part(True)
+    if not commands or not (tests or language in owed.languages):
+        return Part(False)
+    steps = (command["variables"] + shlex.join(words) for words in commands)
+    narrowed = (command["cd"] or "") + " && ".join(steps)
+    is_whole = commands == [invocation.words] or len(narrowed) > _LONGEST
+    return Part(True, tests, None if is_whole else narrowed)
