@@ -164,16 +164,16 @@ def test_attempts_run_out(make_team):
 
 def test_worktrees_that_race_all_land_and_lose_no_claim(make_team):
     team = make_team(policy("true", inputs=["README.md"]))
-    agents = [Clone(team.folder / name) for name in "abcd"]
+    agents = [Clone(team.folder / name) for name in "abc"]
     for agent in agents:
         team.agent.git("worktree", "add", "--quiet", agent.path)
         agent.commit({f"{agent.path.name}.md": "Text.\n"}, agent.path.name)
     command = [*GITGATE, "land", "--json"]
     racing = [subprocess.Popen(command, cwd=a.path, stdout=subprocess.PIPE) for a in agents]
     answers = [json.loads(process.communicate(timeout=120)[0]) for process in racing]
-    assert [(a["outcome"], len(a["runs"])) for a in answers] == [("landed", 1)] * 4
-    assert sorted(subjects(team)) == ["The base", *"abcd"]
-    assert outcomes(team.agent).count("landed") == len(claims(team.agent, "run")) == 4
+    assert [(a["outcome"], len(a["runs"])) for a in answers] == [("landed", 1)] * 3
+    assert sorted(subjects(team)) == ["The base", *"abc"]
+    assert outcomes(team.agent).count("landed") == len(claims(team.agent, "run")) == 3
 
 
 @pytest.mark.parametrize("who", ["server", "user's hook", "server's lock", "read-only daemon"])

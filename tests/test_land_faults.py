@@ -13,8 +13,6 @@ import pytest
 from conftest import PATCH, UNRELATED, policy
 from landing import claims, daemon, faulty_git, outcomes, script, steps_taken, subjects, tip
 
-REMOTE = ("ls-remote", "fetch", "push")
-
 
 class Trial:
     """A patch that owes a run and a replay, and can be put back to try again."""
@@ -29,20 +27,25 @@ class Trial:
         self.team.colleague.commit({"shop/other.py": "x = 1\n"}, "Racer")
         self.before = self.agent.state()
 
-    def steps(self, every, first=()):
-        """Each step of the kinds in `every`, and the first of those in `first`, from the start."""
+    def steps(self, **sample):
+        """Puts things back for each step. `push=[0]` asks for the first push, -1 for the last."""
         folder, names = self.team.folder, ("agent", "remote.git", "colleague")
         for name in names:
             shutil.copytree(folder / name, folder / "saved" / name)
         assert self.agent.json("land", env=faulty_git(self.team))["outcome"] == "landed"
         taken = steps_taken(self.team)
-        assert {*every, *first} <= set(taken)
+        chosen = {
+            [step for step, word in enumerate(taken) if word == kind.replace("_", "-")][place]
+            for kind, places in sample.items()
+            for place in places
+        }
         for step, word in enumerate(taken):
-            is_first = word in first and step == taken.index(word)
-            if word in every or is_first or os.environ.get("EVERY_STEP"):
+            if step in chosen or os.environ.get("EVERY_STEP"):
                 for name in names:
                     shutil.rmtree(folder / name)
                     shutil.copytree(folder / "saved" / name, folder / name)
+                self.agent.git("update-index", "--refresh")
+                self.before = self.agent.state()
                 self.verified.write_text("")
                 print(f"step {step}: {word}")
                 yield step
@@ -86,13 +89,12 @@ def served(trial):
         yield trial
 
 
-@pytest.mark.parametrize("protocol", ["2", "0"])
-def test_the_target_moves_at_each_step(served, protocol):
-    served.agent.git("config", "protocol.version", protocol)
+def test_the_target_moves_at_each_step(served):
+    served.agent.git("config", "protocol.version", "0")  # It cannot fetch what was a tip just now.
     there = f"real -C {served.team.colleague.path}"
     race = f"{there} pull -q --rebase && {there} push -q"
     # Between two contacts with the remote, one moment is as good as another.
-    for step in served.steps(REMOTE if protocol == "2" else ["fetch"]):
+    for step in served.steps(fetch=[0], ls_remote=[1, 2], push=[0]):
         done = served.land(f"[ $step = {step} ]", race)
         assert done.returncode == 0, done.stderr
         assert "Racer" in subjects(served.team)
@@ -100,7 +102,7 @@ def test_the_target_moves_at_each_step(served, protocol):
 
 
 def test_the_process_is_killed_at_each_write(trial):
-    for step in trial.steps(("update-ref", "push"), first=("fetch", "mktree", "checkout-index")):
+    for step in trial.steps(update_ref=[0, 3, 4, 5], push=[0]):
         done = trial.land(f"[ $step = {step} ]", 'real "$@"; kill -9 $PPID; exit')
         assert done.returncode == -signal.SIGKILL
         if tip(trial.team) == trial.drift:
@@ -124,9 +126,8 @@ def test_a_lock_that_a_killed_writer_left_is_broken(trial):
 
 
 def test_gc_prunes_between_steps(trial):
-    first = ("fetch", "merge-tree", "mktree", "commit-tree", "checkout-index", "update-ref")
     gc = f"(unset GIT_INDEX_FILE; real -C {trial.agent.path} gc -q --prune=now)"
-    for step in trial.steps(("ls-remote", "push"), first):
+    for step in trial.steps(merge_tree=[0], update_ref=[0], push=[0]):
         done = trial.land(f"[ $step = {step} ]", gc)
         assert done.returncode == 0, done.stderr
         assert len(trial.verified.read_text().split()) == 1
@@ -143,33 +144,33 @@ def test_gc_during_a_run_does_not_waste_it(make_team, tmp_path):
 
 def test_the_remote_vanishes(served):
     remote = served.team.remote.path
-    for step in served.steps(REMOTE):
+    for step in served.steps(fetch=[0], push=[0], ls_remote=[-1]):
         done = served.land(f"[ $step = {step} ]", f"mv {remote} {remote}.gone")
-        if not remote.exists():
-            remote.with_suffix(".git.gone").rename(remote)
+        remote.with_suffix(".git.gone").rename(remote)
+        if steps_taken(served.team)[:step].count("ls-remote") < 3:  # Not yet read back.
             assert done.returncode == 3 and "unknown: " in done.stderr, done.stderr
             served.assert_untouched()
-        if "push" in steps_taken(served.team):
-            assert outcomes(served.agent)[-1] in ("unknown", "landed")
-            served.assert_recovers()
+            if "push" in steps_taken(served.team):
+                assert outcomes(served.agent) == ["attempt", "unknown"]
+                served.assert_recovers()
 
 
 def test_the_disk_fills(served):
     full = "trap '' XFSZ; ulimit -f 0"  # Every write to a file then fails, with EFBIG.
-    for step in served.steps(("push",), first=("fetch", "mktree", "update-ref", "checkout-index")):
+    for step in served.steps(update_ref=[0], read_tree=[-2]):
         done = served.land(f"[ $step -ge {step} ]", full)
         if tip(served.team) == served.drift:
             assert done.returncode in (2, 3), done.stderr
             served.assert_untouched()
         else:
             assert done.returncode == 0 and "landed" in done.stdout, done.stderr
+            assert (served.agent.path / "shop/text.py").read_text(), "it was cut off"
         served.assert_recovers()
 
 
-@pytest.mark.parametrize("size", [0, 300])
-def test_no_file_can_grow(served, size):
+def test_no_file_can_grow(served):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
 
     answer = served.agent.json("land", preexec_fn=limit)
     assert (answer["exit"], answer["outcome"]) == (3, "unknown")

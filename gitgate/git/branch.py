@@ -1,14 +1,15 @@
 """The user's branch: whether it can be landed, and bringing it along afterwards."""
 
 import os
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from gitgate.errors import UsageError
 from gitgate.git import workspace
 from gitgate.git.objects import changed_paths, list_tree
-from gitgate.git.repo import Repo, reason
-from gitgate.trees import folders_above
+from gitgate.git.repo import GitError, Repo, reason
+from gitgate.trees import Entry, folders_above
 
 
 def require_committed(repo: Repo) -> None:
@@ -42,26 +43,41 @@ def advance(repo: Repo, ref: str, old: str, new: str) -> str:
         return ""
     if now != (ref, old):
         return "HEAD has moved meanwhile"
-    if path := next(_in_the_way(repo, old, new), None):
-        return f"the untracked {path} is in the way"
+    files = list_tree(repo, new)
+    arriving = {path: files[path] for path in changed_paths(repo, old, new) if path in files}
+    if path := next(_in_the_way(repo, arriving), None):
+        return f"the untracked {path} is in the way; move it aside"
+    _rehearse(repo, new, arriving)
     repo.attempt("update-index", "-q", "--refresh")  # Else a touched file counts as edited.
     # Files first: if the second step is never reached, repeating both is harmless.
-    for step in (
-        ("read-tree", "-m", "-u", "--no-recurse-submodules", old, new),
-        ("update-ref", "-m", "gitgate land", "HEAD", new, old),
-    ):
-        if (done := repo.attempt(*step)).returncode:
-            return reason(done.stderr)
-    return ""
+    done = repo.attempt("read-tree", "-m", "-u", "--no-recurse-submodules", old, new)
+    if done.returncode:
+        advice = "" if b".lock" in done.stderr else " (git stash sets edits aside)"
+        return reason(done.stderr) + advice
+    done = repo.attempt("update-ref", "-m", "gitgate land", "HEAD", new, old)
+    return reason(done.stderr) if done.returncode else ""
 
 
-def _in_the_way(repo: Repo, old: str, new: str) -> Iterator[str]:
-    """Untracked files where `new` has its own. Git would overwrite those that are ignored."""
-    tracked, files = set(repo.git("ls-files", "-z").split("\0")), list_tree(repo, new)
-    for path in filter(files.__contains__, changed_paths(repo, old, new)):
+def _rehearse(repo: Repo, commit: str, paths: Iterable[str]) -> None:
+    """Writes the files elsewhere first: a full disk or a broken filter would leave them cut off."""
+    repo.cache_dir.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=repo.cache_dir) as folder:
+        whole = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+        names = os.fsencode("".join(f"{path}\0" for path in paths))
+        write = ("checkout-index", f"--prefix={folder}/files/", "-z", "--stdin")
+        for step in (("read-tree", "--no-recurse-submodules", commit), write):
+            done = repo.attempt(*whole, *step, stdin=names, env={"GIT_INDEX_FILE": f"{folder}/i"})
+            if done.returncode:
+                raise GitError(step[0], done.stderr)
+
+
+def _in_the_way(repo: Repo, arriving: Mapping[str, Entry]) -> Iterator[str]:
+    """Untracked files where tracked ones arrive. Git would overwrite those that are ignored."""
+    tracked = set(repo.git("ls-files", "-z").split("\0"))
+    for path, entry in arriving.items():
         place = repo.folder / path
         found = [repo.folder / folder for folder in folders_above(path) if folder] + [place]
-        if _is_folder(place) and not files[path].is_submodule:
+        if _is_folder(place) and not entry.is_submodule:
             found += place.rglob("*")
         names = (
             file.relative_to(repo.folder).as_posix()
