@@ -1,19 +1,9 @@
 """Go."""
 
-from gitgate.languages.facts import FileFacts
-from gitgate.languages.interface import Links, Rules, SourceTree
-from gitgate.languages.linking import FileLinks
+from gitgate.languages.go.definitions import extract
+from gitgate.languages.go.linker import GoLinker
+from gitgate.languages.go.modules import ECOSYSTEM
+from gitgate.languages.go.runner import narrow
+from gitgate.languages.interface import Rules
 
-
-class _Placeholder:
-    def __init__(self, tree: SourceTree) -> None:
-        self._tree = tree
-
-    def link(self, path: str) -> Links:
-        return FileLinks(self._tree, path, False).links
-
-    def link_tree(self) -> Links:
-        return Links()
-
-
-RULES = Rules(lambda *_: FileFacts({}, "it is not supported"), _Placeholder, lambda *_: None)
+RULES = Rules(extract, GoLinker, narrow, ECOSYSTEM)

@@ -1,0 +1,66 @@
+"""The files that Go code reads by convention: what it embeds, and `testdata`."""
+
+import posixpath
+from fnmatch import fnmatchcase
+from functools import cache
+
+from gitgate.languages.go.project import Project, Scope
+from gitgate.languages.interface import CONTENT, Links, SourceTree, node
+from gitgate.trees import is_under
+
+TESTDATA = "testdata"  # what any test of a folder may read
+
+
+def corpus_of(fuzz_test: str) -> str:
+    return f"{fuzz_test} corpus"
+
+
+def owner_of_testdata(path: str) -> Scope | None:
+    folder, found, _ = f"/{path}".partition("/testdata/")
+    return Scope(folder[1:]) if found else None
+
+
+def embedded(tree: SourceTree, folder: str, pattern: str) -> list[str]:
+    """The files that a `go:embed` pattern matches, or that lie in a folder that it matches."""
+    wanted, depth = pattern.replace("[^", "[!").split("/"), len(folder.split("/")) if folder else 0
+
+    def matches(path: str) -> bool:
+        parts = path.split("/")[depth:]
+        return len(parts) >= len(wanted) and all(map(fnmatchcase, parts, wanted))
+
+    return [path for path in tree.files if is_under(path, folder) and matches(path)]
+
+
+def link_testdata(project: Project) -> Links:
+    """Test data that its package does not name concerns that package's tests, and no others."""
+
+    @cache
+    def spelled(folder: str) -> set[str]:
+        files = map(project.file, project.folders[folder])
+        strings = (one for file in files for s in file.symbols.values() for one in s.strings)
+        return {posixpath.normpath(one) for one in strings if "testdata" in one or "." in one}
+
+    links = Links()
+    for path in project.tree.files:
+        owner = owner_of_testdata(path)
+        if not owner or not any(
+            p.endswith("_test.go") for p in project.folders.get(owner.folder, ())
+        ):
+            continue
+        inner = path.removeprefix(owner.folder).lstrip("/")
+        parts = inner.split("/")
+        if parts[1] == "fuzz" and len(parts) > 3:
+            reader = corpus_of(parts[2])
+        elif any(_names(text, inner) for text in spelled(owner.folder)):
+            continue  # The graph links a file to the strings that name it.
+        else:
+            reader = TESTDATA
+        links.files.add(path)
+        links.edges[owner.part(reader)].add(node(path, CONTENT))
+    return links
+
+
+def _names(text: str, path: str) -> bool:
+    if "*" in text:
+        return text.startswith("testdata/") and fnmatchcase(path, text)
+    return is_under(path, text) or f"/{path}".endswith(f"/{text}")

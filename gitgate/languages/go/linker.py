@@ -1,0 +1,305 @@
+"""The edges, tests and problems of Go files."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+
+from gitgate.languages.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.go import assets, vocabulary
+from gitgate.languages.go.names import Found, Names, demand_node, method_node
+from gitgate.languages.go.project import Definition, Import, Project, Scope
+from gitgate.languages.go.runner import is_test
+from gitgate.languages.go.vocabulary import ANY_EXPORTED, ELEMENT, HEADER, INSTANCE, SIGNATURE
+from gitgate.languages.interface import (
+    CONTENT,
+    EVERYTHING,
+    IMPORTED,
+    Gate,
+    Links,
+    Node,
+    SourceTree,
+    code_node,
+    member_node,
+    shallow,
+)
+from gitgate.languages.linking import FileLinks, is_unreadable
+from gitgate.languages.signatures import call_misfit
+
+_PACKAGE = "package clause"
+_START = "start-up"
+_TESTS_START = "test start-up"
+_PROGRAM = "test program"
+_IMPORTERS = "importers"
+_CALLED_FROM_C = "C exports"
+
+
+class GoLinker:
+    def __init__(self, tree: SourceTree) -> None:
+        self._project = Project(tree)
+        self._names = Names(self._project)
+
+    def link(self, path: str) -> Links:
+        return _FileLinker(self._project, self._names, path).link()
+
+    def link_tree(self) -> Links:
+        return assets.link_testdata(self._project)
+
+
+class _FileLinker:
+    def __init__(self, project: Project, names: Names, path: str) -> None:
+        self._project, self._names = project, names
+        self._file = project.file(path)
+        self._scope = self._file.scope
+        self._folder = Scope(self._scope.folder)
+        self._out = FileLinks(project.tree, path, self._file.is_test)
+        self._links = self._out.links
+        self._is_built = self._scope.variant != "ignored" and "/testdata/" not in f"/{path}"
+        self._reported: set[tuple[str, ...]] = set()
+
+    def link(self) -> Links:
+        self._join_package()
+        for symbol in self._file.symbols.values():
+            if symbol.name != HEADER:
+                self._out.edges(symbol.name).add(self._out.node(HEADER))
+            if symbol.name != HEADER and symbol.kind != Kind.IMPORT:
+                self._define(symbol)
+                for ref in symbol.refs:
+                    self._refer(symbol, ref)
+        for one in self._project.imports(self._file):
+            self._import(one)
+        return self._links
+
+    def _join_package(self) -> None:
+        """A package starts up as a whole, and a folder's tests are one program."""
+        file, out, edges = self._file, self._out, self._links.edges
+        start = self._folder.part(_TESTS_START) if file.is_test else self._scope.part(_START)
+        edges[start].add(out.node(IMPORTED))
+        out.on_import |= {start, self._folder.part(_START)}
+        edges[shallow(self._scope.part(_PACKAGE))].add(shallow(out.node(HEADER)))
+        if HEADER in file.symbols and "debug" in file.symbols[HEADER].traits:
+            out.on_import.add(out.node(HEADER))
+        if file.is_test or file.package == "main":
+            edges[self._folder.part(_PROGRAM)].add(out.node(EVERYTHING))
+        self._links.is_aside = file.is_test
+        if owner := assets.owner_of_testdata(file.path):
+            edges[owner.part(assets.TESTDATA)].add(out.node(CONTENT))
+        if file.is_test and self._is_built and is_unreadable(out.tree, file.path):
+            out.test("", [out.node(EVERYTHING)])
+
+    def _define(self, symbol: Symbol) -> None:
+        out, scope, name = self._out, self._scope, symbol.name
+        itself, edges = out.node(name), out.edges(name)
+        owner, _, member = name.partition(".")
+        if name.endswith(SIGNATURE):
+            demand = demand_node(scope, member.removesuffix(SIGNATURE))
+            self._links.gates.append(Gate(demand, scope.name(owner), itself))
+            return
+        if name == "init" or name.startswith("_ "):
+            if name == "init" or (_runs_on_start(symbol) and "typed" not in symbol.traits):
+                out.on_import.add(itself)
+        else:
+            self._links.edges[scope.name(name)].add(itself)
+            self._check_unique(symbol)
+        if _runs_on_start(symbol):
+            self._links.loads[itself] = itself
+        if symbol.kind == Kind.TYPE:
+            edges.add(scope.name(name))
+        elif symbol.kind == Kind.FUNCTION:
+            self._links.calls.add((scope.name(name), itself))
+            if member:
+                self._method(owner, member, itself)
+            elif self._file.is_test and self._is_built and is_test(symbol):
+                self._test(symbol)
+        for trait in symbol.traits:
+            if trait.startswith("embed "):
+                edges.update(map(out.file, assets.embedded(out.tree, scope.folder, trait[6:])))
+            elif trait == "export":
+                self._links.exported.add(itself)
+                self._links.edges[scope.part(_CALLED_FROM_C)].add(itself)
+            elif trait == "assembly":
+                edges.add(code_node(scope.folder))
+            elif trait == "linked":
+                edges.add(code_node(self._project.modules.root_of(scope.folder)))
+
+    def _method(self, owner: str, name: str, method: Node) -> None:
+        receiver = self._names.resolve(self._file, (owner,)).named
+        aliased = (
+            receiver.symbol.values[0] if receiver and "alias" in receiver.symbol.traits else ()
+        )
+        trigger = method_node(self._scope, name)
+        self._links.calls.add((trigger, method))
+        for holder in map(self._scope.name, (owner, *aliased[:1])):
+            if vocabulary.IMPLICIT_METHOD.fullmatch(name):
+                self._links.edges[holder].add(method)
+            else:
+                self._links.gates.append(Gate(trigger, holder, method))
+
+    def _test(self, symbol: Symbol) -> None:
+        folder = self._folder
+        mains = (scope.name("TestMain") for scope in (folder, folder._replace(variant="_test")))
+        edges = self._out.edges(symbol.name)
+        edges |= {*mains, folder.part(_TESTS_START), folder.part(assets.TESTDATA)}
+        edges.add(folder.part(assets.corpus_of(symbol.name)))
+        self._out.test(symbol.name, [self._out.node(symbol.name)])
+
+    def _check_unique(self, symbol: Symbol) -> None:
+        file, name = self._file, symbol.name
+        if symbol.definitions > 1:
+            if len(set(symbol.entries)) < symbol.definitions:  # Differing ones are a clash anyway.
+                self._problem(
+                    "duplicate-definition", symbol, symbol.line, name, [self._out.node(name)]
+                )
+            self._fails_to_build([self._out.node(name)])
+        for other in self._project.rivals(file, name):
+            self._out.edges(name).add(other.node)
+            constraints = {file.constraint, other.file.constraint} - {()}
+            if len(constraints) < 2 and file.package == other.file.package:
+                self._problem("duplicate-definition", symbol, symbol.line, name, [other.node])
+
+    def _refer(self, user: Symbol, ref: Ref) -> None:
+        chain, edges = ref.parts, self._out.edges(user.name)
+        if ref.use == Use.NAMED:
+            edges.add(demand_node(self._scope, chain[-1]))
+            return
+        if ref.use == Use.LOOKUP:
+            literal = self._names.resolve(self._file, chain[:-1]).instance_of
+            if not literal or "struct_type" not in literal.symbol.traits:
+                key = self._names.resolve(self._file, chain[-1:])
+                edges.update(() if key.package else key.trail)
+                return
+        found = self._names.resolve(self._file, chain)
+        edges.update(found.trail)
+        if found.missing:
+            self._problem("dangling-reference", user, ref.line, *found.missing)
+        if found.named and found.named.symbol.kind == Kind.CONSTANT:
+            self._out.use(user, ref, (), found.named.node)
+        if ref.call:
+            self._call(user, ref, found)
+        if user.kind == Kind.FUNCTION or user.name == "init" or _is_run(ref):
+            self._track_state(user, ref, found)
+
+    def _call(self, user: Symbol, ref: Ref, found: Found) -> None:
+        edges, library = self._out.edges(user.name), found.package
+        callee = found.instance_of if ref.parts[-1] == INSTANCE else found.named
+        is_conversion = callee is found.named and callee and callee.symbol.kind == Kind.TYPE
+        if callee and not is_conversion and (detail := _misfit(ref, callee.symbol)):
+            self._problem("signature", user, ref.line, callee.symbol.name, [callee.node], detail)
+        if ref.parts[-1] in vocabulary.REFLECTS_ON_METHODS and not found.named:
+            edges.add(member_node(ANY_EXPORTED))
+        if library and library.path in vocabulary.PROCESS_PACKAGES and len(ref.words) > 1:
+            edges.update(self._run_by(ref.words[1]))
+        if library and user.kind == Kind.VARIABLE and _is_run(ref) and _keeps_registry(library):
+            self._out.on_import.add(self._out.node(user.name))
+
+    def _run_by(self, program: str) -> Iterator[Node]:
+        root = self._project.modules.root_of(self._scope.folder)
+        if program == vocabulary.OWN_PROGRAM and self._file.is_test:
+            yield self._folder.part(_PROGRAM)
+        elif (
+            program == vocabulary.OWN_PROGRAM
+            or vocabulary.RUNS_OTHER_PROGRAMS.fullmatch(program)
+            or program in map(posixpath.basename, self._project.folders)
+        ):
+            yield from (code_node(root), member_node("*"))
+
+    def _track_state(self, user: Symbol, ref: Ref, found: Found) -> None:
+        """Who calls whom and who writes what, so that readers reach what fills a variable."""
+        itself, named, variable = self._out.node(user.name), found.named, found.variable
+        is_start = _runs_on_start(user) if user.kind != Kind.FUNCTION else user.name == "init"
+        if named:
+            if named.symbol.kind == Kind.FUNCTION:
+                self._links.calls.add((itself, named.file.scope.name(named.symbol.name)))
+        elif ref.use == Use.CALL and found.trail and (is_start or len(ref.parts) == 1):
+            self._links.calls.add((itself, found.trail[-1]))
+        if variable and _may_write(ref, variable):
+            state = variable.file.scope.name(variable.symbol.name)
+            self._links.writes.add((itself, state))
+        # Whether such a write happens at all depends on who imports this package.
+        other = variable or named
+        if is_start and other and other.file.scope != self._scope and ref.use != Use.READ:
+            self._links.edges[itself].add(self._scope.part(_IMPORTERS))
+
+    def _import(self, one: Import) -> None:
+        out, symbol, file = self._out, one.symbol, self._file
+        itself, edges = out.node(symbol.name), out.edges(symbol.name)
+        if one.is_third_party:
+            edges.add(out.package(one.path))
+        if one.scope:
+            self._import_own(one, one.scope)
+        elif one.path == "C":
+            edges.add(self._scope.part(_CALLED_FROM_C))
+        else:
+            edges.update(map(member_node, vocabulary.methods_called_by(one.path)))
+        if one.name == "_" and one.path not in ("embed", "unsafe"):
+            out.on_import.add(itself)
+        if one.name in ("_", "."):
+            return
+        imports = self._project.imports(file)
+        rivals = [out.node(o.symbol.name) for o in imports if o.name == one.name and o is not one]
+        rivals += [other.node for other in self._project.rivals(file, one.name)]
+        rivals += [itself] * (symbol.definitions > 1) + [out.node(one.name)] * (
+            one.name in file.symbols
+        )
+        if rivals and (symbol.values[0][1] or not one.is_third_party or itself in rivals):
+            self._problem("duplicate-definition", symbol, symbol.line, one.name, rivals[:1])
+        edges.update(rivals)
+        if one.path != "C" and not any(itself in out.edges(name) for name in file.symbols):
+            self._fails_to_build([out.node(CONTENT)])  # Each side may have removed one use.
+
+    def _import_own(self, one: Import, scope: Scope) -> None:
+        itself, importers = self._out.node(one.symbol.name), scope.part(_IMPORTERS)
+        exists = bool(self._project.files(scope))
+        self._links.own_imports[one.path] = exists
+        self._out.on_import.add(scope.part(_START))
+        self._links.edges[importers].add(shallow(itself))
+        if not self._file.is_test:
+            self._links.edges[importers].add(self._scope.part(_IMPORTERS))
+        if not exists and one.is_sure:
+            trail = [scope.part(_PACKAGE)]
+            self._problem("dangling-reference", one.symbol, one.symbol.line, one.path, trail)
+        if one.is_sure and self._scope in self._project.dependencies(scope):  # an import cycle
+            self._fails_to_build([shallow(itself), self._scope.part(_IMPORTERS)])
+
+    def _problem(
+        self, kind: str, user: Symbol, line: int, subject: str, trail: Iterable[Node], why: str = ""
+    ) -> None:
+        if self._is_built and (kind, user.name, subject, why) not in self._reported:
+            self._reported.add((kind, user.name, subject, why))
+            self._out.problem(kind, user, line, subject, trail, why)
+            self._fails_to_build([shallow(self._out.node(user.name)), *map(shallow, trail)])
+
+    def _fails_to_build(self, causes: Iterable[Node]) -> None:
+        """That fails every test of the package, and of those that import it."""
+        self._out.on_import.update(causes)
+
+
+def _is_run(ref: Ref) -> bool:
+    """Whether a reference in a variable's value does more at start-up than be stored."""
+    return not ref.later and ref.use in (Use.CALL, Use.PASSED, Use.WRITE)
+
+
+def _runs_on_start(symbol: Symbol) -> bool:
+    if symbol.kind != Kind.VARIABLE:
+        return symbol.name == "init"
+    return any(ref.use == Use.CALL and not ref.later for ref in symbol.refs)
+
+
+def _keeps_registry(library: Import) -> bool:
+    return library.path == "flag" or ANY_EXPORTED in vocabulary.methods_called_by(library.path)
+
+
+def _may_write(ref: Ref, variable: Definition) -> bool:
+    if ref.use == Use.WRITE:
+        return True
+    symbol = variable.symbol
+    if symbol.kind == Kind.CONSTANT or symbol.values[0][0] in vocabulary.MAKES_IMMUTABLE_VALUES:
+        return False
+    return ref.use == Use.CALL or (ref.use == Use.PASSED and ELEMENT not in ref.parts)
+
+
+def _misfit(ref: Ref, callee: Symbol) -> str:
+    if not (ref.call and callee.signature):
+        return ""
+    needed = ref.words[0] if ref.words else "0"
+    if needed != "0" and f"returns {needed}" not in callee.traits:
+        return f"needs {needed} result{'s' * (needed != '1')} from it"
+    return call_misfit(ref.call, callee.signature)

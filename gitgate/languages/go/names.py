@@ -1,0 +1,179 @@
+"""Follows a reference through packages, declared types, fields and embedding."""
+
+from typing import NamedTuple
+
+from gitgate.languages.facts import Kind
+from gitgate.languages.go.project import Definition, File, Import, Project, Scope
+from gitgate.languages.go.vocabulary import ELEMENT, INSTANCE, PREDECLARED, RESULT, UNKNOWN, Chain
+from gitgate.languages.interface import Node, member_node, node
+
+_DEEPEST = 40  # declarations that each take their type from the next
+
+
+class Missing(NamedTuple):
+    subject: str
+    places: tuple[Node, ...]  # where it could have been defined
+
+
+class Found(NamedTuple):
+    trail: tuple[Node, ...] = ()  # all that was consulted
+    named: Definition | None = None  # the one thing that it names
+    instance_of: Definition | None = None
+    package: Import | None = None  # it is this package, or comes from this library
+    variable: Definition | None = None  # the package-level one that it is, or is part of
+    missing: Missing | None = None
+
+
+def method_node(scope: Scope, name: str) -> Node:
+    """A method of an unknown type. Only its own package can call one that is not exported."""
+    return member_node(name if name[:1].isupper() else f"{name} in {scope.folder}")
+
+
+def demand_node(scope: Scope, name: str) -> Node:
+    """An interface asks for the method, which need not be called for that to matter."""
+    return method_node(scope, name).replace(".", ".<asked for> ", 1)
+
+
+class Names:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._found: dict[tuple[File, Chain], Found] = {}
+        self._members: dict[tuple[Node, str, bool], Found] = {}
+        self._depth = 0
+
+    def resolve(self, file: File, chain: Chain) -> Found:
+        if (found := self._found.get((file, chain))) is None:
+            if len(chain) == 1:
+                found = self._first(file, chain[0])
+            else:
+                found = self._next(file, self.resolve(file, chain[:-1]), chain[-1])
+            self._found[file, chain] = found
+        return found
+
+    def _first(self, file: File, name: str) -> Found:
+        if name == UNKNOWN:
+            return Found()
+        imports = self._project.imports(file)
+        if named := next((one for one in imports if one.name == name), None):
+            return Found((node(file.path, named.symbol.name),), package=named)
+        found = self._in_scope(file, file.scope, name)
+        if name in PREDECLARED:
+            return found._replace(missing=None)
+        if found.named or (not found.missing and self._project.is_readable(file.scope)):
+            return found
+        # The name may come from a dot import, or be a package that is not named as its path is.
+        for one in imports:
+            trail = (*found.trail, node(file.path, one.symbol.name))
+            if one.name == "." and one.scope:
+                other = self._in_scope(file, one.scope, name)
+                found = other if other.named or not other.missing else found
+                found = found._replace(trail=(*trail, *other.trail))
+            elif one.name == "." or self._may_be_misnamed(file, one):
+                found = found._replace(trail=trail, missing=None)
+        return found
+
+    def _may_be_misnamed(self, file: File, one: Import) -> bool:
+        if one.scope or not one.is_third_party or one.symbol.values[0][1]:
+            return False
+        return all(ref.parts[0] != one.name for s in file.symbols.values() for ref in s.refs)
+
+    def _in_scope(self, user: File, scope: Scope, name: str) -> Found:
+        trail, definitions = (scope.name(name),), self._project.definitions(scope, name, user)
+        if not definitions:
+            return Found(trail, missing=self._missing(scope, name))
+        first = definitions[0]
+        is_variable = first.symbol.kind in (Kind.VARIABLE, Kind.CONSTANT)
+        variable = first if is_variable and "const" not in first.symbol.traits else None
+        return Found(trail, _only(definitions), variable=variable)
+
+    def _missing(self, scope: Scope, name: str) -> Missing | None:
+        files = self._project.files(scope)
+        if not files or not self._project.is_readable(scope):
+            return None
+        return Missing(name, tuple(node(file.path, name) for file in files))
+
+    def _next(self, file: File, before: Found, step: str) -> Found:
+        named, package = before.named, before.package
+        rest = Found(before.trail, variable=before.variable, missing=before.missing)
+        if package and package.scope:
+            found = self._in_scope(file, package.scope, step)
+            found = found._replace(trail=before.trail + found.trail)
+            return found if package.is_sure else found._replace(named=None, missing=None)
+        if package and len(before.trail) == 1 and step.isidentifier():
+            return rest._replace(trail=before.trail * 2, package=package)
+        if step in (RESULT, INSTANCE) and named and named.symbol.kind == Kind.TYPE:
+            return rest._replace(instance_of=named)
+        if step == RESULT and named and _is_callable(named):
+            return rest._replace(instance_of=self._declared_type(named))
+        if step == INSTANCE and package and package.path == "testing":
+            return rest._replace(package=package)
+        if step in (RESULT, INSTANCE, ELEMENT) or (package and package.path == "testing"):
+            return rest
+        unknown = method_node(file.scope, step)
+        if (owner := self._type_of(before)) is None:
+            return rest._replace(trail=(*before.trail, unknown))
+        found = self._member(file, owner, step)
+        is_static = found.named and (
+            found.named.symbol.kind == Kind.FUNCTION or not _is_callable(found.named)
+        )
+        trail = before.trail + found.trail + (() if is_static else (unknown,))
+        return rest._replace(trail=trail, named=found.named, missing=rest.missing or found.missing)
+
+    def _type_of(self, found: Found) -> Definition | None:
+        named = found.named
+        if named and named.symbol.kind != Kind.TYPE and not _is_callable(named):
+            return self._declared_type(named)
+        return found.instance_of
+
+    def _declared_type(self, definition: Definition) -> Definition | None:
+        """Of a variable, a field, or a function's first result."""
+        if self._depth >= _DEEPEST or not definition.symbol.values:
+            return None
+        self._depth += 1
+        found = self._type_of(self.resolve(definition.file, definition.symbol.values[0]))
+        self._depth -= 1
+        return found
+
+    def _member(self, user: File, owner: Definition, name: str) -> Found:
+        key = owner.node, name, user.is_test and user.scope.folder == owner.file.scope.folder
+        if key not in self._members:
+            self._members[key] = self._search(user, owner, name)
+        return self._members[key]
+
+    def _search(self, user: File, owner: Definition, name: str) -> Found:
+        """A field or method, at the shallowest depth of embedding that has one."""
+        trail: list[Node] = []
+        places: list[Node] = []
+        level, seen, is_sure = [owner], {owner.node}, True
+        while level:
+            hits, deeper, is_closed = [], [], True
+            for holder in level:
+                scope, member = holder.file.scope, f"{holder.symbol.name}.{name}"
+                trail += scope.name(holder.symbol.name), scope.name(member)
+                hits += self._project.definitions(scope, member, user)
+                places += (node(file.path, member) for file in self._project.files(scope))
+                is_closed &= self._project.is_readable(scope)
+                for chain in holder.symbol.values:
+                    inner = self.resolve(holder.file, chain).named
+                    if inner and inner.symbol.kind == Kind.TYPE:
+                        deeper += [] if inner.node in seen else [inner]
+                        seen.add(inner.node)
+                        # `type B A` has the fields of A, but not all of its methods.
+                        is_closed &= "defined" not in holder.symbol.traits
+                    else:
+                        is_closed &= chain[0] in PREDECLARED and chain[0] != "error"
+            if hits:
+                return Found(tuple(trail), _only(hits) if is_sure else None)
+            level, is_sure = deeper, is_sure and is_closed
+        missing = Missing(f"{owner.symbol.name}.{name}", tuple(places))
+        return Found(tuple(trail), missing=missing if is_sure else None)
+
+
+def _only(definitions: list[Definition]) -> Definition | None:
+    is_single = len(definitions) == 1 and definitions[0].symbol.definitions == 1
+    return definitions[0] if is_single else None
+
+
+def _is_callable(definition: Definition) -> bool:
+    """A function, a method, or an interface's method."""
+    return definition.symbol.kind != Kind.TYPE and definition.symbol.signature is not None
