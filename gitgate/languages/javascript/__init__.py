@@ -1,19 +1,9 @@
 """TypeScript and JavaScript."""
 
-from gitgate.languages.facts import FileFacts
-from gitgate.languages.interface import Links, Rules, SourceTree
-from gitgate.languages.linking import FileLinks
+from gitgate.languages.interface import Rules
+from gitgate.languages.javascript.definitions import extract
+from gitgate.languages.javascript.linker import Linker
+from gitgate.languages.javascript.lockfiles import ECOSYSTEM
+from gitgate.languages.javascript.runners import narrow
 
-
-class _Placeholder:
-    def __init__(self, tree: SourceTree) -> None:
-        self._tree = tree
-
-    def link(self, path: str) -> Links:
-        return FileLinks(self._tree, path, False).links
-
-    def link_tree(self) -> Links:
-        return Links()
-
-
-RULES = Rules(lambda *_: FileFacts({}, "it is not supported"), _Placeholder, lambda *_: None)
+RULES = Rules(extract, Linker, narrow, ECOSYSTEM)

@@ -1,0 +1,381 @@
+"""Turns one file's references into edges and problems."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from gitgate.languages.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.interface import (
+    CONTENT,
+    EVERYTHING,
+    EXISTS,
+    IMPORTED,
+    OUTSIDE,
+    UNNAMED_MEMBER,
+    Links,
+    Node,
+    Problem,
+    SourceTree,
+    code_node,
+    folder_node,
+    member_node,
+    node,
+    package_node,
+    shallow,
+    split,
+)
+from gitgate.languages.javascript import suites
+from gitgate.languages.javascript.modules import is_declaration, join
+from gitgate.languages.javascript.names import EXPORTS, Found, Names, global_node, module_node
+from gitgate.languages.javascript.vocabulary import (
+    COMMONJS,
+    EXPORT,
+    IMPLICIT,
+    INSTANCE,
+    KEYS,
+    MODULE,
+    MUTATORS,
+    NODE_MODULES,
+    SUBPROCESSES,
+    TEST_PACKAGES,
+    TYPE,
+    UNKNOWN,
+    is_builtin,
+    marked,
+)
+from gitgate.languages.linking import FileLinks, is_unreadable
+from gitgate.languages.registry import language_of
+
+_IS_ASIDE = re.compile(r"(^|/)(examples?|bench(marks?)?|scripts)/").search
+_IS_TYPED = re.compile(r"\.[cm]?tsx?$").search
+_STYLES = (".css", ".scss", ".sass", ".less", ".styl")
+_IN_STYLES = re.compile(r"""(?:@(?:import|use|forward)\s+|url\(|from\s+)['"]?([\w./@-]+)""")
+_CALLS = (Use.CALL, Use.COMMAND)
+
+
+class Linker:
+    def __init__(self, tree: SourceTree) -> None:
+        self.tree, self.names = tree, Names(tree)
+
+    def link(self, path: str) -> Links:
+        return _File(self, path).link()
+
+    def link_tree(self) -> Links:
+        links, modules = Links(), self.names.modules
+        for folder, paths in modules.settings.items():
+            if any("sconfig" in posixpath.basename(path) for path in paths):
+                configs = modules.configs(folder)
+                links.edges[folder_node(folder)].update(node(p, CONTENT) for p in configs)
+            links.edges[suites.setup_node(folder)].update(suites.setup(self.names, folder))
+        return links
+
+    @cached_property
+    def globals(self) -> set[str]:
+        """The names that the repository declares for all of its files."""
+        own = (p for p in self.tree.sources if (of := language_of(p)) and of.name == "javascript")
+        return {name for path in own for name, _ in _globals(path, self.names.symbols(path))}
+
+
+def _globals(path: str, symbols: dict[str, Symbol]) -> Iterator[tuple[str, str]]:
+    """Each global name that a file declares or assigns, with the symbol that does so."""
+    is_script = not suites.is_test_file(path, symbols) and not any(
+        name.endswith(EXPORT)
+        or name.startswith(COMMONJS)
+        or (symbol.kind == Kind.IMPORT and symbol.values[0][0].startswith(MODULE))
+        for name, symbol in symbols.items()
+    )
+    for name, symbol in symbols.items():
+        if symbol.kind == Kind.EFFECT:
+            yield from ((declared, name) for declared in marked(symbol, "global"))
+            for ref in symbol.refs:
+                if ref.use == Use.WRITE and ref.parts[0] in ("globalThis", "window", "global"):
+                    yield from ((declared, name) for declared in ref.parts[1:2])
+        elif is_script and "." not in name and not is_builtin(plain := name.partition("@")[0]):
+            yield plain, name
+        elif is_script and is_declaration(path):
+            yield re.split("[.@]", name)[0], name
+
+
+class _File(FileLinks):
+    def __init__(self, linker: Linker, path: str) -> None:
+        self._linker, self._names = linker, linker.names
+        self._is_test = suites.is_test_file(path, linker.names.symbols(path))
+        super().__init__(linker.tree, path, self._is_test)
+        self._free: list[Problem] = []
+
+    def link(self) -> Links:
+        self.links.is_aside = self._is_test or bool(_IS_ASIDE(self.path))
+        self.links.edges[module_node(self.path)].add(self.node(EXISTS))
+        for name, owner in _globals(self.path, self.symbols):
+            self.links.edges[global_node(name)].add(self.node(owner))
+            if is_builtin(name) and is_declaration(self.path):
+                self._augments(owner)
+        for symbol in self.symbols.values():
+            scopes = tuple(marked(symbol, "in"))
+            if symbol.values:
+                self._alias(symbol)
+            for ref in symbol.refs:
+                self._reference(symbol, scopes, ref)
+            self._belongs(symbol)
+        for symbol in self.symbols.values():
+            self._runs(symbol)
+        for name, givers in self._names.starred(self.path).items():
+            if name + EXPORT not in self.symbols:
+                for file, stars in givers:
+                    self.edges(shallow(name + EXPORT)).update(
+                        stars, [shallow(node(file, name + EXPORT))]
+                    )
+        if "__mocks__/" in self.path:  # A runner puts it in place of the module of that name.
+            mocked = self.path.replace("__mocks__/", "")
+            package = posixpath.splitext(self.path.rpartition("__mocks__/")[2])[0]
+            for real in (module_node(mocked), package_node(package)):
+                self.links.edges[real].add(self.node(EVERYTHING))
+        if self._is_test:
+            suites.add_tests(self, self._names)
+        if self._free and not is_unreadable(self.tree, self.path):
+            self.links.checks.append(
+                lambda: (p for p in self._free if p.subject not in self._linker.globals)
+            )
+        return self.links
+
+    def _augments(self, name: str) -> None:
+        if not self._is_test:
+            home = folder_node(self.tree.package_of(self.path))
+            self.links.edges[home].add(shallow(self.node(name)))
+
+    def _alias(self, symbol: Symbol) -> None:
+        """An import, an export, another name for something, or a class's base."""
+        name, edges = symbol.name, self.edges(symbol.name)
+        for value in symbol.values:
+            if value[0].startswith(MODULE):
+                self._load(symbol, value[0], self.on_import)
+        if symbol.kind == Kind.TYPE:
+            return
+        found, as_type = (self._names.aliased(self.path, symbol, (), t) for t in (False, True))
+        is_passed_on = "." in name or name.endswith(EXPORT) or name[0] == "*" or name == COMMONJS
+        # To import a namespace is not yet to use all that is in it.
+        steps = (*found.trail, *as_type.trail, *map(member_node, found.rest))
+        edges.update(s for s in steps if is_passed_on or not s.endswith((EXPORTS, KEYS)))
+        if found.missing:
+            is_import = symbol.values[0][0].startswith(MODULE)
+            if is_import or found.missing != "member":
+                self._missing(symbol, Ref(symbol.values[0], symbol.line), found)
+            if is_import or not is_builtin(symbol.values[0][0]):
+                self.on_import.update(found.trail, [self.node(name)])
+        elif symbol.traits.count("imported") > 1 and len(set(symbol.values)) == 1:
+            self.problem("duplicate-definition", symbol, symbol.line, name, [self.node(name)])
+
+    def _load(self, user: Symbol, root: str, loader: set[Node]) -> None:
+        module, specifier = self._names.module(self.path, root), root.removeprefix(MODULE)
+        if module.is_own:
+            self.links.own_imports[specifier] = bool(module.paths)
+        is_erased = user.traits.count("erased") == user.definitions
+        package = [self.package(module.package)] if module.package else []
+        loader.update(package if not is_erased else ())
+        if module.anywhere_in is not None and user.kind == Kind.EFFECT:
+            loader.add(code_node(module.anywhere_in))
+        for path in module.paths:
+            if self.tree.facts(path) is None:
+                self._data(path)
+            elif not is_erased and not is_declaration(path):
+                loader.add(node(path, IMPORTED))
+                if loader is self.on_import:
+                    self.links.imports[path] = None
+
+    def _data(self, path: str) -> None:
+        """A style sheet brings those that it imports."""
+        files = [path]
+        for file in files:  # This grows.
+            content = self.file(file)
+            sheet = self.tree.read(file).decode(errors="replace") if file.endswith(_STYLES) else ""
+            for name in _IN_STYLES.findall(sheet):
+                folder, last = posixpath.split(join(posixpath.dirname(file), name))
+                options = (join(folder, f"{p}{last}{s}") for p in ("", "_") for s in ("", *_STYLES))
+                for other in filter(self.tree.files.__contains__, options):
+                    self.links.edges[content].add(self.file(other))
+                    files += [other] if other not in files else []
+
+    def _reference(self, user: Symbol, scopes: tuple[str, ...], ref: Ref) -> None:
+        root, edges = ref.parts[0], self.edges(user.name)
+        if root == UNKNOWN:
+            edges.add(member_node(ref.parts[1]))
+            return
+        found = self._names.resolve(self.path, scopes, ref.parts, ref.use == Use.NAMED)
+        target = self._names.symbol(found.target)
+        if INSTANCE in ref.parts:
+            if found.missing != "member" and not (target and "." in target.name):
+                return
+        elif root.startswith(MODULE):
+            is_static = user.name.startswith("<statement import")
+            self._load(user, root, self.on_import if is_static else edges)
+            if ref.use == Use.IMPORT:
+                found = self._only_loaded(root, found)
+        edges.update(member_node(member) for member in found.rest if member != "[]")
+        if target and target.kind == Kind.FUNCTION and "static" in target.traits:
+            edges.add(member_node(target.name.rpartition(".")[2]))  # A subclass may override it.
+        if target and ref.use in _CALLS and "class" in target.traits and not found.rest:
+            made = self._names.resolve(*self._constructor(found))
+            found = made.after(*found.trail) if made.target else found
+        is_checked = not ref.optional and "unchecked" not in user.traits
+        is_sure = is_checked and not found.rest
+        checked = ref if _IS_TYPED(self.path) else Ref(ref.parts, ref.line, ref.use)
+        self.use(user, checked, found.trail, found.target if is_sure else None)
+        if found.missing and is_checked and ref.use != Use.WRITE:
+            self._unresolved(user, ref, found)
+        if ref.use in _CALLS:
+            self._called(user, ref, found)
+        if "pure" not in user.traits and self._may_write(user, ref, found):
+            is_outside = found.missing == "name" and root != COMMONJS
+            if state := found.state or (OUTSIDE if is_outside and ref.use == Use.WRITE else None):
+                self.links.writes.add((self.node(user.name), state))
+
+    def _only_loaded(self, root: str, found: Found) -> Found:
+        paths = self._names.module(self.path, root).paths
+        if not paths or not all(map(self.tree.facts, paths)):
+            return found
+        return Found(tuple(step for step in found.trail if not split(step)[0]))
+
+    def _constructor(self, found: Found) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+        path, name = split(found.target or "")
+        return path, (), (name, INSTANCE, "constructor")
+
+    def _unresolved(self, user: Symbol, ref: Ref, found: Found) -> None:
+        """JavaScript may read a member that is not there. What an import lacks, it reports."""
+        is_typed = bool(_IS_TYPED(self.path))
+        if found.missing == "member" and not (is_typed or (ref.call and len(found.rest) == 1)):
+            return
+        binding = self.symbols.get(ref.parts[0])
+        if not binding or binding.kind != Kind.IMPORT or not self._names.aliased(self.path, binding).missing:
+            self._missing(user, ref, found)
+
+    def _missing(self, user: Symbol, ref: Ref, found: Found) -> None:
+        root = ref.parts[0]
+        if found.missing != "name":
+            subject = ".".join(part.removeprefix(MODULE) for part in ref.parts if part != INSTANCE)
+            if root.startswith(MODULE) and ref.parts[1:]:
+                subject = f"{'.'.join(ref.parts[1:])} from {root.removeprefix(MODULE)}"
+            places = (s[len("::<module ") : -1] for s in found.trail if s.startswith("::<module "))
+            files = [node(f"{p}{s}", EXISTS) for p in places for s in (".ts", ".tsx", ".js")]
+            trail = [*files, *(step.removesuffix(shallow("")) for step in found.trail)]
+            if "unchecked" not in user.traits:
+                self.problem("dangling-reference", user, ref.line, subject, trail)
+        elif self.node(root) in found.trail and not is_builtin(root):
+            trail = [step for step in found.trail if split(step)[0]]
+            itself = self.node(user.name)
+            self._free.append(Problem("dangling-reference", itself, ref.line, root, tuple(trail)))
+
+    def _called(self, user: Symbol, ref: Ref, found: Found) -> None:
+        edges = self.edges(user.name)
+        if found.target and "pure" not in user.traits:
+            self.links.calls.add((self.node(user.name), found.target))
+        if found.package in SUBPROCESSES:
+            if not self._names_its_program(user):
+                edges.add(code_node(self.tree.package_of(self.path)))
+        elif found.package and found.package not in TEST_PACKAGES | NODE_MODULES:
+            edges.add(UNNAMED_MEMBER)  # It may call the methods of what it is given.
+        elif ref.parts == ("eval",):
+            edges.add(self.node(EVERYTHING))
+
+    def _names_its_program(self, user: Symbol) -> bool:
+        """The graph links a file that is named; git runs none of the repository's code."""
+        homes = posixpath.dirname(self.path), self.tree.package_of(self.path)
+        words = [word for text in user.strings for word in text.split()]
+        return words[:1] == ["git"] or any(
+            self.tree.facts(join(home, word)) for word in words for home in homes
+        )
+
+    def _may_write(self, user: Symbol, ref: Ref, found: Found) -> bool:
+        if ref.use == Use.WRITE:
+            return True
+        state = self._names.symbol(found.state)
+        if not state or (state.kind != Kind.VARIABLE and "class" not in state.traits):
+            return False
+        if ref.use == Use.PASSED:
+            return state.kind == Kind.VARIABLE
+        is_doing = ref.use == Use.COMMAND or "runs" in user.traits or ref.parts[-1] in MUTATORS
+        return ref.use in _CALLS and bool(found.rest) and is_doing
+
+    def _belongs(self, symbol: Symbol) -> None:
+        """Links a member with its class or object, and an export with its file."""
+        name, itself = symbol.name, self.node(symbol.name)
+        owner_name, _, key = name.rpartition(".")
+        owner = self.symbols.get(owner_name)
+        if name[0] == "*" or name.partition(".")[0] == COMMONJS or name.endswith(EXPORT):
+            self.edges(EXPORTS).add(itself)
+        if name.endswith(KEYS):
+            self.edges(name).add(itself.removesuffix(KEYS))
+        if owner is None:
+            return
+        holder = self.node(owner_name)
+        if symbol.kind != Kind.DOC:
+            self.edges(name).add(holder)
+        if owner_name + KEYS in self.symbols:
+            self.edges(owner_name + KEYS).update(
+                [itself, *[itself + KEYS] * (name + KEYS in self.symbols)]
+            )
+            self.member(holder, f"this.{key}", itself)
+        if "class" in owner.traits:
+            self._member(owner, key, symbol)
+        elif "held" in symbol.traits:
+            self.edges(owner_name).add(itself)
+
+    def _member(self, owner: Symbol, key: str, symbol: Symbol) -> None:
+        holder, itself = self.node(owner.name), self.node(symbol.name)
+        classes, is_whole = self._names.lineage(self.path, owner)
+        is_error = [value[-1][-5:] for value in owner.values] == ["Error"]
+        is_called_unseen = key in IMPLICIT or not (is_whole or is_error)
+        if "held" in symbol.traits or ("method" in symbol.traits and is_called_unseen):
+            self.edges(owner.name).add(itself)
+        else:
+            self.member(holder, key, itself)
+        if key == "constructor" or "runs" in symbol.traits:
+            self.links.calls.add((holder, itself))
+        if symbol.kind != Kind.FUNCTION or key == "constructor":
+            return
+        overridden = [f"{base}.{key}" for base in classes[1:]]
+        self.edges(symbol.name).update(member + TYPE for member in overridden)
+        base = next((member for member in overridden if self._names.symbol(member)), None)
+        inherited = self._names.symbol(base)
+        if base and symbol.signature and inherited and inherited.signature:
+            # TypeScript lets an override take fewer parameters, but not need more.
+            needed = sum(parameter.required for parameter in symbol.signature.parameters)
+            given = inherited.signature
+            if needed > len(given.parameters) and not given.any_positional:
+                detail = "needs more arguments than the method that it overrides"
+                self.problem("signature", symbol, symbol.line, inherited.name, [base], detail)
+
+    def _runs(self, symbol: Symbol) -> None:
+        """What runs on import concerns every importer, unless it just makes or stores a value."""
+        itself, traits = self.node(symbol.name), symbol.traits
+        if "ambient" in traits:
+            self._augments(symbol.name)
+        elif "hook" in traits or marked(symbol, "test"):
+            self.on_import.update([] if self._is_test else [itself])
+        elif symbol.kind == Kind.EFFECT:
+            self.links.loads[itself] = itself
+            if "acts" in traits or "stores" not in traits or not self._stores(symbol):
+                self.on_import.add(itself)
+        elif "runs" in traits and (
+            symbol.kind != Kind.VARIABLE or "held" not in traits or "static" in traits
+        ):
+            self.links.loads[itself] = itself
+            if "pure" not in traits and "." not in symbol.name and symbol.name not in self._used:
+                self.on_import.add(
+                    itself
+                )  # Nothing wants its value, so it is there for its effect.
+
+    def _stores(self, statement: Symbol) -> bool:
+        """Whether it fills a variable of the repository, whose readers then reach it."""
+        scopes = tuple(marked(statement, "in"))
+        targets = [r for r in statement.refs if r.use in (Use.WRITE, Use.COMMAND)]
+        first = [ref for ref in targets if ref.line == statement.line][:1]
+        states = (self._names.resolve(self.path, scopes, ref.parts).state for ref in first)
+        is_written = any((self.node(statement.name), s) in self.links.writes for s in states)
+        return is_written and statement.definitions == 1
+
+    @cached_property
+    def _used(self) -> set[str]:
+        symbols = self.symbols.values()
+        refs = {ref.parts[0] for symbol in symbols for ref in symbol.refs}
+        return {COMMONJS, *refs, *(value[0] for symbol in symbols for value in symbol.values)}

@@ -1,0 +1,257 @@
+"""Which files a specifier names, by the rules of Node, TypeScript and the bundlers together."""
+
+import json
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from gitgate.languages.interface import SourceTree
+from gitgate.languages.javascript.vocabulary import NODE_MODULES
+from gitgate.trees import folders_above
+
+DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
+_SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".d.ts", ".json")
+_SOURCES_OF = {
+    ".js": (".ts", ".tsx", ".d.ts"),
+    ".jsx": (".tsx",),
+    ".mjs": (".mts", ".d.mts"),
+    ".cjs": (".cts", ".d.cts"),
+}
+_STEM = re.compile(r"(/index)?(\.d)?\.([cm]?[jt]s|[jt]sx)$")
+_BUILT = re.compile(r"^(\./)?(dist|lib|build|out)/((esm?|cjs|types)/)?")
+_NOT_JSON = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*")|,(?=\s*[}\]])')
+RUNNER_CONFIG = re.compile(r"(vitest|jest|vite)\.([\w-]+\.)*(config|workspace)(\.[\w-]+)*\.\w+")
+
+
+class Module(NamedTuple):
+    paths: tuple[str, ...] = ()  # more than one where tools or conditions differ
+    places: tuple[str, ...] = ()  # where it was looked for
+    package: str = ""
+    is_own: bool = False  # it points into the repository
+    anywhere_in: str | None = None  # a folder, if its file cannot be told
+
+
+def stem_of(path: str) -> str:
+    return _STEM.sub("", path)
+
+
+def is_declaration(path: str) -> bool:
+    return path.endswith((".d.ts", ".d.mts", ".d.cts"))
+
+
+def join(folder: str, *relative: str) -> str:
+    joined = posixpath.normpath(posixpath.join(folder, *relative))
+    return "" if joined == "." else joined
+
+
+def table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def texts(value: Any) -> Iterator[str]:
+    """Every string among the values of some JSON."""
+    pending = [value]
+    while pending:
+        if isinstance(one := pending.pop(), str):
+            yield one
+        elif isinstance(one, dict | list):
+            pending += reversed(list(one.values()) if isinstance(one, dict) else one)
+
+
+def read_json(tree: SourceTree, path: str) -> dict[str, Any]:
+    """With comments and trailing commas; empty if it is missing or malformed."""
+    content = tree.read(path).decode("utf-8-sig", errors="replace")
+    try:
+        return table(json.loads(_LAST_COMMA.sub(r"\1", _NOT_JSON.sub(r"\1", content))))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _mapped(patterns: Mapping[str, Any], name: str) -> list[str] | None:
+    """The targets of the key that fits best, as in `exports` and `paths`."""
+    if name in patterns:
+        return list(texts(patterns[name]))
+    for key in sorted(patterns, key=lambda key: (-key.find("*"), -len(key))):
+        before, star, after = key.partition("*")
+        if star and name.startswith(before) and name[len(before) :].endswith(after):
+            middle = name[len(before) :].removesuffix(after)
+            return [target.replace("*", middle) for target in texts(patterns[key])]
+    return None
+
+
+class Modules:
+    def __init__(self, tree: SourceTree) -> None:
+        self._tree = tree
+        self.json = cache(lambda path: read_json(tree, path))
+        self.resolve = cache(self._resolve)
+        self.configs = cache(self._configs)
+        self._declared = cache(self._find_declared)
+
+    @cached_property
+    def settings(self) -> dict[str, list[str]]:
+        """By folder, the files that configure packages, the compiler and the test runners."""
+        found = defaultdict(list)
+        for path in self._tree.files:
+            if "config" in path or path.endswith("package.json") or "vitest." in path:
+                folder, _, name = path.rpartition("/")
+                is_json = re.fullmatch(r"(package|[tj]sconfig.*)\.json", name)
+                found[folder] += [path] if is_json or RUNNER_CONFIG.fullmatch(name) else []
+        return dict(found)
+
+    @cached_property
+    def _packages(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for folder in self.settings:
+            if isinstance(name := self._manifest(folder).get("name"), str):
+                found[name].append(folder)
+        return found
+
+    def _manifest(self, folder: str) -> dict[str, Any]:
+        return self.json(posixpath.join(folder, "package.json"))
+
+    def _find_declared(self, folder: str) -> dict[str, tuple[str, str]]:
+        """Each dependency that holds in a folder: where it is declared, and as what."""
+        declared = dict(self._declared(posixpath.dirname(folder))) if folder else {}
+        for group in DEPENDENCIES:
+            versions = table(self._manifest(folder).get(group))
+            declared |= {name: (folder, str(version)) for name, version in versions.items()}
+        return declared
+
+    def _configs(self, folder: str) -> list[str]:
+        """The nearest tsconfig files, each before those that it extends."""
+        own = [p for p in self.settings.get(folder, ()) if re.search(r"[tj]sconfig[^/]*$", p)]
+        found = sorted(own, key=len)
+        for path in found:  # This grows.
+            here = posixpath.dirname(path)
+            for parent in reversed(list(texts(self.json(path).get("extends")))):
+                module = self._local(here, parent) if parent[:1] == "." else None
+                module = module or self._of_package(here, parent) or Module()
+                defaults = (f"{place}/tsconfig.json" for place in module.places)
+                options = (p for p in (*module.paths, *defaults) if p in self._tree.files)
+                found += [p for p in options if p.endswith(".json") and p not in found][:1]
+        is_root = any(re.search(r"(^|/)[tj]sconfig\.json$", path) for path in own)
+        return found if is_root or not folder else found + self.configs(posixpath.dirname(folder))
+
+    def _resolve(self, folder: str, specifier: str) -> Module:
+        specifier = specifier[:1] + re.split(r"[?#]", specifier[1:])[0]
+        if "*" in specifier:
+            fixed = posixpath.dirname(specifier.partition("*")[0])
+            if specifier.startswith(("./", "../")):
+                return Module(anywhere_in=join(folder, fixed))
+            owner = self._of_package(folder, fixed) if fixed else None
+            home = self._tree.package_of(f"{owner.places[0] if owner else folder}/*".lstrip("/"))
+            return Module(anywhere_in=home)
+        if re.match(r"\.\.?(/|$)", specifier):
+            return self._local(folder, specifier)
+        if ":" in specifier:
+            return Module(package=specifier.removeprefix("node:").partition("/")[0])
+        name = _package_name(specifier)
+        aliased = self._by_paths(folder, specifier) or self._by_imports(folder, specifier)
+        if aliased and aliased.paths:
+            return aliased
+        if name in NODE_MODULES:
+            return Module(package=name)
+        if own := self._of_package(folder, specifier):
+            return own
+        if name in self._declared(folder):
+            return Module(package=name)
+        return aliased or self._guess(folder, specifier)
+
+    def _files(self, place: str, is_nested: bool = False) -> tuple[str, ...]:
+        stem, suffix = posixpath.splitext(place)
+        sources = (stem + other for other in _SOURCES_OF.get(suffix, ()))
+        options = (place, *sources, *(place + other for other in _SUFFIXES))
+        found = tuple(filter(self._tree.files.__contains__, options))
+        if not found and not is_nested:
+            entries = [*texts(self._manifest(place).get("main")), "index"]
+            found = next(filter(None, (self._files(join(place, e), True) for e in entries)), ())
+        return found
+
+    def _local(self, folder: str, *relative: str) -> Module:
+        places = tuple(join(folder, one) for one in relative)
+        paths = next(filter(None, map(self._files, places)), ())
+        return Module(paths or self._unbuilt(places[0]), places, is_own=True)
+
+    def _unbuilt(self, place: str) -> tuple[str, ...]:
+        """The source of what a build would put at `place`."""
+        home = self._tree.package_of(place)
+        relative, is_built = _BUILT.subn("", f"{place[len(home) :].lstrip('/')}/")
+        stem = stem_of(f"/{relative.rstrip('/')}")[1:]
+        return self._files(join(home, "src", stem)) if is_built else ()
+
+    def _by_paths(self, folder: str, specifier: str) -> Module | None:
+        options = [
+            (posixpath.dirname(path), table(self.json(path).get("compilerOptions")))
+            for path in self.configs(folder)
+        ]
+        bases = [join(home, url) for home, own in options for url in texts(own.get("baseUrl"))]
+        failed = None
+        for home, own in options:
+            patterns = table(own.get("paths"))
+            if targets := _mapped(patterns, specifier):
+                for base in (*bases, home):
+                    if (module := self._local(base, *targets)).paths:
+                        return module
+                failed = failed or (None if "*" in patterns else module)
+        found = (self._local(base, specifier) for base in bases)
+        return next((module for module in found if module.paths), failed)
+
+    def _by_imports(self, folder: str, specifier: str) -> Module | None:
+        home = self._tree.package_of(posixpath.join(folder, "*"))
+        targets = _mapped(table(self._manifest(home).get("imports")), specifier)
+        own = [target for target in targets or () if target.startswith(".")]
+        return self._entries(home, own) if own else None
+
+    def _entries(self, home: str, targets: list[str]) -> Module:
+        modules = [self._local(home, target) for target in targets]
+        paths = sorted(dict.fromkeys(p for one in modules for p in one.paths), key=is_declaration)
+        return Module(tuple(paths), tuple(p for one in modules for p in one.places), is_own=True)
+
+    def _of_package(self, folder: str, specifier: str) -> Module | None:
+        name = _package_name(specifier)
+        where, version = self._declared(folder).get(name, ("", ""))
+        homes = self._packages.get(name, [])
+        if version.startswith(("file:", "link:", "portal:")):
+            homes = [h for h in [join(where, version.partition(":")[2])] if h in self.settings]
+        if not homes or version.startswith("npm:"):
+            return None
+        home = max(homes, key=lambda h: (len(posixpath.commonprefix([h, folder])), -len(h)))
+        manifest, subpath = self._manifest(home), f".{specifier[len(name) :]}"
+        if (exports := manifest.get("exports")) is not None:
+            has_subpaths = any(key.startswith(".") for key in table(exports))
+            targets = _mapped(exports if has_subpaths else {".": exports}, subpath)
+            if not targets:
+                return Module((), (home,), name, is_own=True)
+        elif subpath == ".":
+            fields = ("source", "main", "module", "types")
+            targets = list(texts([manifest.get(field) for field in fields])) or ["index"]
+        else:
+            targets = [subpath]
+        module = self._entries(home, targets)
+        paths = module.paths
+        if all(map(is_declaration, paths)):
+            paths = (*self._files(join(home, "src", subpath)), *paths)
+        return Module(paths, (home, *module.places), name, True, None if paths else home)
+
+    def _guess(self, folder: str, specifier: str) -> Module:
+        """Nothing declares it, so it may be an alias that a bundler's or a runner's code sets."""
+        above = list(folders_above(posixpath.join(folder, "*")))
+        configs = (p for f in above for p in self.settings.get(f, ()) if "sconfig" not in p)
+        if not re.match(r"@/|[~#$/]", specifier) and not any(
+            re.search(rb"\b(alias|moduleNameMapper|modulePaths|moduleDirectories)\b", content)
+            for content in map(self._tree.read, configs)
+        ):
+            return Module(package=_package_name(specifier))
+        home = self._tree.package_of(posixpath.join(folder, "*"))
+        rest, is_rooted = re.subn(r"^[@~]?/+", "", specifier)
+        if is_rooted and (module := self._local(home, f"src/{rest}", rest)).paths:
+            return module
+        return Module(package=_package_name(specifier), anywhere_in=home)
+
+
+def _package_name(specifier: str) -> str:
+    return "/".join(specifier.split("/")[: 2 if specifier.startswith("@") else 1])

@@ -1,0 +1,288 @@
+"""What a dotted name stands for, through imports, re-exports, namespaces, objects and classes."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from gitgate.languages.facts import Kind, Symbol, Use
+from gitgate.languages.interface import (
+    CONTENT,
+    EVERYTHING,
+    IMPORTED,
+    Node,
+    SourceTree,
+    code_node,
+    member_node,
+    node,
+    package_node,
+    shallow,
+    split,
+)
+from gitgate.languages.javascript.modules import Module, Modules, is_declaration, stem_of
+from gitgate.languages.javascript.references import Parts
+from gitgate.languages.javascript.vocabulary import (
+    COMMONJS,
+    EXPORT,
+    IMPLICIT,
+    INSTANCE,
+    KEYS,
+    MODULE,
+    TYPE,
+    marked,
+)
+from gitgate.languages.linking import is_unreadable, symbols_of
+from gitgate.languages.registry import language_of
+from gitgate.languages.roles import Role, role_of
+
+EXPORTS = "<exports>"  # all that a file exports
+_LONGEST = 60  # steps from one alias to the next
+
+
+class Found(NamedTuple):
+    trail: tuple[Node, ...] = ()  # all that the name's user depends on
+    target: Node | None = None  # the definition, where there is just one
+    rest: Parts = ()  # the members of the target that could not be followed
+    state: Node | None = None  # what an assignment to the name changes
+    missing: str = ""  # "name", "export" or "member", where it is sure not to be there
+    package: str = ""
+
+    def after(self, *trail: Node) -> "Found":
+        return Found((*trail, *self.trail), *self[1:])
+
+
+def module_node(place: str) -> Node:
+    """Reaches the coming and going of each file that a specifier for `place` could name."""
+    return node("", f"<module {re.sub(':+', ':', stem_of(place))}>")
+
+
+def global_node(name: str) -> Node:
+    return node("", f"<global {name}>")
+
+
+def _either(options: list[Found]) -> Found:
+    if len(options) == 1:
+        return options[0]
+    best = min(options, key=lambda found: (bool(found.missing), not found.target))
+    return best._replace(trail=tuple(step for found in options for step in found.trail))
+
+
+class Names:
+    def __init__(self, tree: SourceTree) -> None:
+        self.tree, self.modules = tree, Modules(tree)
+        self.symbols = cache(lambda path: symbols_of(tree, path))
+        self.starred = cache(self._starred)
+        self._is_commonjs = cache(self._has_commonjs)
+        self._written = cache(self._find_written)
+        self._known: dict[tuple[str, Parts, Parts, bool], Found] = {}
+        self._depth = 0
+
+    def symbol(self, target: Node | None) -> Symbol | None:
+        path, name = split(target or "")
+        return self.symbols(path).get(name)
+
+    def module(self, path: str, root: str) -> Module:
+        return self.modules.resolve(posixpath.dirname(path), root.removeprefix(MODULE))
+
+    def resolve(self, path: str, scopes: Parts, parts: Parts, is_type: bool = False) -> Found:
+        key = path, scopes, parts, is_type
+        if (found := self._known.get(key)) is not None:
+            return found
+        if self._depth > _LONGEST:
+            return Found((node(path, EVERYTHING),))
+        self._known[key] = Found()  # for an alias of itself
+        self._depth += 1
+        found = self._known[key] = self._resolve(path, scopes, parts, is_type)
+        self._depth -= 1
+        return found
+
+    def aliased(self, path: str, symbol: Symbol, rest: Parts = (), is_type: bool = False) -> Found:
+        scopes, values = tuple(marked(symbol, "in")), dict.fromkeys(symbol.values)
+        return _either([self.resolve(path, scopes, (*value, *rest), is_type) for value in values])
+
+    def _resolve(self, path: str, scopes: Parts, parts: Parts, is_type: bool) -> Found:
+        root, rest = parts[0], parts[1:]
+        if root.startswith(MODULE):
+            return self._imported(path, root, rest, is_type)
+        if root == COMMONJS and self._is_commonjs(path):
+            return self._commonjs(path, rest, is_type)
+        tried: list[Node] = []
+        for scope in (*scopes, ""):
+            if found := self._declared(path, scope + root, rest, is_type):
+                return found.after(*tried) if tried else found
+            tried.append(node(path, scope + root + TYPE * is_type))
+        if root in ("globalThis", "window", "global", "self") and rest:
+            tried.append(global_node(rest[0]))
+        return Found((*tried, node(path, root), global_node(root)), rest=rest, missing="name")
+
+    def _declared(self, path: str, name: str, rest: Parts, is_type: bool) -> Found | None:
+        symbols = self.symbols(path)
+        symbol, itself = symbols.get(name), node(path, name)
+        if name + TYPE in symbols and (not symbol or (is_type and not rest)):
+            is_merged = symbol is not None and "class" in symbol.traits
+            return Found((itself + TYPE, *[itself] * is_merged), itself + TYPE, rest)
+        if symbol is None:
+            return None
+        if symbol.kind == Kind.IMPORT:
+            return self.aliased(path, symbol, rest, is_type).after(shallow(itself))
+        if "class" in symbol.traits and rest:
+            return self._inherited(path, symbol, rest)
+        if INSTANCE in rest[:1]:
+            return Found()
+        if rest and (inner := self._declared(path, f"{name}.{rest[0]}", rest[1:], is_type)):
+            is_alias = shallow(f"{itself}.{rest[0]}") in inner.trail
+            is_own = symbol.kind == Kind.VARIABLE and not is_alias
+            return (inner._replace(state=itself) if is_own else inner).after(itself)
+        trail = [itself, *([itself + KEYS] if name + KEYS in symbols else [])]
+        missing = ""
+        if rest and {"object", "enum"}.intersection(symbol.traits):
+            trail.append(f"{itself}.{rest[0]}")
+            is_closed = "open" not in symbol.traits and name not in self._written(path)
+            missing = "member" if is_closed and _is_plain(rest[0]) else ""
+        return Found(tuple(trail), itself, rest, itself, missing)
+
+    def _find_written(self, path: str) -> set[str]:
+        """The objects to which a file's code may add members."""
+        refs = (ref for symbol in self.symbols(path).values() for ref in symbol.refs)
+        given = (ref.parts for ref in refs if ref.use in (Use.WRITE, Use.PASSED))
+        return {".".join(parts[:end]) for parts in given for end in range(1, len(parts) + 1)}
+
+    def lineage(self, path: str, symbol: Symbol) -> tuple[list[Node], bool]:
+        """A class and its ancestors, and whether that is all of them."""
+        classes = [node(path, symbol.name)]
+        while symbol.values:
+            base = self.aliased(path, symbol)
+            parent = self.symbol(base.target)
+            if not (base.target and parent) or base.rest or base.target in classes:
+                return classes, False
+            if "class" not in parent.traits:
+                return classes, False
+            path, symbol = split(base.target)[0], parent
+            classes.append(base.target)
+        return classes, all(s and "open" not in s.traits for s in map(self.symbol, classes))
+
+    def _inherited(self, path: str, symbol: Symbol, rest: Parts) -> Found:
+        classes, is_whole = self.lineage(path, symbol)
+        itself, is_static = classes[0], rest[0] != INSTANCE
+        rest = rest[rest[0] in (INSTANCE, "prototype") :]
+        if rest[:1] == ("super",):
+            classes, rest = classes[1:], rest[1:] or ("constructor",)
+        trail, state = [itself], itself if is_static else None
+        for owner in classes if rest else ():
+            trail.append(member := f"{owner}.{rest[0]}")
+            if found := self._declared(*split(member), rest[1:], False):
+                return found._replace(state=state).after(*trail)
+            own = self.symbol(owner)
+            is_whole &= not self.symbol(owner + TYPE) and bool(own and "indexed" not in own.traits)
+            is_whole &= split(owner)[1] not in self._written(split(owner)[0])
+        is_missing = is_whole and rest and _is_plain(rest[0])
+        return Found(tuple(trail), None, rest, state, "member" if is_missing else "")
+
+    def _imported(self, path: str, root: str, rest: Parts, is_type: bool) -> Found:
+        module = self.module(path, root)
+        trail = [*map(module_node, module.places)]
+        trail += [package_node(module.package)] if module.package else []
+        if module.anywhere_in is not None:
+            return Found((*trail, code_node(module.anywhere_in)), rest=rest)
+        if not module.paths:
+            missing = "export" if module.is_own else ""
+            files = (node(place, CONTENT) for place in module.places)
+            return Found((*trail, *files), None, rest, None, missing, module.package)
+        if "?" in root:  # A bundler makes something else of it: its text, a URL, a worker.
+            return Found(tuple(node(p, n) for p in module.paths for n in (CONTENT, EVERYTHING)))
+        found = _either([self._exported(file, rest, is_type) for file in module.paths])
+        return found.after(*trail)
+
+    def _exported(self, path: str, rest: Parts, is_type: bool) -> Found:
+        if self.tree.facts(path) is None:
+            is_code = role_of(path) == Role.SOURCE and not language_of(path)
+            unseen = (code_node(self.tree.package_of(path)), member_node("*")) if is_code else ()
+            return Found((node(path, CONTENT), *unseen), rest=rest)
+        whole = Found((node(path, EXPORTS),), rest=rest)
+        if is_unreadable(self.tree, path):
+            return whole.after(node(path, IMPORTED), node(path, EVERYTHING))
+        if rest and (found := self._by_name(path, rest, is_type)):
+            return found
+        consulted = [shallow(node(path, rest[0] + EXPORT))] if rest else []
+        if self._is_commonjs(path):
+            is_interop = rest[:1] == ("default",) and f"{COMMONJS}.default" not in self.symbols(
+                path
+            )
+            return self._commonjs(path, rest[is_interop:], is_type).after(*consulted)
+        if not rest or not _is_plain(rest[0]):
+            return whole
+        files, unknown = self._star_closure(path)
+        consulted += (shallow(node(file, rest[0] + EXPORT)) for file in files)
+        consulted += (node(file, f"{COMMONJS}.{rest[0]}") for file in files)
+        if unknown and rest[0] != "default":
+            options = [self.aliased(file, star, rest, is_type) for file, star in unknown]
+            stars = (shallow(node(file, star.name)) for file, star in unknown)
+            return _either(options)._replace(missing="").after(*consulted, *stars)
+        if is_declaration(path):  # It exports what it declares, with or without the word.
+            return (self._declared(path, rest[0], rest[1:], is_type) or whole).after(*consulted)
+        if COMMONJS in self._written(path):  # in a branch or a wrapper
+            return Found((*consulted, node(path, EVERYTHING)), rest=rest)
+        return Found(tuple(consulted), missing="export")
+
+    def _by_name(self, path: str, rest: Parts, is_type: bool) -> Found | None:
+        if found := self._declared(path, rest[0] + EXPORT, rest[1:], is_type):
+            return found
+        givers = self.starred(path).get(rest[0], ())
+        options = [self._declared(f, rest[0] + EXPORT, rest[1:], is_type) for f, _ in givers]
+        if not options:
+            return None
+        return _either(list(filter(None, options))).after(shallow(node(path, rest[0] + EXPORT)))
+
+    def _has_commonjs(self, path: str) -> bool:
+        return any(name.partition(".")[0] == COMMONJS for name in self.symbols(path))
+
+    def _commonjs(self, path: str, rest: Parts, is_type: bool) -> Found:
+        name, shell = ".".join((COMMONJS, *rest[:1])), node(path, COMMONJS)
+        if rest and (found := self._declared(path, name, rest[1:], is_type)):
+            return found.after(shallow(shell), *[shell] * (COMMONJS + KEYS in self.symbols(path)))
+        if found := self._declared(path, COMMONJS, rest, is_type):
+            if not rest:
+                return found.after(node(path, EXPORTS))
+            return found.after(node(path, name))
+        is_missing = rest and _is_plain(rest[0]) and COMMONJS not in self._written(path)
+        trail = node(path, EXPORTS), shell, node(path, name)
+        return Found(trail, None, rest, shell, "member" if is_missing else "")
+
+    def _stars(self, path: str) -> Iterable[Symbol]:
+        return (symbol for name, symbol in self.symbols(path).items() if name[:1] == "*")
+
+    def _star_closure(self, path: str) -> tuple[list[str], list[tuple[str, Symbol]]]:
+        """The files whose exports a file passes on, and the stars whose names cannot be listed."""
+        files, unknown = [path], []
+        for file in files:  # This grows.
+            for star in self._stars(file):
+                paths = self.module(file, star.values[0][0]).paths
+                known = [p for p in paths if self._can_list(p)]
+                files += [p for p in known if p not in files]
+                unknown += [] if paths and len(known) == len(paths) else [(file, star)]
+        return files, unknown
+
+    def _can_list(self, path: str) -> bool:
+        facts = self.tree.facts(path)
+        return bool(facts and not facts.unreadable and not self._is_commonjs(path))
+
+    def _starred(self, path: str) -> dict[str, list[tuple[str, tuple[Node, ...]]]]:
+        """For each name that comes by `export *`: the files that give it, and the stars between."""
+        found: dict[str, list[tuple[str, tuple[Node, ...]]]] = {}
+        ways: list[tuple[str, tuple[Node, ...]]] = [(path, ())]
+        seen = {path}
+        for file, way in ways:  # This grows.
+            for name in self.symbols(file) if way else ():
+                if name.endswith(EXPORT) and "." not in name and name != f"default{EXPORT}":
+                    found.setdefault(name.removesuffix(EXPORT), []).append((file, way))
+            for star in self._stars(file):
+                others = [p for p in self.module(file, star.values[0][0]).paths if p not in seen]
+                seen.update(others)
+                ways += [(other, (*way, shallow(node(file, star.name)))) for other in others]
+        return found
+
+
+def _is_plain(member: str) -> bool:
+    """Whether it is a name that only a definition can provide."""
+    return member not in IMPLICIT and member not in ("*", "[]", INSTANCE, "prototype", "name")

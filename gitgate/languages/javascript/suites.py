@@ -1,0 +1,94 @@
+"""Which files are tests, and what each test runs with: hooks, set-up files and snapshots."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from gitgate.languages.facts import Kind, Symbol, Use
+from gitgate.languages.interface import EVERYTHING, Node, node
+from gitgate.languages.javascript.modules import RUNNER_CONFIG, is_declaration, table, texts
+from gitgate.languages.javascript.names import Names
+from gitgate.languages.javascript.vocabulary import COMMONJS, EXPORT, MUTATORS, TEST, marked
+from gitgate.languages.linking import FileLinks
+from gitgate.trees import folders_above
+
+_IS_NAMED_TEST = re.compile(r"([._-]test|\.spec|\.test-d|(^|/)test)\.\w+$").search
+_IS_AMONG_TESTS = re.compile(r"(^|/)(__tests__/|test/|test-[^/]*$)").search
+_IS_FIXTURE = re.compile(r"(^|/)_*(fixtures?|mocks)_*/").search
+_PRELOADED = re.compile(r"(?:--import|--require|--loader|-r)[= ]['\"]?([^\s'\"]+)")
+
+
+def is_test_file(path: str, symbols: dict[str, Symbol]) -> bool:
+    if is_declaration(path):
+        return False
+    if _IS_NAMED_TEST(path) or any(name.endswith(TEST) for name in symbols):
+        return True
+    # Jest and Node run every file in their folders; one that exports something is a helper.
+    is_helper = any(name.endswith(EXPORT) or name.startswith(COMMONJS) for name in symbols)
+    return bool(_IS_AMONG_TESTS(path)) and not is_helper and not _IS_FIXTURE(path)
+
+
+def setup_node(folder: str) -> Node:
+    return node("", f"<test set-up of {folder or '.'}>")
+
+
+def setup(names: Names, folder: str) -> Iterator[Node]:
+    """A folder's runner configuration, and the files that this has the runner load."""
+    paths = names.modules.settings[folder]
+    configs = [path for path in paths if RUNNER_CONFIG.fullmatch(posixpath.basename(path))]
+    manifest = names.modules.json(posixpath.join(folder, "package.json"))
+    named = list(texts(manifest.get("jest")))
+    named += _PRELOADED.findall(" ".join(texts(table(manifest.get("scripts")))))
+    for path in configs:
+        yield node(path, EVERYTHING)
+        named += texts(names.modules.json(path)) if path.endswith(".json") else ()
+        for symbol in names.symbols(path).values():
+            named += symbol.strings if re.search("(?i)setup|environment", symbol.name) else ()
+    for text in named:
+        specifier = "./" + text.removeprefix("<rootDir>/")
+        files = names.modules.resolve(folder, specifier).paths
+        yield from (node(file, EVERYTHING) for file in files)
+
+
+def add_tests(file: FileLinks, names: Names) -> None:
+    """A test with no name that a runner would know is its file, as are those made by other code."""
+    folder, name = posixpath.split(file.path)
+    shared = [setup_node(f) for f in folders_above(file.path) if f in names.modules.settings]
+    for snapshot in (
+        posixpath.join(folder, "__snapshots__", f"{name}.snap"),
+        f"{file.path}.snapshot",
+    ):
+        shared.append(file.file(snapshot))
+    statements = [s for s in file.symbols.values() if s.kind == Kind.EFFECT]
+    around = [(s, "".join(marked(s, "in")[:1])) for s in statements if "ambient" not in s.traits]
+    prepared = {state for s, _ in around for state in _changed_by(file, names, s)}
+
+    def add(title: str, symbol: Symbol) -> None:
+        scopes = {"", *marked(symbol, "in")}
+        before = (file.node(s.name) for s, scope in around if scope in scopes)
+        file.test(title, [file.node(symbol.name), *before, *shared])
+
+    for symbol in file.symbols.values():
+        # What a test leaves in a variable that no hook resets, a later test may need.
+        left = _changed_by(file, names, symbol) - prepared if marked(symbol, "test") else set()
+        for title in marked(symbol, "test"):
+            add("" if left else title, symbol)
+        for state in left:
+            file.links.edges[state].add(file.node(symbol.name))
+        if "acts" in symbol.traits:
+            add("", symbol)
+    included = [path for path in file.links.imports if is_test_file(path, names.symbols(path))]
+    if included:
+        file.test("", [*(node(path, EVERYTHING) for path in included), *shared])
+    if not file.links.tests or ((facts := file.tree.facts(file.path)) and facts.unreadable):
+        file.test("", [file.node(EVERYTHING), *shared])
+
+
+def _changed_by(file: FileLinks, names: Names, symbol: Symbol) -> set[Node]:
+    """The file's own variables that a symbol assigns or fills."""
+    scopes = tuple(marked(symbol, "in"))
+    refs = (
+        r for r in symbol.refs if r.use == Use.WRITE or (r.parts[0] and r.parts[-1] in MUTATORS)
+    )
+    states = (names.resolve(file.path, scopes, ref.parts).state for ref in refs)
+    return {state for state in states if state and state.startswith(file.node(""))}
