@@ -92,7 +92,7 @@ def served(trial):
 def test_the_target_moves_at_each_step(served):
     served.agent.git("config", "protocol.version", "0")  # It cannot fetch what was a tip just now.
     there = f"real -C {served.team.colleague.path}"
-    race = f"{there} pull -q --rebase && {there} push -q"
+    race = f"(unset GIT_INDEX_FILE; {there} pull -q --rebase && {there} push -q)"
     # Between two contacts with the remote, one moment is as good as another.
     for step in served.steps(fetch=[0], ls_remote=[1, 2], push=[0]):
         done = served.land(f"[ $step = {step} ]", race)
