@@ -4,7 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from fnmatch import filter as matching
-from functools import cache
+from functools import cache, cached_property
 
 from gitgate.graph.changes import Change, Delta
 from gitgate.graph.crossings import crossings
@@ -71,6 +71,7 @@ class Graph:
         self.callees: dict[Node, set[Node]] = defaultdict(set)
         self._evaluated: set[Node] = set()
         self._read_files: set[str] = set()
+        self._users_of: dict[Node, list[Node]] = {}
         self._callers: dict[Node, set[Node]] = defaultdict(set)
         self._writers: dict[Node, set[Node]] = defaultdict(set)
         self._plain_steps = cache(self._find_plain_steps)
@@ -115,6 +116,41 @@ class Graph:
             self.callees[caller].add(callee)
         for writer, state in links.writes:
             self._writers[state].add(writer)
+
+    @cached_property
+    def modules(self) -> dict[Node, Node]:
+        """For what each file does on import, the node by which importers reach that."""
+        return {n: node(split(n)[0], IMPORTED) for n in self.edges if n.endswith(ON_IMPORT)}
+
+    @cached_property
+    def gates_by_end(self) -> dict[Node, list[tuple[Node, Node]]]:
+        """For each end of a weak edge, the other end and the target."""
+        gates = defaultdict(list)
+        for trigger, holder, target in self.gates:
+            gates[trigger].append((holder, target))
+            gates[holder].append((trigger, target))
+        return gates
+
+    @cached_property
+    def sure_users(self) -> dict[Node, list[Node]]:
+        users = defaultdict(list)
+        for source, targets in self.edges.items():
+            for target in targets:
+                users[target].append(source)
+        for on_import, imported in self.modules.items():
+            users[on_import].append(imported)
+        return users
+
+    def users_by(self, end: Callable[[Gate], Node]) -> Callable[[Node], list[Node]]:
+        """Reverse edges, with each weak edge taken as a sure one from one of its ends."""
+        weak, sure = defaultdict(list), self.sure_users
+        for gate in self.gates:
+            weak[gate.target].append(end(gate))
+        return lambda n: [*sure.get(n, ()), *weak.get(n, ())]
+
+    @cached_property
+    def users(self) -> Callable[[Node], list[Node]]:
+        return self.users_by(lambda gate: gate.holder)
 
     def plainly_used(self, start: Node) -> set[Node]:
         """What running `start` calls, and the values that those read, with no weak edge between."""
@@ -186,6 +222,8 @@ class Graph:
     def _link_file(self, delta: Delta, change: Change) -> None:
         path, role = change.path, role_of(change.path)
         observers = self.readers.of(path, is_known_read=path in self._read_files)
+        if role == Role.DATA:
+            observers = self.readers.past_folders(path, observers, self._users_so_far)
         if change.is_passive or role in (Role.POLICY, Role.UNTESTED):
             pass
         elif change.kind == "lockfile" or role in (Role.MANIFEST, Role.CONFIG):
@@ -197,6 +235,12 @@ class Graph:
         for observer in (*observers, *(node(split(n)[0], ON_IMPORT) for n in statements)):
             self.edges[observer].add(change.node)
         self.folders |= {o: folder for o in observers if (folder := folder_of(o)) is not None}
+
+    def _users_so_far(self, used: Node) -> list[Node]:
+        if used not in self._users_of:
+            found = [source for source, targets in self.edges.items() if used in targets]
+            self._users_of[used] = found + [g.trigger for g in self.gates if g.target == used]
+        return self._users_of[used]
 
     def _configured(self, path: str, role: Role) -> set[Node]:
         folder = posixpath.dirname(path)

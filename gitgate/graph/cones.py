@@ -45,28 +45,13 @@ class Cones:
         self.graph = graph
         self._deltas = deltas
         self._walks: dict[Node, tuple[dict[_Place, _Place], Iterator[_Place]]] = {}
-        self._gates: dict[Node, list[tuple[Node, Node]]] = defaultdict(list)
-        users: dict[Node, list[Node]] = defaultdict(list)
-        for trigger, holder, target in graph.gates:
-            self._gates[trigger].append((holder, target))
-            self._gates[holder].append((trigger, target))
-            users[target].append(holder)
-        for source, targets in graph.edges.items():
-            for target in targets:
-                users[target].append(source)
-        self._modules = {
-            n: node(split(n)[0], IMPORTED) for n in graph.edges if n.endswith(ON_IMPORT)
-        }
-        for on_import, imported in self._modules.items():
-            users[on_import].append(imported)
+        self._gates, self._modules, users = graph.gates_by_end, graph.modules, graph.users
         # Taking every weak edge as sure gives the most that could observe each delta.
-        bounds = [closure(delta.changes, lambda n: users.get(n, ())) for delta in deltas]
+        bounds = [closure(delta.changes, users) for delta in deltas]
         # A definition that runs all the changes on import may fail there, for every importer.
         self._risky = {n for n in graph.loads if graph.edges.get(n)}
         self._risky.intersection_update(*bounds)
-        failing = closure(
-            (node(split(n)[0], ON_IMPORT) for n in self._risky), lambda n: users.get(n, ())
-        )
+        failing = closure((node(split(n)[0], ON_IMPORT) for n in self._risky), users)
         self._possible = set.intersection(*bounds) | failing
         self._context = self._risky | (self._modules.keys() & failing.union(*bounds))
         active = (

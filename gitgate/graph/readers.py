@@ -3,10 +3,12 @@
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from gitgate.graph.snapshot import Snapshot
+from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import Node, folder_node, node
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, is_documentation, role_of
@@ -50,6 +52,31 @@ class Readers:
         mentions = self._mentions.get(posixpath.basename(path), {}).items()
         return [reader for text, symbols in mentions if _names(text, path) for reader in symbols]
 
+    def past_folders(
+        self, path: str, readers: set[Node], users: Callable[[Node], Iterable[Node]]
+    ) -> set[Node]:
+        """A constant that holds a folder leads its users only to the files that they name in it."""
+        if not self.by_name(path):
+            return readers
+        direct = self._naming(path, Role.DATA, folders=False)[0]
+        pending, found = list(readers), set()
+        seen = set(pending)
+        for reader in pending:  # This grows.
+            symbol = self._tree.symbol(reader)
+            if reader in direct or not symbol or _LISTS_FOLDER & _words(symbol):
+                found.add(reader)
+            elif reader not in readers and self._names_a_file(symbol):
+                continue
+            elif symbol.kind in (Kind.VARIABLE, Kind.CONSTANT):
+                pending += (new := set(users(reader)) - seen)
+                seen |= new
+            else:
+                found.add(reader)
+        return found
+
+    def _names_a_file(self, symbol: Symbol) -> bool:
+        return any(posixpath.basename(text) in self._by_name for text in symbol.strings)
+
     def plainly_naming(self, path: str) -> set[Node]:
         """The symbols that name a file by path, glob or folder, as no mere word does."""
         return self._naming(path, Role.INERT)[0]
@@ -90,7 +117,7 @@ class Readers:
         self._tree.prepare(self._tree.sources)
         for path in self._tree.sources:
             for name, symbol in self._tree.symbols(path).items():
-                words = {part for ref in symbol.refs for part in ref.parts}
+                words = _words(symbol)
                 texts = [word for text in symbol.strings for word in _paths_in(text)]
                 if "with_suffix" in words:
                     texts += [f"*{text}" for text in symbol.strings if text.startswith(".")]
@@ -118,11 +145,11 @@ class Readers:
                 paths[name].append(path)
         return paths
 
-    def _naming(self, path: str, role: Role) -> tuple[set[Node], bool]:
+    def _naming(self, path: str, role: Role, folders: bool = True) -> tuple[set[Node], bool]:
         """The symbols that may name a file, and whether any of them plainly does."""
         named: set[Node] = set()
         is_convincing = False
-        for place in (path, *filter(None, folders_above(path))):
+        for place in (path, *filter(None, folders_above(path) if folders else ())):
             last = place.rpartition("/")[2]
             dotted = self._mentions.get(place.replace("/", "."), {})  # as for `importlib.resources`
             for text, symbols in (
@@ -144,6 +171,10 @@ class Readers:
     def _touches_files(self, reader: Node) -> bool:
         symbol = self._tree.symbol(reader)
         return symbol is not None and any(_TOUCHES_FILES.intersection(r.parts) for r in symbol.refs)
+
+
+def _words(symbol: Symbol) -> set[str]:
+    return {part for ref in symbol.refs for part in ref.parts}
 
 
 def _paths_in(text: str) -> list[str]:

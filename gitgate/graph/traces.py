@@ -4,7 +4,6 @@ A trace settles which function bodies a test ran. It says nothing of the constan
 of new overrides, or of results computed earlier, on import or into a cache.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from gitgate.graph.build import Graph, closure
 from gitgate.graph.changes import Change, Delta
 from gitgate.graph.cones import Cones
 from gitgate.languages.facts import Kind
-from gitgate.languages.interface import IMPORTED, ON_IMPORT, Node, node, shallow, split
+from gitgate.languages.interface import IMPORTED, Node, node, shallow
 from gitgate.trees import folders_above
 
 
@@ -31,21 +30,14 @@ def exposed(graph: Graph, delta: Delta, on_import: Collection[str] | None) -> se
     bodies = {n for n, change in delta.changes.items() if _is_only_a_body(change)}
     hidden = {n for n in bodies if n in graph.unseen}
     seeds = (delta.changes.keys() - bodies - set(map(shallow, bodies))) | hidden
-    users: dict[Node, list[Node]] = defaultdict(list)
-    for source, targets in graph.edges.items():
-        for target in targets:
-            users[target].append(source)
-        if source.endswith(ON_IMPORT):
-            users[source].append(node(split(source)[0], IMPORTED))
-    for trigger, _, target in graph.gates:
-        users[target].append(trigger)
+    users = graph.users_by(lambda gate: gate.trigger)
 
     def is_seen(symbol: Node) -> bool:
         found = graph.main.symbol(symbol)
         return found is not None and found.kind == Kind.FUNCTION and symbol not in graph.unseen
 
     def spread(start: Collection[Node]) -> set[Node]:
-        return closure(start, lambda n: users.get(n, ()) if n in start or not is_seen(n) else ())
+        return closure(start, lambda n: users(n) if n in start or not is_seen(n) else ())
 
     seeds |= _observing(graph, delta, delta.changes, graph.unseen)
     # What ran on import has left its results in variables, classes and modules.

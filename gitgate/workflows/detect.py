@@ -21,6 +21,7 @@ _OTHERS = (
     ("Cargo.toml", "cargo test", "cargo fetch --locked"),
     ("go.mod", "go test ./...", "go mod download"),
     ("gradlew", "./gradlew test", "./gradlew dependencies"),
+    ("mvnw", "./mvnw test", "./mvnw dependency:resolve"),
     ("pom.xml", "mvn test", "mvn dependency:resolve"),
     ("Gemfile", "bundle exec rake test", "bundle install"),
     ("composer.json", "composer test", "composer install"),
@@ -59,7 +60,8 @@ def detect_tests(root: Path) -> Verifier | None:
         return Verifier(f"{python} {arguments}", "cone")
     for name, command, setup in _OTHERS:
         if (root / name).exists():
-            return Verifier(command, setup=setup)
+            is_seen_into = name not in ("Gemfile", "composer.json")
+            return Verifier(command, "cone" if is_seen_into else None, setup=setup)
     makefile = root / "Makefile"
     has_rule = makefile.is_file() and re.search(rb"(?m)^test\s*:", makefile.read_bytes())
     return Verifier("make test") if has_rule else None

@@ -1,5 +1,6 @@
 """What a Python file runs on import, whom its code calls, and what shared state that writes."""
 
+import re
 from itertools import pairwise
 
 from gitgate.languages.facts import Kind, Ref, Symbol, Use
@@ -9,6 +10,7 @@ from gitgate.languages.python.names import Is, Names, Resolution, Value
 from gitgate.languages.python.vocabulary import CALLED, DOC, ITEM, LOAD, SELF, SHAPE, STEPS
 
 _CALLS = (Use.CALL, Use.COMMAND, Use.DECORATOR)
+_COMPARES = re.compile(r"__(lt|le|gt|ge|eq|ne|hash|repr|str|bool)__")
 _RUN_BY_A_CALL: tuple[str, ...] = ("__new__", "__init__", "__post_init__")
 
 
@@ -77,7 +79,8 @@ class Effects:
         if ref.use == Use.PASSED and symbol.kind == Kind.TYPE:
             return user.kind == Kind.EFFECT and not self._is_test_code
         if ref.use == Use.PASSED:
-            is_object = any(value[-1] == CALLED for value in symbol.values) or symbol.entries
+            made = (value for value in symbol.values if value[-1] == CALLED)
+            is_object = symbol.entries or not all(self._is_a_marker(state, v) for v in made)
             on_import = user.kind == Kind.EFFECT or (
                 user.kind == Kind.LOAD and not self._is_test_code
             )
@@ -98,6 +101,17 @@ class Effects:
         return last not in ("setter", "deleter") and not vocabulary.HARMLESS_COMMAND.fullmatch(
             f".{last}"
         )
+
+    def _is_a_marker(self, state: Value, made: tuple[str, ...]) -> bool:
+        """Whether an object's class only compares and prints, and so keeps nothing."""
+        kinds = self._names.resolve(state.path, made[:-1]).values
+        if len(kinds) != 1 or not self._names.is_class(kind := next(iter(kinds))):
+            return False
+        classes, outside, _ = self._names.hierarchy(kind)
+        members = self._names.members(kind.path)[kind.name]
+        own = [(short, member) for short, member in members.items() if "@" not in short]
+        is_plain = all(m.kind == Kind.FUNCTION and _COMPARES.fullmatch(short) for short, m in own)
+        return bool(own) and is_plain and len(classes) == 1 and not outside
 
     def _fills_its_object(self, method: Value) -> bool:
         """Whether a method, or one that it calls on `self`, adds to a collection on `self`."""

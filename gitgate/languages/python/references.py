@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
 from textwrap import dedent
 
 from msgspec.structs import replace
@@ -12,23 +11,26 @@ from tree_sitter import Node
 
 from gitgate.languages.facts import Call, Ref, Use
 from gitgate.languages.python import syntax, vocabulary
+from gitgate.languages.python.reflection import (
+    SEQUENCES,
+    origin_of,
+    reflected,
+    takes_its_subject,
+    texts_of,
+)
 from gitgate.languages.python.syntax import STRINGS, bare, chain, pattern
 from gitgate.languages.python.vocabulary import (
     ANNOTATED,
     CALLED,
     GIVEN,
     ITEM,
-    STAND_IN,
     STEPS,
     UNKNOWN,
 )
 from gitgate.languages.syntax import UnreadableError, items, line_of, text
 from gitgate.languages.syntax import field as child_of
 
-_DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
 _TEMPLATE_MEMBER = re.compile(r"\{[^{}]*\}")
-_SPLITS_A_NAME = re.compile(r"""(split|partition)\(["'][.:]["']""")  # as "module:name" is
-_SEQUENCES = ("list", "tuple", "set", "expression_list")
 _SPLATS = ("list_splat", "dictionary_splat")
 _CATCHES_MISSING = re.compile(
     r"Import|ModuleNotFound|NameError|AttributeError|Exception|^except\s*:"
@@ -121,34 +123,10 @@ class References:
                 self._assign(child, origin=self._origin(value) if value else origin)
 
     def _texts(self, node: Node) -> list[str]:
-        """What an expression's text can be; for a list, the text of each item."""
-        node = bare(node)
-        if node.type in _SEQUENCES:
-            return [word for item in items(node) for word in self._texts(item)]
-        if node.type == "identifier" and text(node) in self._scopes[-1].texts:
-            return list(self._scopes[-1].texts[text(node)])
-        if chain(node) == ("sys", "executable"):
-            return ["python"]
-        return [written if (written := pattern(node)) != "*" else self._origin(node)]
+        return texts_of(node, self._scopes[-1].texts)
 
     def _origin(self, node: Node) -> str:
-        """GIVEN where an expression only passes text on; `*` where it may make new text."""
-        node = bare(node)
-        if node.type == "conditional_expression" or node.type in _SEQUENCES:
-            parts = items(node)[:: 2 if node.type == "conditional_expression" else 1]
-            return GIVEN if all("*" not in word for p in parts for word in self._texts(p)) else "*"
-        names = chain(node)
-        calls = {name for name, after in pairwise(names) if after == CALLED}
-        if _SPLITS_A_NAME.search(text(node)):
-            calls -= {"split", "rsplit", "partition", "rpartition"}
-        is_made = (
-            names[0] == UNKNOWN or "__name__" in names or not calls <= vocabulary.PASSES_TEXT_ON
-        )
-        inherited = self._scopes[-1].texts.get(names[0], ()) if not set(names[1:]) - STEPS else ()
-        handed = syntax.arguments(node)[0] if node.type == "call" and len(names) == 2 else ()
-        if is_made or any("*" in word for word in inherited) or "*" in map(self._origin, handed):
-            return "*"
-        return GIVEN
+        return origin_of(node, self._scopes[-1].texts)
 
     def _name(self, node: Node, use: Use) -> None:
         parts = chain(node)
@@ -194,48 +172,17 @@ class References:
         how = use if use in (Use.COMMAND, Use.DECORATOR) else Use.CALL
         self._add(Ref(parts, line_of(node), how, call, words=tuple(words)))
         self._visit_within(callee, Use.READ)
-        if positional and self._reflect(parts, positional, keywords):
-            positional = positional[1:]
+        for ref in reflected(parts, positional, keywords, self._scopes[-1].texts):
+            self._add(ref)
+        if positional and takes_its_subject(parts, positional):
+            subject = positional.pop(0)
+            if bare(subject).type not in STRINGS:
+                self._visit_within(subject, Use.READ)
         if (index := _TYPE_ARGUMENT.get(parts[-1], len(positional))) < len(positional):
             self.visit(positional.pop(index), Use.NAMED)
         handed = Use.READ if parts[0] in vocabulary.BUILTINS else Use.PASSED
         for argument in (*positional, *keywords.values()):
             self.visit(argument, handed)
-
-    def _reflect(
-        self, callee: tuple[str, ...], given: list[Node], keywords: dict[str, Node]
-    ) -> bool:
-        """Reads `getattr` and mocks as the references they are. True if that took `given[0]`."""
-        callee = ("setattr",) if callee == ("object", "__setattr__") else callee
-        name, line = callee[-1], line_of(given[0])
-        patches = name == "patch" or callee[-2:] in (("patch", "object"), ("patch", "dict"))
-        patches |= name in ("setattr", "delattr", "spy") and len(callee) > 1
-        lenient = "create" in keywords or "raising" in keywords
-        for stand_in in (*given[1:], *keywords.values()) if patches else ():
-            self._add(Ref(chain(stand_in), line, Use.LOOKUP, words=(STAND_IN,)))
-        if patches and _DOTTED.fullmatch(target := pattern(given[0])):
-            top, *rest = target.split(".")
-            self._add(Ref((f":{top}", *rest), line, Use.PATCHED, optional=lenient))
-            return True
-        owner = chain(given[0])
-        if callee in (("dir",), ("vars",)):
-            self._add(Ref(owner, line, Use.LOOKUP, words=("__dir__",)))
-            return False
-        builtin = callee in (("getattr",), ("hasattr",), ("setattr",), ("delattr",))
-        if len(given) < 2 or not (builtin or (patches and name not in ("patch", "dict"))):
-            return False
-        writes = builtin and name in ("setattr", "delattr")
-        for word in self._texts(given[1]):
-            if word.isidentifier():
-                use = Use.WRITE if writes else Use.READ if builtin else Use.PATCHED
-                optional = lenient or name == "hasattr" or (builtin and len(given) > 2)
-                self._add(Ref((*owner, word), line, use, optional=optional))
-            elif writes:
-                self._add(Ref((*owner, ITEM), line, Use.WRITE))
-            else:
-                self._add(Ref(owner, line, Use.LOOKUP, words=(word,)))
-        self._visit_within(given[0], Use.READ)
-        return True
 
     def _keyword(self, node: Node, use: Use) -> None:
         self._visit_field(node, "value", use)
@@ -308,7 +255,7 @@ class References:
             self.visit(child)
 
     def _loop_variable(self, variable: Node, source: Node) -> None:
-        if variable.type == "identifier" and bare(source).type in _SEQUENCES:
+        if variable.type == "identifier" and bare(source).type in SEQUENCES:
             self.bind(text(variable), (UNKNOWN,), self._texts(source))
         else:
             self._assign(variable, origin=self._origin(source))
