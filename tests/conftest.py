@@ -1,5 +1,6 @@
 """Real repositories, a bare remote on disk, and the real command."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -43,6 +44,12 @@ BREAKING = {
 def policy(command=PYTEST, **keys):
     lines = [f"{key} = {json.dumps(value)}" for key, value in {"command": command, **keys}.items()]
     return {".gitgate.toml": "\n".join(["[verifiers.tests]", *lines, ""])}
+
+
+def pytest_configure(config):
+    """The commands under test write no bytecode, and would each compile gitgate again."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(config.rootpath / "gitgate", quiet=1)
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,9 @@ import pytest
 import scenario as scenarios
 from conftest import Clone, kinds
 
+from gitgate.cli.documents import report_document
 from gitgate.git.repo import Repo
+from gitgate.graph.snapshot import Snapshots
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import check
 
@@ -23,9 +25,12 @@ def test_scenario(path, tmp_path):
     scenario, clone = scenarios.load(path), Clone(tmp_path / "repo")
     clone.path.mkdir()
     scenarios.build(scenario, clone.path)
-    answer = clone.check("--target", "main")
+    repo = Repo.discover(clone.path)
+    trees = Snapshots(repo)
+    report = check(establish(repo, Request(target="main")), trees)
+    answer = report_document(report)
     assert answer["verdict"] in scenario["verdict"], answer["findings"]
-    assert answer["exit"] == EXIT_CODES[answer["verdict"]]
+    assert report.exit_code == EXIT_CODES[answer["verdict"]]
     if "finding" in scenario:
         assert scenario["finding"] in kinds(answer)
     assert [test for test in scenario.get("selects", []) if not selects(answer, test)] == []
@@ -34,5 +39,5 @@ def test_scenario(path, tmp_path):
     for finding in answer["findings"]:
         assert finding["commit"] == drift
         assert finding["path"] and finding["line"] >= 1 and finding["chain"], finding
-    swapped = check(establish(Repo.discover(clone.path), Request(head="main", target="work")))
+    swapped = check(establish(repo, Request(head="main", target="work")), trees)
     assert swapped.verdict == answer["verdict"]
