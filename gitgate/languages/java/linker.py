@@ -1,0 +1,222 @@
+"""Turns a file's symbols into edges, tests and problems."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from gitgate.languages.facts import Kind, Ref, Symbol
+from gitgate.languages.interface import (
+    CONTENT,
+    EVERYTHING,
+    IMPORTED,
+    Links,
+    Node,
+    SourceTree,
+    code_node,
+    folder_node,
+    member_node,
+    node,
+    shallow,
+)
+from gitgate.languages.java import collection, vocabulary
+from gitgate.languages.java.chains import INJECTS, INSPECTS, Walk, assigners
+from gitgate.languages.java.classes import MAKES_LAMBDA, MANAGED, link_type
+from gitgate.languages.java.declarations import MODULE, PACKAGE, SHAPE, STRAY
+from gitgate.languages.java.project import WILDCARDS, File, Project, Type, global_node, owner_of
+from gitgate.languages.java.references import LAMBDA, TEXT
+from gitgate.languages.linking import FileLinks
+
+_CLASS_NAME = re.compile(r"(?<![\w.])(?:[a-z]\w*\.)+[A-Z][\w$]*")
+_SERVICES = "META-INF/services/"
+_is_wiring = re.compile(
+    r"(^|/)(resources|webapp)/.*\.(xml|properties|ya?ml|factories|imports)$|(^|/)testng\w*\.xml$"
+).search
+
+
+def _by_name(name: str) -> Node:
+    """Reaches the class that a text names, whenever there is one."""
+    return global_node(f"<class {name.replace('$', '.')}>")
+
+
+class JavaLinker:
+    def __init__(self, tree: SourceTree) -> None:
+        self._project = Project(tree)
+
+    def link(self, path: str) -> Links:
+        return _FileLinker(self._project.files[path]).out.links
+
+    def link_tree(self) -> Links:
+        """Resources name classes for a service loader or a framework to construct."""
+        links, tree = Links(), self._project.tree
+        for path in tree.files:
+            service = path.partition(_SERVICES)[2]
+            if not service and not _is_wiring(path):
+                continue
+            names = _CLASS_NAME.findall(re.sub("#.*", "", tree.read(path).decode(errors="replace")))
+            user = folder_node(tree.package_of(path))
+            if service in self._project.declaring:
+                user = global_node(f"<providers of {service}>")
+                links.edges[user].add(node(path, CONTENT))
+                links.files.add(path)
+            links.edges[user].update(map(_by_name, names))
+        return links
+
+
+class _FileLinker:
+    def __init__(self, file: File) -> None:
+        self._file, self._project = file, file.project
+        is_test_code = collection.is_test_code(file.path)
+        self.out = out = FileLinks(file.project.tree, file.path, is_test_code)
+        self._edges, self._module = out.links.edges, out.tree.package_of(file.path)
+        self._walks: dict[tuple[object, ...], Walk] = {}
+        if is_test_code:
+            self._edges[collection.all_test_code(self._module)].add(out.node(EVERYTHING))
+        if file.is_unreadable:
+            name = file.qualified(collection.stem(file.path))
+            self._edges[global_node(name)].add(out.node(IMPORTED))
+            if is_test_code:
+                out.test("", [out.node(EVERYTHING)])
+        for own in file.types.values():
+            self._declare(own)
+            tests = collection.test_methods(own)
+            link_type(out, own, tests)
+            collection.link_tests(out, own, tests)
+        for symbol in file.symbols.values():
+            self._link(symbol)
+
+    def _declare(self, own: Type) -> None:
+        name = self._file.qualified(own.name)
+        self._edges[_by_name(name)].add(own.reflected)
+        self._edges[own.reflected].add(global_node(f"<providers of {name}>"))
+        if own.outer:
+            return
+        self._edges[global_node(name)].add(shallow(own.header))
+        for other in self._project.declaring[name]:
+            if other is not self._file:
+                rival = other.node(own.name)
+                if posixpath.dirname(other.path) == posixpath.dirname(self._file.path):
+                    line = own.symbol.line
+                    self.out.problem("duplicate-definition", own.symbol, line, name, [rival])
+                if self.out.tree.package_of(other.path) == self._module:
+                    self._edges[own.header].add(shallow(rival))
+
+    def _link(self, symbol: Symbol) -> None:
+        out, name, types = self.out, symbol.name, self._file.types
+        itself, owner = out.node(name), types.get(name) or types.get(owner_of(name))
+        if symbol.kind == Kind.IMPORT:
+            self._import(symbol)
+        elif name == PACKAGE and symbol.refs:
+            self._edges[global_node(f"<package {self._file.package}>")].add(itself)
+        elif name == MODULE:
+            self._edges[folder_node(posixpath.dirname(out.path))].add(itself)
+            self._provide(symbol)
+        elif name == STRAY:
+            out.on_import.add(itself)
+        if symbol.kind == Kind.ATTRIBUTE:
+            return
+        edges, user = self._edges[itself], out.symbols[name.partition("@")[0]]
+        edges.update([owner.header] if owner else [])
+        if "twice" in symbol.traits:
+            out.problem("duplicate-definition", user, symbol.line, user.name, [out.node(user.name)])
+        for ref in symbol.refs:
+            edges.update(self._widened(ref))
+            if ref.parts[0] not in (LAMBDA, TEXT):
+                self._use(symbol, user, owner, ref)
+        for text in symbol.strings:
+            if found := _CLASS_NAME.match(text):
+                edges.add(_by_name(found[0]))
+                edges.update(
+                    [member_node(text.partition("#")[2].partition("(")[0])] * ("#" in text)
+                )
+
+    def _use(self, symbol: Symbol, user: Symbol, owner: Type | None, ref: Ref) -> None:
+        links, itself = self.out.links, self.out.node(symbol.name)
+        key = (owner, ref.parts, ref.use, ref.optional, ref.words)
+        if (walk := self._walks.get(key)) is None:
+            walk = self._walks[key] = Walk(self._file, owner, ref)
+        edges = self._edges[itself]
+        edges.update(walk.trail)
+        for library in walk.libraries:
+            edges.add(self.out.package(library))
+            edges.update([INSPECTS] * (not vocabulary.is_incurious(f"{library}.")))
+            edges.update([INJECTS] * bool(vocabulary.is_container(library)))
+        links.constants += [(self.out.node(user.name), ref.line, one) for one in walk.constants]
+        links.calls.update((itself, callee) for callee in walk.callees)
+        links.writes.update((itself, state) for state in walk.written)
+        is_computed = any(".new()" not in callee for callee in walk.callees)
+        if owner and is_computed and itself in links.loads:  # Any use of the class runs it.
+            self._edges[owner.header].add(itself)
+        for field in walk.assigned if ".new()" in symbol.name else ():
+            self._edges[assigners(field)].add(itself)
+        if walk.problem and owner:
+            kind, subject, detail = walk.problem
+            trail = [step.removesuffix(SHAPE).removesuffix(shallow("")) for step in walk.trail]
+            self.out.problem(kind, user, ref.line, subject, trail, detail)
+
+    def _widened(self, ref: Ref) -> Iterator[Node]:
+        """What reflection, a framework or a subprocess may reach."""
+        parts = ref.parts
+        if parts[0] == LAMBDA:
+            yield MAKES_LAMBDA
+        elif parts[0] == TEXT and parts[1] in vocabulary.FINDS_MEMBER:
+            yield member_node(parts[2])
+        elif parts[0] == TEXT and "*" in parts[2]:
+            yield from self._computed_class(parts[2])
+        elif parts[0] == TEXT:
+            yield _by_name(parts[2])
+        if not vocabulary.RUNS_ANYTHING.isdisjoint(parts) or {"getRuntime", "exec"} <= {*parts}:
+            yield from (code_node(self._module), MANAGED, INJECTS, member_node("*"))
+        if not vocabulary.LISTS_METHODS.isdisjoint(parts):
+            yield member_node("*")
+        if not vocabulary.INSPECTS.isdisjoint(parts):
+            yield INSPECTS
+
+    def _computed_class(self, pattern: str) -> Iterator[Node]:
+        """Any implementation of a type that is held; or any class that fits the name."""
+        yield INJECTS
+        if pattern.startswith("*"):
+            yield code_node(self._module)
+            return
+        package = pattern.partition("*")[0].rpartition(".")[0]
+        for name, files in self._project.declaring.items():
+            if fnmatchcase(name, pattern):
+                yield _by_name(name)
+            if name.rpartition(".")[0] == package:  # for the classes that have gone
+                yield from (code_node(posixpath.dirname(file.path)) for file in files)
+
+    def _provide(self, module: Symbol) -> None:
+        for names in module.values:
+            service, *providers = (self._project.find(self._file, None, name) for name in names)
+            user = service.type.reflected if service.type else self.out.node(MODULE)
+            self._edges[user].update(found.type.reflected for found in providers if found.type)
+            self.out.edges(MODULE).update(n for one in (service, *providers) for n in one.trail)
+
+    def _import(self, symbol: Symbol) -> None:
+        project, edges = self._project, self.out.edges(symbol.name)
+        is_wildcard = "wildcard" in symbol.traits
+        if is_wildcard:
+            self.out.edges(WILDCARDS).add(self.out.node(symbol.name))
+        for (target,) in symbol.values:
+            if is_wildcard and (target in project.packages or target.startswith("module.")):
+                self.out.links.own_imports |= (
+                    {f"{target}.*": True} if "module." not in target else {}
+                )
+                continue
+            is_member = "static" in symbol.traits and not is_wildcard
+            holder, _, member = target.rpartition(".") if is_member else (target, "", "")
+            found = project.qualified(self._file, holder)
+            trail, is_missing, is_found = list(found.trail), found.is_missing, bool(found.type)
+            if found.type and is_member:
+                lineage = found.type.lineage
+                trail += (shallow(one.node(member)) for one in lineage)
+                trail += (one.node(f"{member}(){SHAPE}") for one in lineage)
+                is_found = any(member in (*t.fields, *t.methods, *t.nested) for t in lineage)
+                is_missing = not is_found and not found.type.may_have(member)
+            # An import that nothing uses only has to name something.
+            edges.update(step for step in trail if not step.endswith("@reflected"))
+            if found.type or project.is_own(target):
+                self.out.links.own_imports[target] = is_found
+            if is_missing:
+                steps = [step.removesuffix(SHAPE).removesuffix(shallow("")) for step in trail]
+                self.out.problem("dangling-reference", symbol, symbol.line, target, steps)
