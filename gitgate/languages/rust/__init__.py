@@ -1,19 +1,9 @@
 """Rust."""
 
-from gitgate.languages.facts import FileFacts
-from gitgate.languages.interface import Links, Rules, SourceTree
-from gitgate.languages.linking import FileLinks
+from gitgate.languages.interface import Rules
+from gitgate.languages.rust.cargo import ECOSYSTEM
+from gitgate.languages.rust.items import extract
+from gitgate.languages.rust.linker import RustLinker
+from gitgate.languages.rust.runner import narrow
 
-
-class _Placeholder:
-    def __init__(self, tree: SourceTree) -> None:
-        self._tree = tree
-
-    def link(self, path: str) -> Links:
-        return FileLinks(self._tree, path, False).links
-
-    def link_tree(self) -> Links:
-        return Links()
-
-
-RULES = Rules(lambda *_: FileFacts({}, "it is not supported"), _Placeholder, lambda *_: None)
+RULES = Rules(extract, RustLinker, narrow, ECOSYSTEM)

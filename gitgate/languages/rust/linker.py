@@ -1,0 +1,315 @@
+"""Links a Rust file's references, tests and crates."""
+
+import posixpath
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from gitgate.languages.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.interface import (
+    CONTENT,
+    EVERYTHING,
+    EXISTS,
+    IMPORTED,
+    ON_IMPORT,
+    Links,
+    Node,
+    SourceTree,
+    code_node,
+    folder_node,
+    member_node,
+    node,
+)
+from gitgate.languages.linking import FileLinks, is_unreadable, symbols_of
+from gitgate.languages.rust.cargo import joined
+from gitgate.languages.rust.doctests import read_examples
+from gitgate.languages.rust.impls import Impls
+from gitgate.languages.rust.members import SCOPE, Members, member_name
+from gitgate.languages.rust.modules import Module, Modules
+from gitgate.languages.rust.names import (
+    EXAMPLE,
+    GENERATED,
+    UNKNOWN,
+    Found,
+    Item,
+    Names,
+    Space,
+    macro_node,
+    may_generate,
+)
+from gitgate.languages.rust.vocabulary import prefix_of, tagged
+from gitgate.languages.syntax import UnreadableError
+
+_SPACES = {Use.IMPORT: Space.ANY, Use.DECORATOR: Space.MACRO}
+_RUNS_BINARY = frozenset(
+    {"cargo_bin", "cargo_bin_cmd", "get_cargo_bin", "current_exe", "TestCases"}
+)
+_BINARY_VARIABLE = "CARGO_BIN_EXE_"
+
+
+class RustLinker:
+    def __init__(self, tree: SourceTree) -> None:
+        self.modules = Modules(tree)
+        self.names = Names(self.modules)
+        self.members = Members(self.names)
+
+    def link(self, path: str) -> Links:
+        return _File(self, path).link()
+
+    def link_tree(self) -> Links:
+        return Links()
+
+    def macros_used(self, item: Item) -> list[Item]:
+        """The repository's macros that a symbol invokes, and those that they invoke."""
+        used, home = [item], self.names.home(item)
+        for user in used:  # This grows.
+            for ref in self.names.symbol(user).refs:
+                if ref.use == Use.DECORATOR:
+                    scope = self.names.home(user) if ref.parts[0] == "$crate" else home
+                    found = self.names.resolve(scope, ref.parts, Space.MACRO).items
+                    used += [macro for macro in found if macro not in used]
+        return used[1:]
+
+    def test_name(self, item: Item) -> str:
+        """What a test is known by within its file; "" if the symbol makes no test."""
+        symbol = self.names.symbol(item)
+        inside = prefix_of(symbol).replace(".", "::")
+        if symbol.kind == Kind.DOC:
+            return f"{symbol.name.partition('@')[0].replace('.', '::')} (doctest)".strip()
+        if "invocation" not in symbol.traits:
+            is_test = "test" in symbol.traits and symbol.kind == Kind.FUNCTION
+            return inside + member_name(symbol) if is_test else ""
+        makers = [m for m in map(self.names.symbol, self.macros_used(item)) if "tests" in m.traits]
+        if makers and all("named" in maker.traits for maker in makers):
+            return inside + tagged(symbol, "first")[0][0]
+        is_test = (
+            bool(makers) or "tests" in symbol.traits or "test" in tagged(symbol, "macro")[0][-1]
+        )
+        return inside + member_name(symbol) if is_test else ""
+
+
+class _File:
+    def __init__(self, linker: RustLinker, path: str) -> None:
+        self._linker, self._path = linker, path
+        self._modules, self._names, self._members = linker.modules, linker.names, linker.members
+        self._seats = self._modules.seats[path]
+        self._is_test_code = all(seat.crate.kind in ("test", "bench") for seat in self._seats)
+        self._file = FileLinks(self._modules.tree, path, self._is_test_code)
+        self._edges = self._file.links.edges
+        self._impls = Impls(self._file, self._names, self._members)
+        self._expanded: set[Node] = set()
+
+    def link(self) -> Links:
+        self._link_seats()
+        for symbol in self._file.symbols.values():
+            module = Module(self._path, EXAMPLE if symbol.kind == Kind.DOC else prefix_of(symbol))
+            for ref in (*symbol.refs, *self._included_examples(symbol)):
+                self._use(module, symbol, ref)
+            self._link_marks(module, symbol)
+            self._link_programs(symbol)
+            self._impls.link(symbol)
+            self._link_imports(module, symbol)
+            if name := self._linker.test_name(Item(self._path, symbol.name)):
+                self._link_test(name, symbol)
+            elif may_generate(symbol) or symbol.kind == Kind.EFFECT:
+                self._link_generated(module, symbol)
+        return self._file.links
+
+    def _link_seats(self) -> None:
+        """A file rests on the declarations that lead to it, and on its package's build script."""
+        on_import = self._file.on_import
+        for seat in self._seats:
+            if seat.parent and seat.declaration:
+                on_import |= {node(seat.parent.path, n) for n in (seat.declaration.name, IMPORTED)}
+                continue
+            on_import.add(folder_node(seat.package.folder))
+            if seat.crate.kind != "build":
+                usual = joined(seat.package.folder, "build.rs")
+                for script in seat.package.roots("build") or [usual]:
+                    on_import |= {node(script, name) for name in ("main", IMPORTED)}
+            if seat.crate.kind == "test" and not seat.crate.has_harness:
+                self._file.test("", [self._file.node("main")])
+        for includer in self._modules.includers(Module(self._path)):
+            self._file.edges(SCOPE).add(includer.node(SCOPE))
+        if is_unreadable(self._file.tree, self._path) and b"test" in self._file.tree.read(
+            self._path
+        ):
+            self._file.test("", [self._file.node(EVERYTHING)])
+
+    def _reached(self, module: Module, ref: Ref) -> tuple[Found, list[Node]]:
+        found = self._members.follow(module, ref.parts, _SPACES.get(ref.use, Space.ITEM))
+        nodes = [self._file.package(p[0]) for p in found.outside if p[0] not in ("", "std")]
+        if ref.use == Use.DECORATOR:
+            nodes += [self._expansion(module, macro) for macro in found.items]
+        return found, nodes
+
+    def _use(self, module: Module, user: Symbol, ref: Ref) -> None:
+        found, more = self._reached(module, ref)
+        # The type of a field is no constant or function that the code names.
+        sure = found.sole.node if found.sole and ref.parts[-1][0:1] != "#" else None
+        self._file.use(user, ref, (*found.trail, *more), sure)
+        is_own = all(path == UNKNOWN for path in found.outside)
+        written = "::".join(ref.parts)
+        if ref.use == Use.IMPORT and is_own and not ref.optional:
+            self._file.links.own_imports[written] = bool(found.items or found.modules)
+        if not (found or ref.optional or self._may_be_unseen(ref)):
+            subject = written.replace("::#", ".").replace("::.", ".").replace("::(", "(")
+            self._file.problem("dangling-reference", user, ref.line, subject, found.trail)
+
+    def _may_be_unseen(self, ref: Ref) -> bool:
+        """`#[macro_use]` brings a whole crate's macros, and a supertrait its associated types."""
+        if ref.use == Use.DECORATOR and not ref.parts[1:]:
+            roots = map(Module, self._modules.roots(self._path))
+            marks = (s.traits for root in roots for s in self._names.own(root))
+            return any("macro_use" in one and "crate" in one for one in marks) or any(
+                "macro_use" in s.traits
+                for s in self._file.symbols.values()
+                if s.kind == Kind.IMPORT
+            )
+        return not self._modules.package(self._path).crates
+
+    def _expansion(self, module: Module, macro: Item) -> Node:
+        """The names in a macro's body are looked up where it is used."""
+        expansion = module.node(f"<{macro.name} of {macro.path}>")
+        if expansion not in self._expanded:
+            self._expanded.add(expansion)
+            for ref in self._template(macro):
+                found, more = self._reached(module, ref)
+                self._edges[expansion].update(found.trail, more)
+        return expansion
+
+    def _template(self, macro: Item) -> Iterator[Ref]:
+        symbols = [self._names.symbol(macro)]
+        if "procedural" in symbols[0].traits:  # Any `quote!` in its crate may be part of it.
+            files = self._modules.files_of[macro.path]
+            symbols = [s for file in files for s in symbols_of(self._file.tree, file).values()]
+        refs = (ref for symbol in symbols for ref in symbol.refs if ref.optional)
+        return (ref for ref in refs if ref.parts[0] != "$crate")
+
+    def _link_marks(self, module: Module, symbol: Symbol) -> None:
+        itself, marks = self._file.node(symbol.name), symbol.traits
+        if prefix := prefix_of(symbol):
+            self._edges[itself].add(self._file.node(f"{prefix[:-1]}@mod"))
+        if symbol.name == "<attributes>":
+            self._file.on_import.add(itself)
+        elif symbol.name.endswith("<attributes>"):
+            self._file.edges(f"{prefix[:-1]}@mod").add(itself)
+        for root in self._modules.roots(self._path):
+            if "global" in marks:
+                self._edges[node(root, ON_IMPORT)].add(itself)
+            if symbol.name.endswith("!"):
+                self._edges[macro_node(root, member_name(symbol)[:-1])].add(itself)
+        if "exported" in marks:
+            self._file.links.exported.add(itself)
+        if "no_mangle" in marks:
+            self._edges[node("", f"<linked as {member_name(symbol)}>")].add(itself)
+        if "ffi" in marks:
+            self._edges[itself].add(node("", f"<linked as {member_name(symbol)}>"))
+        if "twice" in marks and symbol.kind < Kind.EFFECT and member_name(symbol)[0] not in "*_":
+            self._file.problem("duplicate-definition", symbol, symbol.line, symbol.name, [itself])
+        if any(ref.parts[-1] == "distributed_slice" for ref in symbol.refs):
+            for ref in symbol.refs:
+                for registry in self._reached(module, ref)[0].items if ref.optional else ():
+                    self._edges[registry.node].add(itself)
+        if files := self._modules.candidates.get(itself):
+            trail = [node(file, EXISTS) for file in files]
+            self._edges[itself].update(trail)
+            is_there = any(file in self._file.tree.files for file in files)
+            self._file.links.own_imports[f"mod {symbol.name[:-4]}"] = is_there
+            if not is_there and "cfg" not in marks and tagged(symbol, "file"):
+                self._file.problem(
+                    "dangling-reference", symbol, symbol.line, symbol.name[:-4], trail
+                )
+
+    def _link_imports(self, module: Module, symbol: Symbol) -> None:
+        itself = self._file.node(symbol.name)
+        for path in tagged(symbol, "use"):
+            found = self._names.resolve(module, path, Space.ANY)
+            self._impls.bring_into_scope(module, symbol, member_name(symbol), found)
+            if "crate" in symbol.traits and "macro_use" not in symbol.traits and found.modules:
+                self._file.on_import.update(node(m.path, IMPORTED) for m in found.modules)
+        for path in tagged(symbol, "glob"):
+            target = self._names.globs(module)[symbol.name, path]
+            self._edges[module.node(SCOPE)].update(other.node(SCOPE) for other in target.modules)
+            if target.outside:
+                self._edges[module.node(GENERATED)].add(itself)
+                if any(other[0] != "std" or "prelude" in other for other in target.outside):
+                    self._edges[module.node(SCOPE)].add(itself)
+            # A file that did not change asks for these names here, also once the glob is gone.
+            for home, offered in self._names.offered(target):
+                name = offered.name.removeprefix(home.prefix)
+                if name[0] not in "*<" and module.prefix + name not in self._file.symbols:
+                    self._edges[module.node(name)].add(itself)
+                if "trait" in offered.traits or (name[0].isupper() and offered.kind == Kind.IMPORT):
+                    found = self._names.resolve(home, (name,), Space.CONTAINER)
+                    known = Found(
+                        items=found.items, outside=[p for p in found.outside if p[0] == "std"]
+                    )
+                    self._impls.bring_into_scope(module, symbol, name, known)
+
+    def _link_generated(self, module: Module, symbol: Symbol) -> None:
+        """A macro may define any name, and implement anything for the types that it is given."""
+        item = Item(self._path, symbol.name)
+        if symbol.name.endswith("<attributes>") or tagged(symbol, "owner"):
+            return
+        if may_generate(symbol):
+            self._edges[module.node(GENERATED)].add(item.node)
+        if symbol.kind != Kind.EFFECT:
+            return
+        macros = self._linker.macros_used(item)
+        symbols = [symbol, *map(self._names.symbol, macros)]
+        is_opaque = "invocation" in symbol.traits and not macros
+        may_implement = is_opaque or any({"impl", "procedural"} & set(s.traits) for s in symbols)
+        sources = [(module, symbol), *((module, other) for other in symbols[1:])]
+        sources += [(self._names.home(macro), self._names.symbol(macro)) for macro in macros]
+        for scope, source in sources if may_implement else ():
+            for ref in source.refs:
+                for other in self._names.resolve(scope, ref.parts, Space.CONTAINER).items:
+                    if "trait" in self._names.symbol(other).traits:
+                        self._edges[module.node(SCOPE)].add(item.node)
+                    self._edges[other.node].add(item.node)
+        if is_opaque and tagged(symbol, "macro")[0][-1] in ("include", "include_proto"):
+            self._edges[module.node(SCOPE)].add(item.node)
+
+    def _included_examples(self, symbol: Symbol) -> Iterator[Ref]:
+        for (written,) in tagged(symbol, "included"):
+            is_from_package = written.startswith("/")  # after `env!("CARGO_MANIFEST_DIR")`
+            start = (
+                self._seats[0].package.folder if is_from_package else posixpath.dirname(self._path)
+            )
+            path = joined(start, written.lstrip("/"))
+            self._file.edges(symbol.name).add(self._file.file(path))
+            markdown = "\n".join(self._file.tree.read(path).decode(errors="replace").splitlines())
+            try:
+                refs = read_examples(markdown, 0)[1].refs
+            except (RecursionError, UnreadableError):
+                self._file.edges(symbol.name).add(code_node(self._seats[0].package.folder))
+            else:
+                yield from (Ref(ref.parts, symbol.line, ref.use, None, True) for ref in refs)
+
+    def _link_test(self, name: str, symbol: Symbol) -> None:
+        kinds = {seat.crate.kind for seat in self._seats}
+        if symbol.kind != Kind.DOC or "lib" in kinds:
+            self._file.test(name, [self._file.node(symbol.name)])
+
+    def _link_programs(self, symbol: Symbol) -> None:
+        """Code that starts a process may run the repository's own binaries."""
+        edges, package = self._file.edges(symbol.name), self._seats[0].package
+        words = {part for ref in symbol.refs for part in ref.parts}
+        named = {s.rpartition("/")[2].removeprefix(_BINARY_VARIABLE) for s in symbol.strings}
+        for pattern in (s for s in symbol.strings if s.endswith(".rs") and "*" in s):
+            wanted = joined(package.folder, pattern.replace("**/", ""))
+            for path in (path for path in self._modules.sources if fnmatchcase(path, wanted)):
+                edges |= {node(path, EVERYTHING), node(path, CONTENT)}
+        starts = any(ref.parts[-2:] == ("Command", "new") for ref in symbol.refs)
+        is_own = words & _RUNS_BINARY or any(_BINARY_VARIABLE in s for s in symbol.strings)
+        if not (starts or is_own):
+            return
+        everywhere = [
+            c for p in self._modules.packages.values() for c in p.crates if c.kind == "bin"
+        ]
+        roots = [crate.root for crate in everywhere if crate.name in named]
+        if not roots and (is_own or self._is_test_code):
+            roots = package.roots("bin") or [crate.root for crate in everywhere]
+        edges.update(node(root, name) for root in roots for name in ("main", IMPORTED))
+        if starts and named & {"cargo", "CARGO"}:
+            edges |= {code_node(package.folder), member_node("*")}

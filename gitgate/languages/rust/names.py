@@ -1,0 +1,325 @@
+"""Resolves a path to the items that it names, through modules, imports and globs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.interface import IMPORTED, Node, node
+from gitgate.languages.linking import is_unreadable, symbols_of
+from gitgate.languages.rust.cargo import likely_name
+from gitgate.languages.rust.modules import Module, Modules
+from gitgate.languages.rust.vocabulary import (
+    PRELUDE,
+    STANDARD_CRATES,
+    STANDARD_MACROS,
+    Path,
+    prefix_of,
+    tagged,
+)
+
+UNKNOWN: Path = ("",)
+EXAMPLE = "<example>."  # the prefix of a doctest's module, which is a crate of its own
+GENERATED = "<generated>"  # reaches whatever may give a module names that are not written in it
+_LONGEST_CHAIN = 40  # of re-exports
+
+
+class Space(Enum):
+    """Modules, functions and macros of one name do not clash."""
+
+    CONTAINER = auto()
+    ITEM = auto()
+    MACRO = auto()
+    ANY = auto()
+
+
+_SUFFIXES = {
+    Space.CONTAINER: ("@mod", ""),
+    Space.ITEM: ("",),
+    Space.MACRO: ("!", ""),
+    Space.ANY: ("@mod", "!", ""),
+}
+
+
+class Item(NamedTuple):
+    path: str
+    name: str
+
+    @property
+    def node(self) -> Node:
+        return node(self.path, self.name)
+
+
+@dataclass
+class Found:
+    trail: list[Node] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
+    modules: list[Module] = field(default_factory=list)
+    outside: list[Path] = field(default_factory=list)  # a package and a path in it, or UNKNOWN
+    rest: Path = ()  # members of `items` that are still to be looked up
+
+    def __bool__(self) -> bool:
+        return bool(self.items or self.modules or self.outside)
+
+    def take(self, other: "Found") -> None:
+        self.trail += other.trail
+        self.items += [item for item in other.items if item not in self.items]
+        self.modules += [module for module in other.modules if module not in self.modules]
+        self.outside += [path for path in other.outside if path not in self.outside]
+
+    @property
+    def sole(self) -> Item | None:
+        return self.items[0] if len(self.items) == 1 and not self.outside else None
+
+
+def macro_node(root: str, name: str) -> Node:
+    """Every `macro_rules!` of this name in a crate."""
+    return node(root, f"<macro {name}>")
+
+
+def may_generate(symbol: Symbol) -> bool:
+    return "invocation" in symbol.traits or (
+        "rewritten" in symbol.traits and symbol.kind == Kind.TYPE
+    )
+
+
+def _fits(symbol: Symbol, space: Space) -> bool:
+    if space == Space.CONTAINER:
+        return symbol.kind == Kind.TYPE
+    return space == Space.ANY or symbol.name.endswith("!") == (space == Space.MACRO)
+
+
+class Names:
+    def __init__(self, modules: Modules) -> None:
+        self.modules, self.tree = modules, modules.tree
+        self._resolved: dict[tuple[Module, Path, Space], Found] = {}
+        self._globs: dict[Module, dict[tuple[str, Path], Found]] = {}
+        self._active: list[object] = []  # the imports that are being followed
+        self._by_module = cache(self._group)
+        self._macros = cache(self._find_macros)
+
+    def symbol(self, item: Item) -> Symbol:
+        return symbols_of(self.tree, item.path)[item.name]
+
+    def home(self, item: Item) -> Module:
+        return Module(item.path, prefix_of(self.symbol(item)))
+
+    def own(self, module: Module) -> list[Symbol]:
+        """What is declared in a module itself, as the members of its types are not."""
+        return self._by_module(module.path).get(module.prefix, [])
+
+    def _group(self, path: str) -> dict[str, list[Symbol]]:
+        groups = defaultdict(list)
+        for name, symbol in symbols_of(self.tree, path).items():
+            if symbol.kind != Kind.DOC and "header" not in symbol.traits:
+                head, dot, _ = name.partition("@")[0].rpartition(".")
+                groups[head + dot].append(symbol)
+        return groups
+
+    def resolve(self, module: Module, path: Path, space: Space) -> Found:
+        """The result is shared, and must not be changed."""
+        if (found := self._resolved.get((module, path, space))) is None:
+            found = self._walk(module, path, space)
+            if not self._active:  # Inside a cycle of imports, an answer may be partial.
+                self._resolved[module, path, space] = found
+        return found
+
+    def _walk(self, module: Module, path: Path, space: Space) -> Found:
+        is_global = path[0] == "" and len(path) > 1
+        first, *rest = path[is_global:]
+        is_rooted = is_global or (space == Space.ANY and module.prefix != EXAMPLE)
+        found = Found()
+        if is_rooted and self.modules.package(module.path).is_2015:
+            for root in self.modules.roots(module.path):
+                found.take(self.inside(Module(root), first, Space.CONTAINER if rest else space))
+        if not found:
+            found.take(self._start(module, first, Space.CONTAINER if rest else space, is_global))
+        for index, name in enumerate(rest):
+            inner = Space.CONTAINER if rest[index + 1 :] else space
+            variants = [Item(item.path, f"{item.name}.{name}") for item in found.items]
+            variants = [item for item in variants if self._is_variant(item)]
+            if found.items and not variants:
+                found.rest = tuple(rest[index:])
+                break
+            outside = [one if one == UNKNOWN else (*one, name) for one in found.outside]
+            step = Found([*found.trail, *(v.node for v in variants)], variants, [], outside)
+            for outer in found.modules:
+                if name == "super":
+                    step.take(self._start(outer, name, inner, False))
+                    continue
+                step.take(here := self.inside(outer, name, inner))
+                if not here:
+                    step.take(self._generated(outer))
+            found = step
+        return found
+
+    def _is_variant(self, item: Item) -> bool:
+        symbol = symbols_of(self.tree, item.path).get(item.name)
+        return symbol is not None and "enum_variant" in symbol.traits
+
+    def _start(self, module: Module, name: str, space: Space, is_global: bool) -> Found:
+        roots = self.modules.roots(module.path)
+        if name in ("crate", "$crate", "self", "super"):
+            near = {"self": [module], "super": self.modules.parents(module)}
+            modules = near.get(name, [Module(root) for root in roots])
+            is_stray = self.modules.seats[module.path][0].crate.kind == "stray"
+            return Found(modules=modules, outside=[UNKNOWN] if is_stray and name != "self" else [])
+        externs = self.modules.externs(self.modules.package(module.path))
+        is_crate = space in (Space.CONTAINER, Space.ANY)
+        found = Found() if is_global else self.inside(module, name, space)
+        if not found and space in (Space.MACRO, Space.ANY) and not (is_crate and name in externs):
+            found.take(self._textual(module, name))
+        if found:
+            return found
+        extern = externs.get(name) if is_crate else None
+        if isinstance(extern, Module):
+            return Found(found.trail, modules=[extern])
+        if extern or (is_crate and name in STANDARD_CRATES):
+            return Found(found.trail, outside=[(extern or "std",)])
+        if name in (STANDARD_MACROS if space == Space.MACRO else PRELUDE):
+            return Found(found.trail, outside=[("std", name)])
+        for root in roots if is_crate and not is_global else ():
+            declared = symbols_of(self.tree, root).get(name)
+            if declared and "crate" in declared.traits:
+                found.take(self.inside(Module(root), name, space))
+        if (
+            not found
+            and is_crate
+            and name.islower()
+            and (like := f"~{likely_name(name)}") in externs
+        ):
+            found.outside.append((str(externs[like]),))
+        if not found:
+            found.take(self._generated(module))
+        return found
+
+    def _generated(self, module: Module) -> Found:
+        """Where a name may come from that is written nowhere."""
+        visited = [module]
+        is_open = self.modules.seats[module.path][0].crate.kind == "stray"
+        for outer in visited:  # This grows.
+            globs = self.globs(outer).values()
+            is_open |= is_unreadable(self.tree, outer.path) or any(
+                map(may_generate, self.own(outer))
+            )
+            is_open |= any(glob.outside for glob in globs)
+            others = (*(m for glob in globs for m in glob.modules), *self.modules.includers(outer))
+            visited += [other for other in dict.fromkeys(others) if other not in visited]
+        trail = [
+            n for outer in visited for n in (node(outer.path, IMPORTED), outer.node(GENERATED))
+        ]
+        return Found(trail, outside=[UNKNOWN] if is_open else [])
+
+    def _textual(self, module: Module, name: str) -> Found:
+        """A macro is in scope by its place in the text: taken as its module's, else its crate's."""
+        found, roots = Found(), self.modules.roots(module.path)
+        for outer in self.modules.ancestors(module) if module.prefix != EXAMPLE else ():
+            found.trail.append(outer.node(f"{name}!"))
+            if (own := f"{outer.prefix}{name}!") in symbols_of(self.tree, outer.path):
+                return Found(found.trail, [Item(outer.path, own)])
+        for root in roots:
+            found.take(Found([macro_node(root, name)], self._macros(root).get(name, [])))
+        for root in () if found else roots:
+            for symbol in self.own(Module(root)):
+                if "macro_use" in symbol.traits and "crate" in symbol.traits:
+                    crate = self._start(Module(root), symbol.values[0][-1], Space.CONTAINER, True)
+                    for other in crate.modules:
+                        found.take(self.inside(other, name, Space.MACRO))
+                    if name not in STANDARD_MACROS and name not in PRELUDE and name[0] != "_":
+                        found.trail.append(node(root, symbol.name))
+        found.trail += [item.node for item in found.items]
+        return found
+
+    def _find_macros(self, root: str) -> dict[str, list[Item]]:
+        macros = defaultdict(list)
+        for path in self.modules.files_of[root]:
+            for name in symbols_of(self.tree, path):
+                if name.endswith("!"):
+                    macros[name.rpartition(".")[2][:-1]].append(Item(path, name))
+        return macros
+
+    def inside(self, module: Module, name: str, space: Space) -> Found:
+        """A name that a module declares, or else gets from a glob import."""
+        found = Found()
+        pending: list[tuple[Module, Module | None, list[Node]]] = [(module, None, [])]
+        seen = {module}
+        for outer, importer, way in pending:  # This grows.
+            sees_all = importer is None or outer in self.modules.ancestors(importer)
+            here = self._declared(outer, name, space, sees_all)
+            found.take(here)
+            if here:
+                found.trail += way
+                continue
+            onward = [(other, way) for other in self.modules.includers(outer)]
+            for (glob, _), target in self.globs(outer).items():
+                if sees_all or "pub" in symbols_of(self.tree, outer.path)[glob].traits:
+                    onward += [(other, [*way, node(outer.path, glob)]) for other in target.modules]
+            pending += [(other, outer, longer) for other, longer in onward if other not in seen]
+            seen.update(other for other, _ in onward)
+        return found
+
+    def _declared(self, module: Module, name: str, space: Space, sees_all: bool) -> Found:
+        found, symbols = Found(), symbols_of(self.tree, module.path)
+        for suffix in _SUFFIXES[space]:
+            item = Item(module.path, module.prefix + name + suffix)
+            symbol = symbols.get(item.name)
+            is_import = symbol is not None and bool(tagged(symbol, "use"))
+            is_other_space = symbol and not (suffix or is_import or _fits(symbol, space))
+            if is_other_space or (found and space != Space.ANY):
+                continue
+            found.trail.append(item.node)
+            if symbol is None or not (sees_all or "pub" in symbol.traits):
+                continue
+            if suffix == "@mod":
+                found.modules += self.modules.children(module.path, symbol)
+                found.outside += [] if found.modules else [UNKNOWN]
+            elif symbol.kind != Kind.IMPORT:
+                found.items.append(item)
+            for path in tagged(symbol, "use"):
+                found.take(self._imported(item, module, path, space))
+        if space in (Space.MACRO, Space.ANY) and not module.prefix and not found:
+            macros = self._macros(module.path).get(name, [])
+            found.items += [m for m in macros if "macro_export" in self.symbol(m).traits]
+            if module.path in self.modules.roots(module.path):
+                found.trail += [macro_node(module.path, name), *(m.node for m in found.items)]
+        return found
+
+    def _imported(self, item: Item, module: Module, path: Path, space: Space) -> Found:
+        if (item, path) in self._active:
+            return Found()
+        if len(self._active) > _LONGEST_CHAIN:
+            return Found(outside=[UNKNOWN])
+        self._active.append((item, path))
+        found = self.resolve(module, path, Space.ANY)
+        self._active.pop()
+        if not found or found.rest:  # The import itself is what is broken.
+            return Found(found.trail, outside=[UNKNOWN])
+        items = [i for i in found.items if _fits(self.symbol(i), space)]
+        modules = found.modules if space in (Space.CONTAINER, Space.ANY) else []
+        return Found(found.trail, items, modules, found.outside)
+
+    def globs(self, module: Module) -> dict[tuple[str, Path], Found]:
+        """What each glob import of a module opens. An enum is opened as a module is."""
+        if module not in self._globs:
+            globs = self._globs[module] = {}
+            wanted = [(s.name, path) for s in self.own(module) for path in tagged(s, "glob")]
+            self._active.append(module)
+            for name, path in wanted * min(len(wanted), 2):  # One may need another.
+                found = self.resolve(module, path, Space.ANY)
+                enums = [i for i in found.items if "enum_item" in self.symbol(i).traits]
+                opened = [*found.modules, *(Module(i.path, f"{i.name}.") for i in enums)]
+                outside = found.outside if opened or found.outside else [UNKNOWN]
+                globs[name, path] = Found(found.trail, [], opened, outside)
+            self._active.pop()
+        return self._globs[module]
+
+    def offered(self, target: Found) -> Iterator[tuple[Module, Symbol]]:
+        """All that a glob import may bring."""
+        visited = [*target.modules]
+        for module in visited:  # This grows.
+            yield from ((module, symbol) for symbol in self.own(module))
+            others = (other for glob in self.globs(module).values() for other in glob.modules)
+            visited += [other for other in dict.fromkeys(others) if other not in visited]
