@@ -1,13 +1,14 @@
 """A Go file's symbols: its header, its imports, and what it declares at package level."""
 
 import re
+from typing import Any
 
 from tree_sitter import Node
 
 from gitgate.languages import syntax
 from gitgate.languages.facts import FileFacts, Kind, Parameter, Signature, Use, digest
 from gitgate.languages.go.references import STRINGS, References, child, names_of, result_count
-from gitgate.languages.go.vocabulary import HEADER, INSTANCE, MENDED_NEW, SIGNATURE, Chain
+from gitgate.languages.go.vocabulary import HEADER, INSTANCE, MENDED_NEW, REPEATED, SIGNATURE, Chain
 from gitgate.languages.outline import Outline
 from gitgate.languages.syntax import descendants, items, text
 
@@ -26,6 +27,10 @@ _tokens = syntax.tokeniser(
     whole=(*STRINGS, *_NUMBERS),
     transparent=("parenthesized_expression", "parenthesized_type"),
     spell=lambda node: text(node).lower() if node.type in _NUMBERS else text(node),
+)
+_less_tables = syntax.tokeniser(
+    whole=(*STRINGS, "literal_value"),
+    spell=lambda node: text(node) if node.type in STRINGS else "",
 )
 
 
@@ -78,6 +83,12 @@ def _entries(value: Node) -> list[tuple[str, str]]:
     return found
 
 
+def _table_entries(test: Node) -> list[tuple[str, str]]:
+    """A test's tables are collections: its rows can change apart from each other and the rest."""
+    rows = (row for table in descendants(test, ["literal_value"]) for row in items(table))
+    return [("", digest(tokens)) for tokens in (_less_tables(test), *map(_tokens, rows))]
+
+
 class _File:
     def __init__(self, uses_linkname: bool) -> None:
         self.outline = Outline()
@@ -116,6 +127,15 @@ class _File:
             elif kind.endswith(("_declaration", "_spec_list")):
                 self._declarations(node)
 
+    def _add(
+        self, name: str, kind: Kind, node: Node, meaning: list[str], found: References, **more: Any
+    ) -> None:
+        name = name if name != "_" else f"_ {digest(meaning)}"
+        earlier = self.outline.symbols.get(name)
+        if earlier and earlier.digest == digest(meaning):
+            earlier.traits += (REPEATED,)
+        self.outline.add(name, kind, node, meaning, found.refs, found.strings, **more)
+
     def _directives(self) -> list[str]:
         comments, self._comments = self._comments, []
         return [" ".join(one.split()) for one in comments if _DIRECTIVE.match(one)]
@@ -147,17 +167,16 @@ class _File:
         if body is None:
             traits.append("linked" if self._uses_linkname else "assembly")
         receiver = child(next(iter(items(child(node, "receiver"))), None), "type")
-        if name == "_":
-            name = f"_ {digest(meaning)}"
-        elif receiver:
+        if receiver and name != "_":
             name = f"{_type_name(receiver)}.{name}"
-        self.outline.add(
-            *(name, Kind.FUNCTION, node, meaning, found.refs, found.strings),
+        self._add(
+            *(name, Kind.FUNCTION, node, meaning, found),
+            entries=_table_entries(node) if name.startswith(("Test", "Benchmark", "Fuzz")) else (),
             signature=_parameters(node),
             values=[result],
             traits=traits,
         )
-        if receiver:
+        if receiver and name != "_":
             parts = filter(None, (receiver, child(node, "parameters"), child(node, "result")))
             head = [token for part in parts for token in _tokens(part)]
             self.outline.add(name + SIGNATURE, Kind.DOC, receiver, head)
@@ -183,17 +202,16 @@ class _File:
         elif not form.endswith(("slice_type", "map_type", "array_type", "function_type")):
             form, embedded = "alias" if node.type == "type_alias" else "defined", [underlying]
         meaning = [*self._directives(), *_tokens(node)]
-        name = name if name != "_" else f"_ {digest(meaning)}"
-        self.outline.add(
-            *(name, Kind.TYPE, node, meaning, found.refs, found.strings),
+        self._add(
+            *(name, Kind.TYPE, node, meaning, found),
             signature=_signature([one[0] for one in members]) if form == "struct_type" else None,
             values=embedded,
             traits=[form],
         )
-        for member, place, value in (one for one in members if one[0] != "_"):
+        for member, place, value in (one for one in members if "_" not in (name, one[0])):
             is_method = form == "interface_type"
-            self.outline.add(
-                *(f"{name}.{member}", Kind.ATTRIBUTE, place, _tokens(place)),
+            self._add(
+                *(f"{name}.{member}", Kind.ATTRIBUTE, place, _tokens(place), References()),
                 signature=_parameters(place) if is_method else None,
                 values=[value],
                 traits=[f"returns {result_count(place)}"] if is_method else [],
@@ -218,7 +236,7 @@ class _File:
         ]
         # A file that has left a folder or a glob is found by its name alone.
         strings = [one if "." in one else f"{one.rstrip('/*')}/*.*" for one in embeds]
-        strings = [*found.strings, *(one for one in strings if "*" in one or "?" in one)]
+        found.strings += (one for one in strings if "*" in one or "?" in one)
         traits = [f"embed {one}" for one in embeds] + ["typed"] * bool(declared)
         for place, (name, chain) in enumerate(zip(names_of(spec), chains, strict=False)):
             own = sources[place : place + 1] or sources
@@ -228,10 +246,8 @@ class _File:
             is_scalar = iota is not None or (len(own) == 1 and own[0].type in _SCALARS)
             if "iota" in value:  # Its number is incidental: the group is a collection.
                 is_scalar, meaning = False, [*meaning, str(iota)]
-            self.outline.add(
-                text(name) if text(name) != "_" else f"_ {digest(meaning)}",
-                *(Kind.CONSTANT if is_scalar else Kind.VARIABLE, spec, meaning),
-                *(found.refs, strings),
+            self._add(
+                *(text(name), Kind.CONSTANT if is_scalar else Kind.VARIABLE, spec, meaning, found),
                 entries=[("", digest(value))] if is_scalar else _entries(own[0]) if own else [],
                 values=[chain],
                 traits=traits if iota is None else ["const"],

@@ -8,10 +8,18 @@ from gitgate.languages.go import assets, vocabulary
 from gitgate.languages.go.names import Found, Names, demand_node, method_node
 from gitgate.languages.go.project import Definition, Import, Project, Scope
 from gitgate.languages.go.runner import is_test
-from gitgate.languages.go.vocabulary import ANY_EXPORTED, ELEMENT, HEADER, INSTANCE, SIGNATURE
+from gitgate.languages.go.vocabulary import (
+    ANY_EXPORTED,
+    ELEMENT,
+    HEADER,
+    INSTANCE,
+    REPEATED,
+    SIGNATURE,
+)
 from gitgate.languages.interface import (
     CONTENT,
     EVERYTHING,
+    EXISTS,
     IMPORTED,
     Gate,
     Links,
@@ -19,12 +27,12 @@ from gitgate.languages.interface import (
     SourceTree,
     code_node,
     member_node,
+    node,
     shallow,
 )
 from gitgate.languages.linking import FileLinks, is_unreadable
 from gitgate.languages.signatures import call_misfit
 
-_PACKAGE = "package clause"
 _START = "start-up"
 _TESTS_START = "test start-up"
 _PROGRAM = "test program"
@@ -53,6 +61,7 @@ class _FileLinker:
         self._out = FileLinks(project.tree, path, self._file.is_test)
         self._links = self._out.links
         self._is_built = self._scope.variant != "ignored" and "/testdata/" not in f"/{path}"
+        self._used: set[Node] = set()
         self._reported: set[tuple[str, ...]] = set()
 
     def link(self) -> Links:
@@ -62,8 +71,7 @@ class _FileLinker:
                 self._out.edges(symbol.name).add(self._out.node(HEADER))
             if symbol.name != HEADER and symbol.kind != Kind.IMPORT:
                 self._define(symbol)
-                for ref in symbol.refs:
-                    self._refer(symbol, ref)
+                self._refer_to_all(symbol)
         for one in self._project.imports(self._file):
             self._import(one)
         return self._links
@@ -74,7 +82,7 @@ class _FileLinker:
         start = self._folder.part(_TESTS_START) if file.is_test else self._scope.part(_START)
         edges[start].add(out.node(IMPORTED))
         out.on_import |= {start, self._folder.part(_START)}
-        edges[shallow(self._scope.part(_PACKAGE))].add(shallow(out.node(HEADER)))
+        edges[shallow(node(self._scope.folder, EXISTS))].add(shallow(out.node(HEADER)))
         if HEADER in file.symbols and "debug" in file.symbols[HEADER].traits:
             out.on_import.add(out.node(HEADER))
         if file.is_test or file.package == "main":
@@ -91,7 +99,8 @@ class _FileLinker:
         owner, _, member = name.partition(".")
         if name.endswith(SIGNATURE):
             demand = demand_node(scope, member.removesuffix(SIGNATURE))
-            self._links.gates.append(Gate(demand, scope.name(owner), itself))
+            holders = map(scope.name, self._project.spellings(scope, owner))
+            self._links.gates += (Gate(demand, holder, itself) for holder in holders)
             return
         if name == "init" or name.startswith("_ "):
             if name == "init" or (_runs_on_start(symbol) and "typed" not in symbol.traits):
@@ -121,13 +130,11 @@ class _FileLinker:
                 edges.add(code_node(self._project.modules.root_of(scope.folder)))
 
     def _method(self, owner: str, name: str, method: Node) -> None:
-        receiver = self._names.resolve(self._file, (owner,)).named
-        aliased = (
-            receiver.symbol.values[0] if receiver and "alias" in receiver.symbol.traits else ()
-        )
         trigger = method_node(self._scope, name)
         self._links.calls.add((trigger, method))
-        for holder in map(self._scope.name, (owner, *aliased[:1])):
+        for spelling in self._project.spellings(self._scope, owner):
+            holder = self._scope.name(spelling)
+            self._links.edges[self._scope.name(f"{spelling}.{name}")].add(method)
             if vocabulary.IMPLICIT_METHOD.fullmatch(name):
                 self._links.edges[holder].add(method)
             else:
@@ -144,7 +151,7 @@ class _FileLinker:
     def _check_unique(self, symbol: Symbol) -> None:
         file, name = self._file, symbol.name
         if symbol.definitions > 1:
-            if len(set(symbol.entries)) < symbol.definitions:  # Differing ones are a clash anyway.
+            if REPEATED in symbol.traits:  # Differing ones are a clash in any language.
                 self._problem(
                     "duplicate-definition", symbol, symbol.line, name, [self._out.node(name)]
                 )
@@ -155,8 +162,18 @@ class _FileLinker:
             if len(constraints) < 2 and file.package == other.file.package:
                 self._problem("duplicate-definition", symbol, symbol.line, name, [other.node])
 
-    def _refer(self, user: Symbol, ref: Ref) -> None:
-        chain, edges = ref.parts, self._out.edges(user.name)
+    def _refer_to_all(self, user: Symbol) -> None:
+        edges, settled = self._out.edges(user.name), set()
+        for ref in user.refs:
+            if (key := (ref.parts, ref.use, ref.call, ref.words, ref.later)) not in settled:
+                reads = len(self._links.constants)
+                self._refer(user, ref, edges)
+                if len(self._links.constants) == reads:  # Each line that reads one counts.
+                    settled.add(key)
+        self._used |= edges
+
+    def _refer(self, user: Symbol, ref: Ref, edges: set[Node]) -> None:
+        chain = ref.parts
         if ref.use == Use.NAMED:
             edges.add(demand_node(self._scope, chain[-1]))
             return
@@ -173,12 +190,12 @@ class _FileLinker:
         if found.named and found.named.symbol.kind == Kind.CONSTANT:
             self._out.use(user, ref, (), found.named.node)
         if ref.call:
-            self._call(user, ref, found)
-        if user.kind == Kind.FUNCTION or user.name == "init" or _is_run(ref):
+            self._call(user, ref, found, edges)
+        if found.trail and (user.kind in (Kind.FUNCTION, Kind.EFFECT) or _is_run(ref)):
             self._track_state(user, ref, found)
 
-    def _call(self, user: Symbol, ref: Ref, found: Found) -> None:
-        edges, library = self._out.edges(user.name), found.package
+    def _call(self, user: Symbol, ref: Ref, found: Found, edges: set[Node]) -> None:
+        library = found.library
         callee = found.instance_of if ref.parts[-1] == INSTANCE else found.named
         is_conversion = callee is found.named and callee and callee.symbol.kind == Kind.TYPE
         if callee and not is_conversion and (detail := _misfit(ref, callee.symbol)):
@@ -204,11 +221,11 @@ class _FileLinker:
     def _track_state(self, user: Symbol, ref: Ref, found: Found) -> None:
         """Who calls whom and who writes what, so that readers reach what fills a variable."""
         itself, named, variable = self._out.node(user.name), found.named, found.variable
-        is_start = _runs_on_start(user) if user.kind != Kind.FUNCTION else user.name == "init"
+        is_start = itself in self._links.loads
         if named:
             if named.symbol.kind == Kind.FUNCTION:
                 self._links.calls.add((itself, named.file.scope.name(named.symbol.name)))
-        elif ref.use == Use.CALL and found.trail and (is_start or len(ref.parts) == 1):
+        elif ref.use == Use.CALL and (is_start or len(ref.parts) == 1):
             self._links.calls.add((itself, found.trail[-1]))
         if variable and _may_write(ref, variable):
             state = variable.file.scope.name(variable.symbol.name)
@@ -233,6 +250,7 @@ class _FileLinker:
             out.on_import.add(itself)
         if one.name in ("_", "."):
             return
+        self._links.edges[shallow(out.node(one.name))].add(shallow(itself))
         imports = self._project.imports(file)
         rivals = [out.node(o.symbol.name) for o in imports if o.name == one.name and o is not one]
         rivals += [other.node for other in self._project.rivals(file, one.name)]
@@ -242,7 +260,7 @@ class _FileLinker:
         if rivals and (symbol.values[0][1] or not one.is_third_party or itself in rivals):
             self._problem("duplicate-definition", symbol, symbol.line, one.name, rivals[:1])
         edges.update(rivals)
-        if one.path != "C" and not any(itself in out.edges(name) for name in file.symbols):
+        if one.path != "C" and itself not in self._used:
             self._fails_to_build([out.node(CONTENT)])  # Each side may have removed one use.
 
     def _import_own(self, one: Import, scope: Scope) -> None:
@@ -254,7 +272,7 @@ class _FileLinker:
         if not self._file.is_test:
             self._links.edges[importers].add(self._scope.part(_IMPORTERS))
         if not exists and one.is_sure:
-            trail = [scope.part(_PACKAGE)]
+            trail = [node(scope.folder, EXISTS)]
             self._problem("dangling-reference", one.symbol, one.symbol.line, one.path, trail)
         if one.is_sure and self._scope in self._project.dependencies(scope):  # an import cycle
             self._fails_to_build([shallow(itself), self._scope.part(_IMPORTERS)])

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from gitgate.languages.interface import Ecosystem, Pins, SourceTree
@@ -43,12 +44,8 @@ def _read(path: str, text: str) -> Pins:
     return pins
 
 
-def _is_in(module: str, import_path: str) -> bool:
-    return f"{import_path}/".startswith(f"{module}/")
-
-
 def _imported_as(module: str, imported: Collection[str]) -> set[str]:
-    return {path for path in imported if _is_in(module, path)}
+    return {path for path in imported if f"{path}/".startswith(f"{module}/")}
 
 
 ECOSYSTEM = Ecosystem(("go.sum",), _read, _imported_as, loads_unimported=False)
@@ -62,7 +59,7 @@ class Location(NamedTuple):
 @dataclass
 class _Manifest:
     name: str = ""
-    required: list[str] = field(default_factory=list)
+    required: set[str] = field(default_factory=set)
     replaced: dict[str, str] = field(default_factory=dict)  # by folders of the repository
     used: list[str] = field(default_factory=list)
 
@@ -70,6 +67,7 @@ class _Manifest:
 class Modules:
     def __init__(self, tree: SourceTree, folders: Collection[str]) -> None:
         self._folders = folders
+        self._homes = cache(self._find_homes)
         self._modules: dict[str, _Manifest] = {}
         self._workspaces: dict[str, _Manifest] = {}
         for path in tree.files:
@@ -91,18 +89,24 @@ class Modules:
         if (own := self._modules.get(root)) is None:  # As in GOPATH, where any prefix may be ours.
             tails = (path.split("/", n)[-1] for n in range("." in path, path.count("/") + 1))
             return next((Location(tail, False) for tail in tails if tail in self._folders), None)
-        workspace = self._workspaces.get(_nearest(root, self._workspaces), _Manifest())
-        members = workspace.used if root in workspace.used else []
-        sure = {self._modules[one].name: one for one in members if one in self._modules}
-        sure |= {**own.replaced, **workspace.replaced, own.name: root}
-        homes = {module.name: folder for folder, module in self._modules.items()} | sure
-        names = (name for name in (*homes, *own.required) if name and _is_in(name, path))
-        if (name := max(names, key=len, default="")) not in homes or not name:
+        homes, sure = self._homes(root)
+        prefixes = (path, *filter(None, folders_above(path)))
+        name = next((one for one in prefixes if one in homes or one in own.required), "")
+        if not name or name not in homes:
             return None
         folder = _joined(homes[name], f".{path.removeprefix(name)}")
         if name in sure and not folder.startswith(("..", "/")):
             return Location(folder, True)
         return Location(folder, False) if folder in self._folders else None
+
+    def _find_homes(self, root: str) -> tuple[dict[str, str], Collection[str]]:
+        """The folders of modules by name, and the names that this module is sure to get there."""
+        own = self._modules[root]
+        workspace = self._workspaces.get(_nearest(root, self._workspaces), _Manifest())
+        members = workspace.used if root in workspace.used else []
+        sure = {self._modules[one].name: one for one in members if one in self._modules}
+        sure |= {**own.replaced, **workspace.replaced, own.name: root}
+        return {module.name: folder for folder, module in self._modules.items()} | sure, sure
 
 
 def _manifest(folder: str, text: str) -> _Manifest:
@@ -111,7 +115,7 @@ def _manifest(folder: str, text: str) -> _Manifest:
         if verb == "module":
             found.name = first
         elif verb == "require":
-            found.required.append(first)
+            found.required.add(first)
         elif verb == "use":
             found.used.append(_joined(folder, first))
         elif verb == "replace" and _is_local(rest):

@@ -1,10 +1,19 @@
 """Follows a reference through packages, declared types, fields and embedding."""
 
+from functools import cache
 from typing import NamedTuple
 
 from gitgate.languages.facts import Kind
 from gitgate.languages.go.project import Definition, File, Import, Project, Scope
-from gitgate.languages.go.vocabulary import ELEMENT, INSTANCE, PREDECLARED, RESULT, UNKNOWN, Chain
+from gitgate.languages.go.vocabulary import (
+    CONCRETE_PACKAGES,
+    ELEMENT,
+    INSTANCE,
+    PREDECLARED,
+    RESULT,
+    UNKNOWN,
+    Chain,
+)
 from gitgate.languages.interface import Node, member_node, node
 
 _DEEPEST = 40  # declarations that each take their type from the next
@@ -19,7 +28,8 @@ class Found(NamedTuple):
     trail: tuple[Node, ...] = ()  # all that was consulted
     named: Definition | None = None  # the one thing that it names
     instance_of: Definition | None = None
-    package: Import | None = None  # it is this package, or comes from this library
+    package: Import | None = None  # the one that it is
+    library: Import | None = None  # the one that defines it
     variable: Definition | None = None  # the package-level one that it is, or is part of
     missing: Missing | None = None
 
@@ -39,55 +49,70 @@ class Names:
         self._project = project
         self._found: dict[tuple[File, Chain], Found] = {}
         self._members: dict[tuple[Node, str, bool], Found] = {}
+        self._imported = cache(lambda file: {one.name: one for one in project.imports(file)})
+        self._misnamed = cache(self._find_misnamed)
         self._depth = 0
 
     def resolve(self, file: File, chain: Chain) -> Found:
         if (found := self._found.get((file, chain))) is None:
             if len(chain) == 1:
                 found = self._first(file, chain[0])
+            elif self._is_library_method(file, chain):
+                found = Found(self.resolve(file, chain[:1]).trail)
             else:
                 found = self._next(file, self.resolve(file, chain[:-1]), chain[-1])
             self._found[file, chain] = found
         return found
 
+    def _is_library_method(self, file: File, chain: Chain) -> bool:
+        """As `t.Run` is, which no `Run` of the repository's can answer."""
+        if len(chain) != 4 or chain[2] not in (RESULT, INSTANCE) or chain[1] == "TB":
+            return False
+        package = self._imported(file).get(chain[0])
+        return bool(package and package.path in CONCRETE_PACKAGES)
+
     def _first(self, file: File, name: str) -> Found:
         if name == UNKNOWN:
             return Found()
-        imports = self._project.imports(file)
-        if named := next((one for one in imports if one.name == name), None):
+        if named := self._imported(file).get(name):
             return Found((node(file.path, named.symbol.name),), package=named)
         found = self._in_scope(file, file.scope, name)
-        if name in PREDECLARED:
-            return found._replace(missing=None)
-        if found.named or (not found.missing and self._project.is_readable(file.scope)):
+        if (
+            name in PREDECLARED
+            or found.named
+            or (not found.missing and self._project.is_readable(file.scope))
+        ):
             return found
         # The name may come from a dot import, or be a package that is not named as its path is.
-        for one in imports:
+        for one in self._project.imports(file):
             trail = (*found.trail, node(file.path, one.symbol.name))
             if one.name == "." and one.scope:
                 other = self._in_scope(file, one.scope, name)
                 found = other if other.named or not other.missing else found
                 found = found._replace(trail=(*trail, *other.trail))
-            elif one.name == "." or self._may_be_misnamed(file, one):
+            elif one.name == "." or one.path in self._misnamed(file):
                 found = found._replace(trail=trail, missing=None)
         return found
 
-    def _may_be_misnamed(self, file: File, one: Import) -> bool:
-        if one.scope or not one.is_third_party or one.symbol.values[0][1]:
-            return False
-        return all(ref.parts[0] != one.name for s in file.symbols.values() for ref in s.refs)
+    def _find_misnamed(self, file: File) -> set[str]:
+        """The third parties' packages whose usual names the file never uses."""
+        used = {ref.parts[0] for symbol in file.symbols.values() for ref in symbol.refs}
+        guessed = (one for one in self._project.imports(file) if not one.symbol.values[0][1])
+        return {one.path for one in guessed if one.is_third_party and one.name not in used}
 
     def _in_scope(self, user: File, scope: Scope, name: str) -> Found:
         trail, definitions = (scope.name(name),), self._project.definitions(scope, name, user)
         if not definitions:
-            return Found(trail, missing=self._missing(scope, name))
+            return Found(
+                trail, missing=None if name in PREDECLARED else self._missing(user, scope, name)
+            )
         first = definitions[0]
         is_variable = first.symbol.kind in (Kind.VARIABLE, Kind.CONSTANT)
         variable = first if is_variable and "const" not in first.symbol.traits else None
         return Found(trail, _only(definitions), variable=variable)
 
-    def _missing(self, scope: Scope, name: str) -> Missing | None:
-        files = self._project.files(scope)
+    def _missing(self, user: File, scope: Scope, name: str) -> Missing | None:
+        files = sorted(self._project.files(scope), key=lambda file: file is user)
         if not files or not self._project.is_readable(scope):
             return None
         return Missing(name, tuple(node(file.path, name) for file in files))
@@ -99,15 +124,13 @@ class Names:
             found = self._in_scope(file, package.scope, step)
             found = found._replace(trail=before.trail + found.trail)
             return found if package.is_sure else found._replace(named=None, missing=None)
-        if package and len(before.trail) == 1 and step.isidentifier():
-            return rest._replace(trail=before.trail * 2, package=package)
+        if package:
+            return rest._replace(library=package)
         if step in (RESULT, INSTANCE) and named and named.symbol.kind == Kind.TYPE:
             return rest._replace(instance_of=named)
         if step == RESULT and named and _is_callable(named):
             return rest._replace(instance_of=self._declared_type(named))
-        if step == INSTANCE and package and package.path == "testing":
-            return rest._replace(package=package)
-        if step in (RESULT, INSTANCE, ELEMENT) or (package and package.path == "testing"):
+        if step in (RESULT, INSTANCE, ELEMENT):
             return rest
         unknown = method_node(file.scope, step)
         if (owner := self._type_of(before)) is None:
@@ -143,7 +166,7 @@ class Names:
     def _search(self, user: File, owner: Definition, name: str) -> Found:
         """A field or method, at the shallowest depth of embedding that has one."""
         trail: list[Node] = []
-        places: list[Node] = []
+        places: list[tuple[Scope, str]] = []
         level, seen, is_sure = [owner], {owner.node}, True
         while level:
             hits, deeper, is_closed = [], [], True
@@ -151,7 +174,7 @@ class Names:
                 scope, member = holder.file.scope, f"{holder.symbol.name}.{name}"
                 trail += scope.name(holder.symbol.name), scope.name(member)
                 hits += self._project.definitions(scope, member, user)
-                places += (node(file.path, member) for file in self._project.files(scope))
+                places.append((scope, member))
                 is_closed &= self._project.is_readable(scope)
                 for chain in holder.symbol.values:
                     inner = self.resolve(holder.file, chain).named
@@ -165,7 +188,9 @@ class Names:
             if hits:
                 return Found(tuple(trail), _only(hits) if is_sure else None)
             level, is_sure = deeper, is_sure and is_closed
-        missing = Missing(f"{owner.symbol.name}.{name}", tuple(places))
+        files = self._project.files
+        nodes = (node(file.path, member) for scope, member in places for file in files(scope))
+        missing = Missing(f"{owner.symbol.name}.{name}", (owner.node, *nodes))
         return Found(tuple(trail), missing=missing if is_sure else None)
 
 

@@ -65,6 +65,12 @@ def _usual_name(path: str) -> str:
     return re.sub(r"^go-|[-.]go$", "", last)
 
 
+def _aliased(definitions: list[Definition]) -> str:
+    """The type of the same package that a name is an alias of, if any."""
+    symbols = (one.symbol for one in definitions if "alias" in one.symbol.traits)
+    return next((one.values[0][0] for one in symbols if len(one.values[0]) == 1), "")
+
+
 class Project:
     def __init__(self, tree: SourceTree) -> None:
         self.tree = tree
@@ -87,6 +93,10 @@ class Project:
         found = self._names(scope).get(name, ())
         sees_tests = user.is_test and user.scope.folder == scope.folder
         return [one for one in found if sees_tests or not one.file.is_test]
+
+    def spellings(self, scope: Scope, name: str) -> set[str]:
+        """A method declared on an alias is a method of the type behind it."""
+        return {name, _aliased(self._names(scope).get(name, [])) or name}
 
     def rivals(self, file: File, name: str) -> list[Definition]:
         """A name's definitions in the other files of a file's package, tests included."""
@@ -117,6 +127,10 @@ class Project:
         for file in self.files(scope):
             for name, symbol in file.symbols.items():
                 names[name].append(Definition(file, symbol))
+        for name in [name for name in names if "." in name]:
+            owner, _, member = name.partition(".")
+            if (meant := _aliased(names.get(owner, []))) not in ("", owner):
+                names[f"{meant}.{member}"] += names[name]
         return names
 
     def _imports(self, file: File) -> list[Import]:

@@ -74,6 +74,8 @@ class References:
         kind = node.type
         if kind == "call_expression":
             return self._call(node, results)
+        if kind == "unary_expression":
+            return self._unary(node, use)
         if kind == "func_literal":
             outer, self._later = self._later, self._later or use == Use.READ
             self.function(node)
@@ -142,19 +144,18 @@ class References:
             return self.read(node, Use.CALL)
         if kind in _NAMES:
             return self._locals.get(name := text(node), (name,))
-        first, *rest = items(node) or [None]
-        chain = self._chain(first)
+        parts = items(node)
+        chain, step = self._chain(parts[0] if parts else None), ELEMENT
         if kind in ("selector_expression", "qualified_type"):
-            if len(chain) >= _LONGEST_CHAIN or chain[0] == UNKNOWN:
-                self._note(chain, node, Use.READ)
-            return _then(chain, text(rest[-1]) if rest else UNKNOWN)
-        for other in rest:
-            self.read(other)
-        if kind in ("index_expression", "slice_expression"):
-            if len(chain) >= _LONGEST_CHAIN or chain[0] == UNKNOWN:
-                self._note(chain, node, Use.READ)
-            return _then(chain, ELEMENT)
-        return chain
+            step = text(parts[-1]) if parts else UNKNOWN
+        else:
+            for other in parts[1:]:
+                self.read(other)
+            if kind not in ("index_expression", "slice_expression"):
+                return chain
+        if len(chain) >= _LONGEST_CHAIN or chain[0] == UNKNOWN:  # The next step starts a new one.
+            self._note(chain, node, Use.READ)
+        return _then(chain, step)
 
     def _children(self, node: Node) -> None:
         for inner in node.named_children:
@@ -215,9 +216,9 @@ class References:
             for piece in pieces:
                 self.read(piece)
 
-    def _unary(self, node: Node) -> Chain:
+    def _unary(self, node: Node, use: Use) -> Chain:
         operator = text(child(node, "operator"))
-        value = self.read(child(node, "operand"), Use.WRITE if operator == "&" else Use.READ)
+        value = self.read(child(node, "operand"), Use.WRITE if operator == "&" else use)
         return value if operator in ("&", "*") else UNTYPED
 
     def _converted(self, node: Node) -> Chain:
@@ -231,24 +232,22 @@ class References:
 
     def _elements(self, body: Node | None, of_type: Node | None, value: Chain) -> None:
         kind, elements = of_type.type if of_type else "", items(body)
-        inner = child(of_type, "element") or child(of_type, "value")
-        while inner and inner.type == "pointer_type":
-            inner = next(iter(items(inner)), None)
-        inner_value = self.instance(inner) if inner and inner.type in _LINKS else UNTYPED
         if body and elements and elements[0].type != "keyed_element":
             self._note(value, body, Use.READ, Call(len(elements)))
         for element in elements:
-            parts = items(element) if element.type == "keyed_element" else [element]
-            *keys, last = [one for part in parts for one in items(part)] or [None]
-            for key in keys:
-                if key.type != "identifier" or kind in _LISTS:
-                    self.read(key)
+            is_keyed = element.type == "keyed_element"
+            wrapped = items(element) if is_keyed else [element]
+            for place, part in enumerate(one for outer in wrapped for one in items(outer)):
+                is_key = is_keyed and not place
+                if part.type == "literal_value":  # Its type is left out.
+                    inner = child(of_type, "key" if is_key else "value")
+                    inner = inner or child(of_type, "element")
+                    is_named = inner and inner.type in _LINKS
+                    self._elements(part, inner, self.instance(inner) if is_named else UNTYPED)
+                elif not is_key or part.type != "identifier" or kind in _LISTS:
+                    self.read(part)
                 elif kind != "struct_type":  # A field or a constant: only the type can tell.
-                    self._note((*value, text(key)), key, Use.LOOKUP)
-            if last and last.type == "literal_value":
-                self._elements(last, inner, inner_value)
-            else:
-                self.read(last)
+                    self._note((*value, text(part)), part, Use.LOOKUP)
 
     def _assigned(self, right: Node | None, count: int, use: Use) -> list[Chain]:
         sources = items(right) if right and right.type == "expression_list" else [right]
@@ -320,7 +319,6 @@ _KINDS: dict[Callable[[References, Node], Chain | None], tuple[str, ...]] = {
         *("short_var_declaration", "assignment_statement", "range_clause", "receive_statement"),
     ),
     References._binary: ("binary_expression",),
-    References._unary: ("unary_expression",),
     References._converted: ("type_assertion_expression", "type_conversion_expression"),
     References._composite: ("composite_literal",),
     References._changed: ("inc_statement", "dec_statement", "send_statement"),

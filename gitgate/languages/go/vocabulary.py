@@ -14,6 +14,7 @@ UNTYPED: Chain = (UNKNOWN,)
 
 HEADER = "<package clause>"  # the package clause and the build constraint
 SIGNATURE = "@signature"  # after a method's name: all of it that satisfying an interface needs
+REPEATED = "repeated"  # the trait of a name that one file defines twice, alike
 MENDED_NEW = "neW"  # the grammar takes only a type after `new`
 
 PREDECLARED = frozenset({
@@ -21,7 +22,7 @@ PREDECLARED = frozenset({
     *("float64", "int", "int8", "int16", "int32", "int64", "rune", "string", "uint", "uint8"),
     *("uint16", "uint32", "uint64", "uintptr", "append", "cap", "clear", "close", "complex"),
     *("copy", "delete", "imag", "len", "make", "max", "min", "new", "panic", "print", "println"),
-    *("real", "recover", MENDED_NEW),
+    *("real", "recover", "nil", "true", "false", "iota", MENDED_NEW),
 })  # fmt: skip
 PLATFORM_SUFFIX = re.compile(
     r"""(_(aix|android|darwin|dragonfly|freebsd|hurd|illumos|ios|js|linux|nacl|netbsd|openbsd|plan9
@@ -37,6 +38,8 @@ IMPLICIT_METHOD = re.compile(
     r"|Append(Text|Binary)"
 )
 REFLECTS_ON_METHODS = frozenset({"Method", "MethodByName", "Methods", "NumMethod"})
+# The repository's types cannot stand in for those that these packages define, `testing.TB` aside.
+CONCRETE_PACKAGES = frozenset({"bufio", "bytes", "reflect", "regexp", "strings", "testing", "time"})
 MAKES_IMMUTABLE_VALUES = frozenset({"errors", "fmt", "reflect", "regexp", "time"})
 STARTS_PROGRAM = {"Command": 0, "CommandContext": 1, "StartProcess": 0, "Exec": 0}  # which argument
 PROCESS_PACKAGES = frozenset({"os/exec", "os", "syscall", "golang.org/x/sys/execabs"})
@@ -53,6 +56,8 @@ _CALLED_BY = {
     r"fmt": ("Write", "Read", "ReadRune", "UnreadRune", "Scan"),
     r"regexp": ("ReadRune",),
     r"bufio|bytes|io(/ioutil)?|os/exec|compress/.*|encoding/(base\d+|csv|gob|hex|json)": _STREAMS,
+    r"crypto/(md5|rand|sha\d+|subtle)|hash/.*|text/tabwriter": _STREAMS,
+    r"encoding/binary": (*_STREAMS, "Uint*", "PutUint*"),
     r"os": (*_STREAMS, "Open", "Signal", "Timeout"),
     r"sort": ("Len", "Less", "Swap"),
     r"container/heap": ("Len", "Less", "Swap", "Push", "Pop"),
