@@ -134,6 +134,7 @@ def test_work_on_the_target_branch_starts_afresh_with_each_push(hooked):
     hooked.agent.git("switch", "--quiet", "main")
     hooked.agent.commit(PATCH)
     hooked.agent.git("push", "--quiet")
+    assert hooked.agent.check()["verdict"] == "fresh"
     tip = hooked.drift(UNRELATED)
     sh(hooked.agent, PULL)
     hooked.agent.commit(NOTES)
@@ -204,6 +205,8 @@ def test_a_forced_push_is_seen_without_a_record(team):
     team.colleague.git("push", "--quiet", "--force", "origin", "main~:main")
     answer = team.agent.check()
     assert (answer["candidate"]["base"], kinds(answer)) == (dropped, {"history-rewritten"})
+    sh(team.agent, " && ".join(answer["next"][:2]))
+    assert team.agent.git("rev-list", "--count", "origin/main..") == "1"
 
 
 def test_a_forced_push_is_seen_and_cleared_where_the_base_is_gone(hooked):

@@ -1,5 +1,8 @@
 """The pre-receive hook, on a bare remote."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from conftest import BREAKING, PATCH, RELATED, SHOP, UNRELATED, policy
 
@@ -58,3 +61,13 @@ def test_the_policy_names_the_target(make_team):
     team.agent.git("push", "--quiet", "origin", "HEAD:next")
     team.remote.gitgate("init")
     assert push(team, "+main:next").returncode == 1
+
+
+def test_the_shipped_hook_works_when_copied(team):
+    shutil.copy(Path(__file__).parent.parent / "hooks/pre-receive", team.remote.path / "hooks")
+    team.agent.commit(PATCH)
+    team.drift(BREAKING)
+    team.agent.git("pull", "--quiet", "--no-rebase", "--no-edit", "origin", "main")
+    assert "the target changed vat" in push(team).stderr
+    team.remote.git("config", "gitgate.python", "/nowhere/python")
+    assert push(team, "work").returncode == 1

@@ -12,8 +12,7 @@ from gitgate.git.workspace import current_branch
 from gitgate.integrations.githooks import Ruling
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import REPLAN, check
-from gitgate.workflows.target import Target
-from gitgate.workflows.target import _policy_target as policy_target
+from gitgate.workflows.target import Target, policy_target
 
 _BRANCHES = "refs/heads/"
 

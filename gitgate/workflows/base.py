@@ -82,7 +82,7 @@ def _same_work(states: list[Earlier], sameness: Sameness, now: Work) -> Iterator
             yield state
         elif tries[key] < _TRIES or state.source != "record":
             tries[key] += 1
-            if sameness.joins(state.work):
+            if (state.work == now and not state.lower) or sameness.joins(state.work):
                 tries[key] = _TRIES
                 yield state
 

@@ -62,12 +62,19 @@ class Report:
             self.situation.candidate,
             self.situation.target,
         )
-        if candidate.work.merge_base == target.sha:
+        # A plain rebase would bring back the commits that a forced push removed.
+        base = candidate.base.sha
+        is_dropped = any(finding.kind == "history-rewritten" for finding in self.open_findings)
+        is_built_on = (
+            is_dropped and not candidate.base.lost and repo.is_ancestor(base, candidate.work.head)
+        )
+        if candidate.work.merge_base == target.sha and not is_built_on:
             return []
         is_behind = target.remote and repo.find_commit(target.ref) != target.sha
         fetch = [shlex.join(["git", "fetch", target.remote or ""])] if is_behind else []
         stash = ["--autostash"] if candidate.commit != candidate.work.head else []
-        return [*fetch, shlex.join(["git", "rebase", *stash, target.ref])]
+        onto = ["--onto", target.ref, base[:12]] if is_built_on else [target.ref]
+        return [*fetch, shlex.join(["git", "rebase", *stash, *onto])]
 
     @property
     def restore(self) -> list[str]:

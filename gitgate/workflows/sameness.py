@@ -35,8 +35,6 @@ class Sameness:
 
     def joins(self, earlier: Work) -> bool:
         """Whether half of the lines of `earlier`, or one of its commits, lives on in the patch."""
-        if earlier == self._now:
-            return True
         if earlier.merge_base == earlier.head == earlier.tree:
             return False
         shares_a_commit = any(map(self.survives, self.commits(earlier)))

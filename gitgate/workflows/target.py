@@ -34,7 +34,7 @@ def find_target(repo: Repo, named: str | None, head: str, *, online: bool) -> Ta
         return _named(repo, named, online)
     remote = remotes.default_remote(repo)
     if remote is None:
-        if named := _policy_target(repo, head):
+        if named := policy_target(repo, head):
             return _named(repo, named, online)
         local = next(
             (name for name in _USUAL_NAMES if repo.find_commit(f"refs/heads/{name}")), "BRANCH"
@@ -44,7 +44,7 @@ def find_target(repo: Repo, named: str | None, head: str, *, online: bool) -> Ta
     if branch := next(filter(None, map(os.environ.get, _CI_TARGETS)), None):
         return _on_remote(repo, remote, branch, online)
     default = _default_branch(repo, remote, online)
-    named = _policy_target(repo, default.sha if default else head, head)
+    named = policy_target(repo, default.sha if default else head, head)
     if default and named in (None, default.ref, default.branch):
         return default
     if named is None:
@@ -66,7 +66,7 @@ def refreshed(repo: Repo, target: Target) -> Target:
     return replace(target, sha=repo.commit(f"refs/heads/{target.branch}"))
 
 
-def _policy_target(repo: Repo, *trees: str) -> str | None:
+def policy_target(repo: Repo, *trees: str) -> str | None:
     for tree in trees:
         with suppress(UsageError):  # Reported, with its source, when the policy is loaded.
             if (content := read_file(repo, tree, POLICY_FILE)) is not None:
