@@ -6,8 +6,8 @@ from gitgate.languages.facts import Kind, Ref, Symbol, Use
 from gitgate.languages.interface import Node, member_node, shallow
 from gitgate.languages.java import vocabulary
 from gitgate.languages.java.declarations import SHAPE, import_name
+from gitgate.languages.java.grammar import ANY_ARGUMENTS, LAMBDA, TEXT, TYPED, UNKNOWN
 from gitgate.languages.java.project import WILDCARDS, File, Found, Type, global_node
-from gitgate.languages.java.references import ANY_ARGUMENTS, TYPED, UNKNOWN
 
 INSPECTS = global_node("<looks into objects>")
 INJECTS = global_node("<has objects injected>")
@@ -70,9 +70,7 @@ class Walk:
         self.trail += found.trail
         if found.is_missing and not self._ref.words:
             self._fail(name)
-        elif "." in found.outside and not vocabulary.is_jdk(found.outside):
-            self.libraries.add(found.outside)
-        elif found.outside.startswith("java.beans"):
+        elif "." in found.outside and not vocabulary.is_incurious(found.outside):
             self.libraries.add(found.outside)
         elif found.outside and "." not in found.outside:  # It comes from a wildcard import.
             sources = (symbol.values[0][0] for symbol in self._file.wildcards)
@@ -96,8 +94,8 @@ class Walk:
             return found, () if self._ref.use == Use.BASE else rest[1:]
         if first in ("this", "super"):
             return self._itself(first, rest)
-        if first == UNKNOWN:
-            return _NOTHING, rest
+        if first in (UNKNOWN, LAMBDA, TEXT):
+            return _NOTHING, rest if first == UNKNOWN else ()
         if rest and rest[0][:1] == "(":
             return self._unqualified(first, rest[0], rest[1:]) or _NOTHING, rest[1:]
         if variable := self._unqualified(first, "", rest):
@@ -153,7 +151,7 @@ class Walk:
         self._is_sure &= len(holders) < 2  # The overload that fits may be another's.
         for holder in holders:
             self.trail += holder.trail
-            results.append(holder.type and self._member(holder.type, name, arguments, rest))
+            results += [self._member(holder.type, name, arguments, rest)] if holder.type else []
         if found := next(filter(None, results), None):
             self.trail += [self._file.node(WILDCARDS)] * (not single)
             return found if len(holders) == 1 else _NOTHING

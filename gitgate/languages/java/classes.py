@@ -66,6 +66,8 @@ def _link_methods(out: FileLinks, own: Type, tests: Collection[str]) -> None:
                 out.links.gates.append(Gate(INSPECTS, own.held, place))
             elif name in tests and "static" not in method.traits:
                 continue
+            elif "@DataProvider" in method.traits:
+                edges[own.reflected].add(place)
             elif is_marked(method) or "annotation_type" in own.traits or "implied" in method.traits:
                 edges[own.held].add(place)
             else:
@@ -113,8 +115,8 @@ def _link_dispatch(out: FileLinks, own: Type, tests: Collection[str]) -> None:
             place = out.node(method.name)
             out.links.edges[place].update(one.node(f"{name}(){SHAPE}") for one in own.lineage[1:])
             overridden = [(one, m) for one, m in inherited[name] if _may_override(method, m)]
-            for one, other in overridden if name not in tests else ():
-                out.links.gates.append(Gate(one.file.node(other.name), own.held, place))
+            for one, original in overridden if name not in tests else ():
+                out.links.gates.append(Gate(one.file.node(original.name), own.held, place))
             if "@Override" in method.traits and not overridden:
                 _report_override(out, own, name, method, bool(inherited[name]))
     for name, declared in inherited.items():

@@ -103,23 +103,18 @@ def _fixture(own: Type) -> Iterator[Node]:
 
 
 def _run(own: Type, methods: list[tuple[Type, Symbol]]) -> Iterator[Node]:
-    """A test, and the methods that it names as its source of data or as to be run first."""
-    named = [text for _, method in methods for text in method.strings]
+    """A test, and the members that it names as its data, its condition or its forerunner."""
+    named = {text for one in own.lineage for text in one.symbol.strings}
     for one, method in methods:
         yield one.file.node(method.name)
-        named += [method.name.partition("(")[0].rpartition(".")[2]] * (
-            "@FieldSource" in method.traits
-        )
-    if not any(len([t for t in m.traits if t[0] == "@"]) > 1 or _is_testng(t) for t, m in methods):
-        return
+        named.update(method.strings, [method.name.partition("(")[0].rpartition(".")[2]])
     for one in (one for scope in own.outwards() for one in scope.lineage):
-        for name in named:
-            yield from (one.file.node(method.name) for method in one.methods.get(name, ()))
-            yield from [one.node(name)] * (name in one.fields)
-
-
-def _is_testng(owner: Type) -> bool:
-    return any(symbol.values[0][0].startswith("org.testng") for symbol in owner.file.imports)
+        yield from map(one.node, named & one.fields.keys())
+        for name, overloads in one.methods.items():
+            for method in overloads:
+                is_provider = "@DataProvider" in method.traits
+                if name in named or (is_provider and not named.isdisjoint(method.strings)):
+                    yield one.file.node(method.name)
 
 
 def _inherited_classes(base: Type) -> Iterator[Node]:

@@ -13,24 +13,30 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from gitgate.languages.facts import FileFacts, Kind, Ref, Symbol, Use, digest
-from gitgate.languages.java.references import (
+from gitgate.languages.java.grammar import (
     ANNOTATIONS,
     TYPE_DECLARATIONS,
     TYPED,
     UNKNOWN,
-    References,
     Scope,
     child,
     dotted,
+    meaning_of,
     members,
+    mend,
+    modifiers_of,
     of_kind,
+    parameter_name,
+    parameter_type,
     supertypes,
+    tokens,
     type_name,
     with_type_variables,
 )
+from gitgate.languages.java.references import References
 from gitgate.languages.java.vocabulary import PRIMITIVES
 from gitgate.languages.outline import Outline
-from gitgate.languages.syntax import UnreadableError, descendants, items, line_of, text, tokeniser
+from gitgate.languages.syntax import UnreadableError, descendants, items, line_of, text
 
 PACKAGE, MODULE, STRAY = "<package>", "<module>", "<statement>"
 SHAPE = "@shape"  # after a method's name: changes with the declarations, and not with the bodies
@@ -41,41 +47,6 @@ _METHODS = (
     *("constructor_declaration", "compact_constructor_declaration"),
 )
 _COMPUTED = ("method_invocation", "object_creation_expression", "switch_expression")
-_MENDS = (
-    (rb"(?<=\bimport module) ", lambda _: b"."),
-    (rb"\b(?:instanceof|case) [\w.]{1,200}\(", lambda found: found[0].replace(b".", b"$")),
-    (rb"(?<![\w.$])(?:super|this)\(", lambda found: b"$" + found[0][1:]),
-    (rb"@[\w.]{1,200}(?= ?\.\.\.)", lambda found: b" " * len(found[0])),
-    (rb"(?<=\bcase )final(?= )", lambda _: b"     "),
-)
-
-
-def _spell(node: Node) -> str:
-    """A formatter may reorder modifiers, and indent a text block."""
-    if node.type == "modifiers":
-        words = sorted(text(one) for one in node.children if not one.is_named)
-        return " ".join([*words, *(t for one in node.named_children for t in _tokens(one))])
-    first, *lines = text(node).split("\n")
-    margin = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
-    return "\n".join([first, *(line[margin:].rstrip() for line in lines)])
-
-
-_tokens = tokeniser(
-    directive=r"\\u+000[aAdD]|CHECKSTYLE|NOPMD",
-    whole=("string_literal", "modifiers"),
-    form=(",",),
-    spell=_spell,
-)
-
-
-def _meaning(nodes: Iterable[Node | None]) -> list[str]:
-    return [token for node in nodes if node for token in _tokens(node)]
-
-
-def _mend(source: bytes) -> bytes:
-    for pattern, replacement in _MENDS:
-        source = re.sub(pattern, replacement, source)
-    return source
 
 
 def extract(source: bytes, suffix: str) -> FileFacts:
@@ -87,7 +58,7 @@ def extract(source: bytes, suffix: str) -> FileFacts:
         except (IndexError, ValueError) as error:  # Recovery left a node without its usual parts.
             raise UnreadableError("it does not parse") from error
 
-    return file.outline.read("java", source, split, _mend)
+    return file.outline.read("java", source, split, mend)
 
 
 def import_name(name: str, is_static: bool = False) -> str:
@@ -107,7 +78,7 @@ class _Method:
 
     @property
     def key(self) -> str:
-        return ",".join(_parameter_type(one, {}) for one in self.parameters)
+        return ",".join(parameter_type(one, {}) for one in self.parameters)
 
 
 class _File:
@@ -122,14 +93,14 @@ class _File:
                 self._package = "".join(map(dotted, of_kind(node, *_NAMES)))
                 marks = of_kind(node, *ANNOTATIONS)
                 kind = Kind.EFFECT if marks else Kind.ATTRIBUTE
-                self._add(PACKAGE, kind, node, _tokens(node), marks, {}, [(self._package,)])
+                self._add(PACKAGE, kind, node, tokens(node), marks, {}, [(self._package,)])
             elif node.type in TYPE_DECLARATIONS:
                 self._type(node, "", {})
             elif node.type == "module_declaration":
                 provided = descendants(node, ["provides_module_directive"])
                 services = [tuple(map(dotted, items(one))) for one in provided]
-                self.outline.add(MODULE, Kind.EFFECT, node, _tokens(node), values=services)
-            elif node.type != "import_declaration" and (meaning := _tokens(node)):
+                self.outline.add(MODULE, Kind.EFFECT, node, tokens(node), values=services)
+            elif node.type != "import_declaration" and (meaning := tokens(node)):
                 self._add(STRAY, Kind.EFFECT, node, meaning, [node], {})
 
     def _add(
@@ -187,7 +158,7 @@ class _File:
         refs = [Ref((TYPED, type_name(one, {})), line_of(one), Use.IMPORT) for one in permitted]
         refs += [Ref((TYPED, type_name(one, {})), line_of(one), Use.IMPORT) for one in bases]
         arguments = [inner for base in bases for inner in of_kind(base, "type_arguments")]
-        head = _meaning(part for part in node.children if part not in (body, components))
+        head = meaning_of(part for part in node.children if part not in (body, components))
         symbol = self._add(
             name,
             Kind.TYPE,
@@ -196,7 +167,7 @@ class _File:
             [*of_kind(node, "modifiers", "type_parameters"), *arguments],
             scope,
             [(type_name(base, {}),) for base in bases],
-            [kind, *implied, *_modifiers(node), *["extends"] * bool(child(node, "superclass"))],
+            [kind, *implied, *modifiers_of(node), *["extends"] * bool(child(node, "superclass"))],
             refs,
         )
         symbol.line, symbol.end = line_of(node), node.end_point[0] + 1
@@ -213,12 +184,12 @@ class _File:
             elif member.type == "enum_constant":
                 constant = f"{name}.{text(child(member, 'name'))}"
                 details = ([member], scope, [(text(label),)], ["static", "enumerated"])
-                self._add(constant, Kind.VARIABLE, member, _tokens(member), *details)
+                self._add(constant, Kind.VARIABLE, member, tokens(member), *details)
             else:
                 is_static = member.type == "static_initializer"
                 block = f"{name}.<{'static ' * is_static}initialiser>"
                 traits, keys = ["static"] * is_static, _keys(member)
-                meaning = _tokens(member)
+                meaning = tokens(member)
                 self._add(
                     block, Kind.EFFECT, member, meaning, [member], scope, (), traits, (), keys
                 )
@@ -228,7 +199,7 @@ class _File:
             self._overloads(f"{name}.{called}()", overloads)
         abstract = [one for group in methods.values() for one in group if "abstract" in one.traits]
         if kind == "interface" and len(abstract) == 1:
-            self.outline.add(name + AS_LAMBDA, Kind.ATTRIBUTE, label, _meaning(abstract[0].head))
+            self.outline.add(name + AS_LAMBDA, Kind.ATTRIBUTE, label, meaning_of(abstract[0].head))
 
     def _implied_members(
         self,
@@ -240,11 +211,11 @@ class _File:
     ) -> None:
         """The default constructor; or a record's fields, accessors and canonical constructor."""
         for one in components:
-            name, held = _parameter_name(one), _parameter_type(one, scope).replace("...", "[]")
+            name, held = parameter_name(one), parameter_type(one, scope).replace("...", "[]")
             read = [Ref((name,), line_of(one))]
             place = [Ref((UNKNOWN,), line_of(one))]
-            details = ([one], scope, [(held,)], _modifiers(one), place)
-            self._add(f"{owner}.{name}", Kind.VARIABLE, one, _tokens(one), *details)
+            details = ([one], scope, [(held,)], modifiers_of(one), place)
+            self._add(f"{owner}.{name}", Kind.VARIABLE, one, tokens(one), *details)
             if all(method.parameters for method in methods[name]):
                 methods[name].append(_Method(one, [], held, scope, ["implied"], [one], None, read))
         made = _Method(label, components, UNKNOWN, scope, ["implied"], components)
@@ -254,7 +225,7 @@ class _File:
 
     def _fields(self, node: Node, owner: str, scope: Scope, implied: list[str]) -> None:
         shared = [*of_kind(node, "modifiers"), child(node, "type")]
-        traits, held = [*implied, *_modifiers(node)], type_name(child(node, "type"), scope)
+        traits, held = [*implied, *modifiers_of(node)], type_name(child(node, "type"), scope)
         for declarator in node.children_by_field_name("declarator"):
             value = child(declarator, "value")
             own = UNKNOWN if child(declarator, "dimensions") else held
@@ -265,13 +236,13 @@ class _File:
                 f"{owner}.{text(child(declarator, 'name'))}",
                 Kind.CONSTANT if is_constant else Kind.VARIABLE,
                 node,
-                _meaning([*shared, declarator]),
+                meaning_of([*shared, declarator]),
                 [*shared, value],
                 scope,
                 [(own,)],
                 traits,
                 place,
-                [("", digest(_meaning([value])))] if is_constant else _keys(declarator),
+                [("", digest(meaning_of([value])))] if is_constant else _keys(declarator),
             )
 
     def _overloads(self, name: str, overloads: list[_Method]) -> None:
@@ -279,8 +250,8 @@ class _File:
         overloads.sort(key=lambda method: method.key)
         is_lone, symbols = overloads[0].key == overloads[-1].key, []
         for one in overloads:
-            meaning = _meaning([*one.head, one.body])
-            types = tuple(_parameter_type(parameter, one.scope) for parameter in one.parameters)
+            meaning = meaning_of([*one.head, one.body])
+            types = tuple(parameter_type(parameter, one.scope) for parameter in one.parameters)
             symbol = self._add(
                 name if is_lone else f"{name}@{one.key}",
                 Kind.TYPE if "implied" in one.traits else Kind.FUNCTION,
@@ -294,7 +265,7 @@ class _File:
                 [(f" with the parameters ({one.key})", digest(meaning))],
             )
             symbols.append(symbol)
-        heads = [token for one in overloads for token in (*_meaning(one.head), *one.traits)]
+        heads = [token for one in overloads for token in (*meaning_of(one.head), *one.traits)]
         self.outline.add(name + SHAPE, Kind.ATTRIBUTE, overloads[0].node, heads)
         if not is_lone:  # Findings about any of the overloads are filed under the plain name.
             digests = [symbol.digest for symbol in symbols]
@@ -304,11 +275,11 @@ class _File:
 
 
 def _method(node: Node, components: Node | None, scope: Scope, in_interface: bool) -> _Method:
-    body, name, traits = child(node, "body"), child(node, "name"), _modifiers(node)
+    body, name, traits = child(node, "body"), child(node, "name"), modifiers_of(node)
     scope, is_compact = with_type_variables(node, scope), node.type.startswith("compact")
     listed = components if is_compact else child(node, "parameters")
     parameters = of_kind(listed, "formal_parameter", "spread_parameter")
-    parameters = [one for one in parameters if _parameter_name(one) != "this"]
+    parameters = [one for one in parameters if parameter_name(one) != "this"]
     head = [part for part in items(node) if part not in (body, name)] + parameters * is_compact
     traits += ["public"] * (in_interface and "private" not in traits)
     traits += ["abstract"] * (in_interface and not body and not child(node, "value"))
@@ -320,26 +291,6 @@ def _method(node: Node, components: Node | None, scope: Scope, in_interface: boo
     return method
 
 
-def _modifiers(node: Node) -> list[str]:
-    """The keywords, and each annotation as `@Name`."""
-    return [
-        f"@{dotted(child(one, 'name')).rpartition('.')[2]}" if one.is_named else one.type
-        for modifiers in of_kind(node, "modifiers")
-        for one in modifiers.children
-        if not one.is_extra
-    ]
-
-
-def _parameter_name(node: Node) -> str:
-    return text(child(node, "name") or child(items(node)[-1], "name"))
-
-
-def _parameter_type(node: Node, scope: Scope) -> str:
-    if node.type == "spread_parameter":
-        return type_name(items(node)[-2], scope) + "..."
-    return type_name(child(node, "type"), scope) + "[]" * text(child(node, "dimensions")).count("[")
-
-
 def _is_scalar(held: str, value: Node) -> bool:
     if held in PRIMITIVES or held == "String":
         return not any(descendants(value, _COMPUTED))
@@ -347,19 +298,17 @@ def _is_scalar(held: str, value: Node) -> bool:
 
 
 def _keys(node: Node) -> list[tuple[str, str]]:
-    """The keys that an initialiser puts in a map, each with the digest of its value."""
-    keys, pending = [], [node]
-    while pending:
-        pending += (call := pending.pop()).named_children
-        if call.type != "method_invocation":
+    """The keys that a field's value or an initialiser puts in a map, with digests of the values."""
+    keys: list[tuple[str, str]] = []
+    for call in descendants(node, ["method_invocation"]):
+        name, into = text(child(call, "name")), text(child(call, "object"))
+        given = items(child(call, "arguments"))
+        if name == "ofEntries":
+            given = [part for entry in given for part in items(child(entry, "arguments"))]
+        elif not (name == "put" or (name == "of" and into.endswith("Map"))):
             continue
-        name, receiver = text(child(call, "name")), child(call, "object")
-        into = text(receiver) if receiver and receiver.type == "identifier" else ""
-        is_flat = call.parent == node and name == "of" and into.endswith("Map")
-        is_listed = name == "entry" and call.parent and call.parent.parent == child(node, "value")
-        is_put = name == "put" and call.parent and call.parent.parent in node.named_children
-        given = items(child(call, "arguments")) if is_flat or is_listed or is_put else []
-        for key, value in zip(given[::2], given[1::2], strict=False):
-            where = f" {into}" if is_put else ""
-            keys.append((f"{where}[{text(key)}]", digest(_tokens(value))))
+        place = f" {into}" * (name == "put")
+        pairs = zip(given[::2], given[1::2], strict=False)
+        literal = ((key, value) for key, value in pairs if key.type.endswith("_literal"))
+        keys += ((f"{place}[{text(key)}]", digest(tokens(value))) for key, value in literal)
     return keys

@@ -23,8 +23,8 @@ from gitgate.languages.java import collection, vocabulary
 from gitgate.languages.java.chains import INJECTS, INSPECTS, Walk, assigners
 from gitgate.languages.java.classes import MAKES_LAMBDA, MANAGED, link_type
 from gitgate.languages.java.declarations import MODULE, PACKAGE, SHAPE, STRAY
+from gitgate.languages.java.grammar import LAMBDA, TEXT
 from gitgate.languages.java.project import WILDCARDS, File, Project, Type, global_node, owner_of
-from gitgate.languages.java.references import LAMBDA, TEXT
 from gitgate.languages.linking import FileLinks
 
 _CLASS_NAME = re.compile(r"(?<![\w.])(?:[a-z]\w*\.)+[A-Z][\w$]*")
@@ -37,6 +37,11 @@ _is_wiring = re.compile(
 def _by_name(name: str) -> Node:
     """Reaches the class that a text names, whenever there is one."""
     return global_node(f"<class {name.replace('$', '.')}>")
+
+
+def _plain(trail: list[Node]) -> list[Node]:
+    """The symbols behind the nodes that were consulted."""
+    return [step.removesuffix(SHAPE).removesuffix(shallow("")) for step in trail]
 
 
 class JavaLinker:
@@ -120,9 +125,7 @@ class _FileLinker:
         if "twice" in symbol.traits:
             out.problem("duplicate-definition", user, symbol.line, user.name, [out.node(user.name)])
         for ref in symbol.refs:
-            edges.update(self._widened(ref))
-            if ref.parts[0] not in (LAMBDA, TEXT):
-                self._use(symbol, user, owner, ref)
+            self._use(symbol, user, owner, ref)
         for text in symbol.strings:
             if found := _CLASS_NAME.match(text):
                 edges.add(_by_name(found[0]))
@@ -133,26 +136,31 @@ class _FileLinker:
     def _use(self, symbol: Symbol, user: Symbol, owner: Type | None, ref: Ref) -> None:
         links, itself = self.out.links, self.out.node(symbol.name)
         key = (owner, ref.parts, ref.use, ref.optional, ref.words)
-        if (walk := self._walks.get(key)) is None:
-            walk = self._walks[key] = Walk(self._file, owner, ref)
-        edges = self._edges[itself]
-        edges.update(walk.trail)
-        for library in walk.libraries:
-            edges.add(self.out.package(library))
-            edges.update([INSPECTS] * (not vocabulary.is_incurious(f"{library}.")))
-            edges.update([INJECTS] * bool(vocabulary.is_container(library)))
-        links.constants += [(self.out.node(user.name), ref.line, one) for one in walk.constants]
-        links.calls.update((itself, callee) for callee in walk.callees)
-        links.writes.update((itself, state) for state in walk.written)
-        is_computed = any(".new()" not in callee for callee in walk.callees)
-        if owner and is_computed and itself in links.loads:  # Any use of the class runs it.
+        walk = self._walks.get(key) or self._walks.setdefault(key, self._walk(owner, ref))
+        self._edges[itself].update(walk.trail)
+        for constant in walk.constants:
+            links.constants.append((self.out.node(user.name), ref.line, constant))
+        for callee in walk.callees:
+            links.calls.add((itself, callee))
+        for state in walk.written:
+            links.writes.add((itself, state))
+        if owner and itself in links.loads and any(".new()" not in c for c in walk.callees):
+            # Any use of the class runs the repository's code that computes this value.
             self._edges[owner.header].add(itself)
         for field in walk.assigned if ".new()" in symbol.name else ():
             self._edges[assigners(field)].add(itself)
         if walk.problem and owner:
             kind, subject, detail = walk.problem
-            trail = [step.removesuffix(SHAPE).removesuffix(shallow("")) for step in walk.trail]
-            self.out.problem(kind, user, ref.line, subject, trail, detail)
+            self.out.problem(kind, user, ref.line, subject, _plain(walk.trail), detail)
+
+    def _walk(self, owner: Type | None, ref: Ref) -> Walk:
+        walk = Walk(self._file, owner, ref)
+        walk.trail += self._widened(ref)
+        for library in walk.libraries:
+            walk.trail += [INSPECTS] * (not vocabulary.is_incurious(f"{library}."))
+            walk.trail += [INJECTS] * bool(vocabulary.is_container(library))
+            walk.trail.append(self.out.package(library))
+        return walk
 
     def _widened(self, ref: Ref) -> Iterator[Node]:
         """What reflection, a framework or a subprocess may reach."""
@@ -165,7 +173,9 @@ class _FileLinker:
             yield from self._computed_class(parts[2])
         elif parts[0] == TEXT:
             yield _by_name(parts[2])
-        if not vocabulary.RUNS_ANYTHING.isdisjoint(parts) or {"getRuntime", "exec"} <= {*parts}:
+        if not vocabulary.RUNS_ANYTHING.isdisjoint(parts) or (
+            "exec" in parts and "Runtime" in parts
+        ):
             yield from (code_node(self._module), MANAGED, INJECTS, member_node("*"))
         if not vocabulary.LISTS_METHODS.isdisjoint(parts):
             yield member_node("*")
@@ -218,5 +228,4 @@ class _FileLinker:
             if found.type or project.is_own(target):
                 self.out.links.own_imports[target] = is_found
             if is_missing:
-                steps = [step.removesuffix(SHAPE).removesuffix(shallow("")) for step in trail]
-                self.out.problem("dangling-reference", symbol, symbol.line, target, steps)
+                self.out.problem("dangling-reference", symbol, symbol.line, target, _plain(trail))

@@ -102,7 +102,8 @@ class Type:
         self.header = file.node(self.name)
         self.held = f"{self.header}@held"  # reached by whoever may have an instance
         self.reflected = f"{self.header}@reflected"  # and by whoever may make one unseen
-        self._lineage: list[Type] | None = None
+        self._lineage: list[Type] = []
+        self._is_pending = False
         self._bases: list[Found] | None = None
 
     def node(self, member: str) -> Node:
@@ -117,29 +118,36 @@ class Type:
     @property
     def bases(self) -> list[Found]:
         if self._bases is None:
-            self._bases = []  # Finding them can lead back here.
+            # Finding them can lead back here, as through an import of this type's members.
+            self._bases, self._is_pending = [Found(None, ())] * len(self.symbol.values), True
             find = self.file.project.find
             self._bases = [find(self.file, self.outer, base[0]) for base in self.symbol.values]
-            self._lineage = None
+            self._is_pending = False
         return self._bases
 
     @property
     def lineage(self) -> list["Type"]:
         """Itself and its supertypes in the tree, classes before interfaces."""
-        if self._lineage is None:
-            lineage = [self]
-            for one in lineage:  # This grows.
-                lineage += [b.type for b in one.bases if b.type and b.type not in lineage]
-            self._lineage = [self, *sorted(lineage[1:], key=lambda t: "interface" in t.traits)]
-        return self._lineage
+        if self._lineage:
+            return self._lineage
+        lineage = [self]
+        for one in lineage:  # This grows.
+            lineage += [b.type for b in one.bases if b.type and b.type not in lineage]
+        lineage[1:] = sorted(lineage[1:], key=lambda one: "interface" in one.traits)
+        self._lineage = [] if any(one._is_pending for one in lineage) else lineage
+        return lineage
 
-    @cached_property
+    @property
     def foreign_bases(self) -> set[str]:
         """The simple names of its supertypes outside the tree."""
-        pairs = (p for one in self.lineage for p in zip(one.symbol.values, one.bases, strict=True))
-        return {name[0].rpartition(".")[2] for name, base in pairs if not base.type}
+        return {
+            name[0].rpartition(".")[2]
+            for one in self.lineage
+            for name, base in zip(one.symbol.values, one.bases, strict=True)
+            if not base.type
+        }
 
-    @cached_property
+    @property
     def is_generated_in_part(self) -> bool:
         return any(one.file.uses_lombok or one.file.is_unreadable for one in self.lineage)
 

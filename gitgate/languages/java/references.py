@@ -11,18 +11,27 @@ from collections.abc import Callable, Iterable
 from tree_sitter import Node
 
 from gitgate.languages.facts import Ref, Use
+from gitgate.languages.java.grammar import (
+    ANNOTATIONS,
+    ANY_ARGUMENTS,
+    LAMBDA,
+    TEXT,
+    TYPE_DECLARATIONS,
+    TYPED,
+    UNKNOWN,
+    Chain,
+    Scope,
+    child,
+    dotted,
+    members,
+    of_kind,
+    supertypes,
+    type_name,
+    with_type_variables,
+)
 from gitgate.languages.java.vocabulary import FINDS_MEMBER, LOADS_CLASS, PRIMITIVES, TAKES
 from gitgate.languages.syntax import descendants, items, line_of, text
 
-Chain = tuple[str, ...]
-Scope = dict[str, Chain]  # local variables; under TYPED + name, type variables and local classes
-
-TYPED, UNKNOWN, ANY_ARGUMENTS, LAMBDA, TEXT = ":", "?", "(*", "->", "="
-TYPE_DECLARATIONS = {
-    f"{kind}_declaration": kind
-    for kind in ("class", "interface", "enum", "record", "annotation_type")
-}
-ANNOTATIONS = ("annotation", "marker_annotation")
 _BASES = "<bases>"  # in a scope: the supertypes of the anonymous and local classes around it
 _LONGEST_ALIAS = 12
 _CHAINS = {
@@ -41,52 +50,6 @@ _LITERALS = {
     "false": "boolean",
 }
 _MENDED_CALLS = {"$uper": "super", "$his": "this"}
-
-
-def child(node: Node, name: str) -> Node | None:
-    return node.child_by_field_name(name)
-
-
-def of_kind(node: Node | None, *kinds: str) -> list[Node]:
-    return [inner for inner in node.named_children if inner.type in kinds] if node else []
-
-
-def dotted(node: Node | None) -> str:
-    names = descendants(node, ("identifier", "type_identifier")) if node else ()
-    return ".".join(map(text, names))
-
-
-def type_name(node: Node | None, scope: Scope) -> str:
-    """A type as written, less its arguments and annotations."""
-    if node is None:
-        return UNKNOWN
-    inner = [part for part in items(node) if part.type not in ANNOTATIONS]
-    if node.type == "array_type":
-        return type_name(inner[0], scope) + "[]" * text(inner[-1]).count("[")
-    if node.type in ("generic_type", "annotated_type") and inner:
-        return type_name(inner[0], scope)
-    if node.type == "scoped_type_identifier":
-        outer = type_name(inner[0], scope)
-        return outer if outer == UNKNOWN else f"{outer}.{text(inner[-1])}"
-    name = text(node)
-    return UNKNOWN if inner or name in ("var", "val") or TYPED + name in scope else name
-
-
-def supertypes(declaration: Node) -> list[Node]:
-    clauses = of_kind(declaration, "superclass", "super_interfaces", "extends_interfaces")
-    listed = (item for clause in clauses for item in items(clause))
-    return [one for item in listed for one in (items(item) if item.type == "type_list" else [item])]
-
-
-def with_type_variables(declaration: Node, scope: Scope) -> Scope:
-    variables = items(child(declaration, "type_parameters"))
-    names = (text(name) for one in variables for name in of_kind(one, "type_identifier"))
-    return scope | {TYPED + name: (UNKNOWN,) for name in names}
-
-
-def members(body: Node | None) -> list[Node]:
-    nested = (items(n) if n.type == "enum_body_declarations" else [n] for n in items(body))
-    return list(itertools.chain.from_iterable(nested))
 
 
 class References:
