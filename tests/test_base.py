@@ -67,6 +67,15 @@ def test_the_trailer_carries_the_base_to_another_clone(hooked, script):
     assert "the base by trailer" in ci.gitgate("check").stdout
 
 
+def test_an_amend_that_leaves_nothing_of_the_commit_keeps_its_base(team):
+    team.agent.commit(PATCH)
+    team.drift(RELATED)
+    sh(team.agent, PULL)
+    team.agent.write(dict.fromkeys(PATCH, False) | NOTES)
+    sh(team.agent, "git add -A; git commit -q --amend -m Otherwise")
+    assert base_of(team.agent) == (team.base, "reflog")
+
+
 def test_a_merge_shows_its_base_to_any_clone(team):
     team.agent.commit(PATCH)
     team.drift(BREAKING)

@@ -38,6 +38,7 @@ class Base:
 def find_base(repo: Repo, now: Work, tip: str, target: Target, subject: str, ref: str) -> Base:
     """`tip` is the head with uncommitted work on top; for `subject` and `ref`, see `Past`."""
     sameness, past = Sameness(repo, now, tip, target.sha), Past(repo, now, target, subject, ref)
+    sameness.follow(past.amendments())
     found = [
         *past.states(sameness.own, sameness.loose),
         *(Earlier(work.merge_base, "history", work) for work in sameness.before_merges),

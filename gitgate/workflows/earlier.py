@@ -77,6 +77,13 @@ class Past:
             yield from self._being_copied()
             yield from self._uncommitted(loose)
 
+    def amendments(self) -> list[tuple[str, str]]:
+        """Each amended commit with the one that it replaced, newest first."""
+        pairs = itertools.pairwise(self._moves)
+        return [
+            (new.sha, old.sha) for new, old in pairs if new.subject.startswith("commit (amend)")
+        ]
+
     def at(self, head: str, source: str, tree: str = "") -> Iterator[Earlier]:
         """The state that a commit stands for."""
         if merge_base := self._repo.merge_base(head, self._target.sha):

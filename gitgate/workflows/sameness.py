@@ -33,6 +33,15 @@ class Sameness:
             self.own = history.written(repo, f"{now.merge_base}..{tip}", *dead)
         self._identities = {commit.identity for commit in self.own}
 
+    def follow(self, amendments: list[tuple[str, str]]) -> None:
+        """An amended commit lives on in its replacement, however little of it is left."""
+        shas = {sha for pair in amendments for sha in pair}
+        commits = history.written(self._repo, "--no-walk", *shas) if shas else []
+        identity = {commit.sha: commit.identity for commit in commits}
+        for new, old in amendments:
+            if identity[new] in self._identities:
+                self._identities.add(identity[old])
+
     def joins(self, earlier: Work) -> bool:
         """Whether half of the lines of `earlier`, or one of its commits, lives on in the patch."""
         if earlier.merge_base == earlier.head == earlier.tree:
