@@ -20,6 +20,7 @@ _SCALARS = (*STRINGS, *_NUMBERS, "rune_literal", "true", "false")
 _NEW_OF_VALUE = re.compile(
     rb"\bnew(?=\()(?!\(\**((\[|map\[)([^(){}\n]|\{\})*\)|(<-)?(chan|struct|func|interface)\b))"
 )
+_GROUP_OF_ONE = re.compile(rb"(?m)^(var ?|const ?)\(([^;/\n]*=[^;/\n]*)\)$")
 _METHOD_TYPE_PARAMETERS = re.compile(rb"(?m)^(func \([^()\n]*\) \w+)(\[[^\n]*?\])(?=\()")
 
 _tokens = syntax.tokeniser(
@@ -42,11 +43,12 @@ def extract(source: bytes, suffix: str) -> FileFacts:
 
 def _mend(source: bytes) -> bytes:
     source = _METHOD_TYPE_PARAMETERS.sub(lambda found: found[1] + b" " * len(found[2]), source)
+    source = _GROUP_OF_ONE.sub(rb"\1 \2 ", source)
     return _NEW_OF_VALUE.sub(MENDED_NEW.encode(), source)
 
 
 def _parses(node: Node) -> bool:
-    """The grammar wants a line break before the `)` of `const (A = 1)`. Go does not."""
+    """The grammar wants a line break before the `)` of `const (A = 1; B)`. Go does not."""
     broken = [inner for inner in node.children if inner.has_error]
     if broken and not node.is_error:
         return all(map(_parses, broken))

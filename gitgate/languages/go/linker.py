@@ -4,13 +4,12 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from gitgate.languages.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.go import assets, vocabulary
+from gitgate.languages.go import assets, startup, vocabulary
 from gitgate.languages.go.names import Found, Names, demand_node, method_node
-from gitgate.languages.go.project import Definition, Import, Project, Scope
+from gitgate.languages.go.project import Import, Project, Scope
 from gitgate.languages.go.runner import is_test
 from gitgate.languages.go.vocabulary import (
     ANY_EXPORTED,
-    ELEMENT,
     HEADER,
     INSTANCE,
     REPEATED,
@@ -36,7 +35,6 @@ from gitgate.languages.signatures import call_misfit
 _START = "start-up"
 _TESTS_START = "test start-up"
 _PROGRAM = "test program"
-_IMPORTERS = "importers"
 _CALLED_FROM_C = "C exports"
 
 
@@ -87,6 +85,10 @@ class _FileLinker:
             out.on_import.add(out.node(HEADER))
         if file.is_test or file.package == "main":
             edges[self._folder.part(_PROGRAM)].add(out.node(EVERYTHING))
+        for other in map(self._project.file, self._project.folders[file.scope.folder]):
+            names = {one.package.removesuffix("_test") for one in (file, other)}
+            if len(names) > 1 and "ignored" not in (file.scope.variant, other.scope.variant):
+                self._fails_to_build([out.node(HEADER), node(other.path, HEADER)])
         self._links.is_aside = file.is_test
         if owner := assets.owner_of_testdata(file.path):
             edges[owner.part(assets.TESTDATA)].add(out.node(CONTENT))
@@ -103,12 +105,12 @@ class _FileLinker:
             self._links.gates += (Gate(demand, holder, itself) for holder in holders)
             return
         if name == "init" or name.startswith("_ "):
-            if name == "init" or (_runs_on_start(symbol) and "typed" not in symbol.traits):
+            if name == "init" or (startup.runs_on_start(symbol) and "typed" not in symbol.traits):
                 out.on_import.add(itself)
         else:
             self._links.edges[scope.name(name)].add(itself)
             self._check_unique(symbol)
-        if _runs_on_start(symbol):
+        if startup.runs_on_start(symbol):
             self._links.loads[itself] = itself
         if symbol.kind == Kind.TYPE:
             edges.add(scope.name(name))
@@ -191,8 +193,7 @@ class _FileLinker:
             self._out.use(user, ref, (), found.named.node)
         if ref.call:
             self._call(user, ref, found, edges)
-        if found.trail and (user.kind in (Kind.FUNCTION, Kind.EFFECT) or _is_run(ref)):
-            self._track_state(user, ref, found)
+        startup.track(self._out, self._scope, user, ref, found)
 
     def _call(self, user: Symbol, ref: Ref, found: Found, edges: set[Node]) -> None:
         library = found.library
@@ -204,8 +205,6 @@ class _FileLinker:
             edges.add(member_node(ANY_EXPORTED))
         if library and library.path in vocabulary.PROCESS_PACKAGES and len(ref.words) > 1:
             edges.update(self._run_by(ref.words[1]))
-        if library and user.kind == Kind.VARIABLE and _is_run(ref) and _keeps_registry(library):
-            self._out.on_import.add(self._out.node(user.name))
 
     def _run_by(self, program: str) -> Iterator[Node]:
         root = self._project.modules.root_of(self._scope.folder)
@@ -218,23 +217,6 @@ class _FileLinker:
         ):
             yield from (code_node(root), member_node("*"))
 
-    def _track_state(self, user: Symbol, ref: Ref, found: Found) -> None:
-        """Who calls whom and who writes what, so that readers reach what fills a variable."""
-        itself, named, variable = self._out.node(user.name), found.named, found.variable
-        is_start = itself in self._links.loads
-        if named:
-            if named.symbol.kind == Kind.FUNCTION:
-                self._links.calls.add((itself, named.file.scope.name(named.symbol.name)))
-        elif ref.use == Use.CALL and (is_start or len(ref.parts) == 1):
-            self._links.calls.add((itself, found.trail[-1]))
-        if variable and _may_write(ref, variable):
-            state = variable.file.scope.name(variable.symbol.name)
-            self._links.writes.add((itself, state))
-        # Whether such a write happens at all depends on who imports this package.
-        other = variable or named
-        if is_start and other and other.file.scope != self._scope and ref.use != Use.READ:
-            self._links.edges[itself].add(self._scope.part(_IMPORTERS))
-
     def _import(self, one: Import) -> None:
         out, symbol, file = self._out, one.symbol, self._file
         itself, edges = out.node(symbol.name), out.edges(symbol.name)
@@ -246,7 +228,8 @@ class _FileLinker:
             edges.add(self._scope.part(_CALLED_FROM_C))
         else:
             edges.update(map(member_node, vocabulary.methods_called_by(one.path)))
-        if one.name == "_" and one.path not in ("embed", "unsafe"):
+        is_for_effect = one.name == "_" and one.path not in ("embed", "unsafe")
+        if is_for_effect or vocabulary.REGISTERS_ON_IMPORT.fullmatch(one.path):
             out.on_import.add(itself)
         if one.name in ("_", "."):
             return
@@ -264,18 +247,18 @@ class _FileLinker:
             self._fails_to_build([out.node(CONTENT)])  # Each side may have removed one use.
 
     def _import_own(self, one: Import, scope: Scope) -> None:
-        itself, importers = self._out.node(one.symbol.name), scope.part(_IMPORTERS)
+        itself, importers = self._out.node(one.symbol.name), scope.part(startup.IMPORTERS)
         exists = bool(self._project.files(scope))
         self._links.own_imports[one.path] = exists
         self._out.on_import.add(scope.part(_START))
         self._links.edges[importers].add(shallow(itself))
         if not self._file.is_test:
-            self._links.edges[importers].add(self._scope.part(_IMPORTERS))
+            self._links.edges[importers].add(self._scope.part(startup.IMPORTERS))
         if not exists and one.is_sure:
             trail = [node(scope.folder, EXISTS)]
             self._problem("dangling-reference", one.symbol, one.symbol.line, one.path, trail)
         if one.is_sure and self._scope in self._project.dependencies(scope):  # an import cycle
-            self._fails_to_build([shallow(itself), self._scope.part(_IMPORTERS)])
+            self._fails_to_build([shallow(itself), self._scope.part(startup.IMPORTERS)])
 
     def _problem(
         self, kind: str, user: Symbol, line: int, subject: str, trail: Iterable[Node], why: str = ""
@@ -288,30 +271,6 @@ class _FileLinker:
     def _fails_to_build(self, causes: Iterable[Node]) -> None:
         """That fails every test of the package, and of those that import it."""
         self._out.on_import.update(causes)
-
-
-def _is_run(ref: Ref) -> bool:
-    """Whether a reference in a variable's value does more at start-up than be stored."""
-    return not ref.later and ref.use in (Use.CALL, Use.PASSED, Use.WRITE)
-
-
-def _runs_on_start(symbol: Symbol) -> bool:
-    if symbol.kind != Kind.VARIABLE:
-        return symbol.name == "init"
-    return any(ref.use == Use.CALL and not ref.later for ref in symbol.refs)
-
-
-def _keeps_registry(library: Import) -> bool:
-    return library.path == "flag" or ANY_EXPORTED in vocabulary.methods_called_by(library.path)
-
-
-def _may_write(ref: Ref, variable: Definition) -> bool:
-    if ref.use == Use.WRITE:
-        return True
-    symbol = variable.symbol
-    if symbol.kind == Kind.CONSTANT or symbol.values[0][0] in vocabulary.MAKES_IMMUTABLE_VALUES:
-        return False
-    return ref.use == Use.CALL or (ref.use == Use.PASSED and ELEMENT not in ref.parts)
 
 
 def _misfit(ref: Ref, callee: Symbol) -> str:

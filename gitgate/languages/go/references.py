@@ -223,7 +223,9 @@ class References:
 
     def _converted(self, node: Node) -> Chain:
         self.read(child(node, "operand"), Use.PASSED)
-        return self.instance(child(node, "type"))
+        # To the grammar, a call of a generic function may look like a conversion.
+        use = Use.CALL if node.type == "type_conversion_expression" else Use.READ
+        return _then(self.read(child(node, "type"), use), INSTANCE)
 
     def _composite(self, node: Node) -> Chain:
         value = self.instance(of_type := child(node, "type"))

@@ -41,6 +41,11 @@ REFLECTS_ON_METHODS = frozenset({"Method", "MethodByName", "Methods", "NumMethod
 # The repository's types cannot stand in for those that these packages define, `testing.TB` aside.
 CONCRETE_PACKAGES = frozenset({"bufio", "bytes", "reflect", "regexp", "strings", "testing", "time"})
 MAKES_IMMUTABLE_VALUES = frozenset({"errors", "fmt", "reflect", "regexp", "time"})
+# Calls and imports that change a library's own state, as `path.Function` and `path`.
+CHANGES_LIBRARY = re.compile(
+    r"(flag|expvar|.*/(pflag|promauto))\.\w+|.*\.((Must)?Register|Handle|Set|Unset|Chdir|Seed)\w*"
+)
+REGISTERS_ON_IMPORT = re.compile(r"image/(gif|jpeg|png)|expvar|net/http/pprof")
 STARTS_PROGRAM = {"Command": 0, "CommandContext": 1, "StartProcess": 0, "Exec": 0}  # which argument
 PROCESS_PACKAGES = frozenset({"os/exec", "os", "syscall", "golang.org/x/sys/execabs"})
 RUNS_OTHER_PROGRAMS = re.compile(r"go|(ba|z)?sh|env|make|just|task|mage|docker|.*[/*].*")
