@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
 from gitgate.languages import syntax
-from gitgate.languages.facts import FileFacts, Kind, Signature, digest
+from gitgate.languages.facts import FileFacts, Kind, Ref, Signature, Use, digest
 from gitgate.languages.outline import Outline
 from gitgate.languages.rust import spelling, vocabulary
 from gitgate.languages.rust.doctests import read_examples
@@ -32,15 +32,25 @@ class Place:
     conditions: tuple[str, ...] = ()  # two definitions clash only if these are the same
 
 
+def _written_in(strings: list[str], line: int) -> Iterator[Ref]:
+    """A procedural macro may build its output as text. These names count where it is used."""
+    for before, path, bang in re.findall(r"(\.|#\[)?\b(\w+(?:::\w+)*)(!)?", " ".join(strings)):
+        parts = (f".{path.partition(':')[0]}",) if before == "." else tuple(path.split("::"))
+        use = Use.DECORATOR if bang or before == "#[" else Use.READ
+        yield Ref(parts, line, use, optional=True, later=True)
+
+
 class Definitions(Outline):
     """Subclasses read each kind of syntax node in a method named `_on_<kind>`."""
 
     def __init__(self) -> None:
         super().__init__()
         self._variants: dict[str, Counter[Path]] = defaultdict(Counter)
+        self._makes_code = False
         self._seen: set[tuple[str, Path, str]] = set()
 
     def facts(self, source: bytes) -> FileFacts:
+        self._makes_code = b"TokenStream" in source
         facts = self.read("rust", source, lambda root: self._body(root, Place()), spelling.mend)
         for name, variants in self._variants.items():
             self.symbols[name].definitions = max(variants.values())
@@ -79,6 +89,8 @@ class Definitions(Outline):
             uses = References(place.uses.scope)
             uses.visit(node)
         around = self._within(place, preamble)
+        if self._makes_code:
+            uses.refs += _written_in(uses.strings, syntax.line_of(node))
         marks = {*marks, *around.marks}
         if node.child_count and node.children[0].type == "visibility_modifier":
             marks.add("pub")

@@ -1,15 +1,18 @@
 """Who reaches an `impl` or a trait's members, and whether the two fit."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.facts import Kind, Symbol, Use
 from gitgate.languages.interface import Gate, Node, node, shallow, split
 from gitgate.languages.linking import FileLinks, is_unreadable
 from gitgate.languages.rust.members import SCOPE, Members, associated_node, member_name
 from gitgate.languages.rust.modules import Module
 from gitgate.languages.rust.names import UNKNOWN, Found, Item, Names, Space
-from gitgate.languages.rust.vocabulary import STANDARD_TRAITS, STEPS, prefix_of, tagged
+from gitgate.languages.rust.vocabulary import STANDARD_TRAITS, Path, prefix_of, tagged
+
+_IS_CONSTRUCTOR = re.compile(r"new|[A-Z][a-z]\w*").fullmatch
 
 
 def _members_node(trait: Item) -> Node:
@@ -37,6 +40,8 @@ class Impls:
             self._gate(_members_node(trait), symbol, is_open_to_outside=True)
             if "required" in symbol.traits or symbol.kind not in (Kind.FUNCTION, Kind.CONSTANT):
                 self._edges[_duties_node(trait)].add(shallow(item.node))
+        for owner in self._members.types(item, "implements").items:
+            self._edges[owner.node].add(item.node)
         if tagged(symbol, "owner"):
             self._link_impl(item, symbol)
 
@@ -174,23 +179,23 @@ class Impls:
         for path in found.outside:
             yield from STANDARD_TRAITS.get(path[-1], ())
 
-    def _may_be_trait(self, name: str, path: tuple[str, ...]) -> bool:
+    def _may_be_trait(self, name: str, path: Path) -> bool:
         """A third party's name is taken for a trait, unless the file plainly uses it as a type."""
-        if path[0] == "std" or name[0] == "_":
-            return path[-1].endswith("Ext") or path[0] != "std"
-        return name[0].isupper() and not name.isupper() and name not in self._plain_types
+        if path[0] == "std":
+            return path[-1].endswith("Ext")
+        if path[0] in ("serde", "thiserror") and path[-1] in STANDARD_TRAITS:
+            return False
+        is_capitalised = name[0].isupper() and not name.isupper()
+        return name[0] == "_" or (is_capitalised and name not in self._plain_types)
 
     @cached_property
     def _plain_types(self) -> set[str]:
-        refs = (ref for symbol in self._file.symbols.values() for ref in symbol.refs)
-        return {
+        symbols = self._file.symbols.values()
+        refs = [ref for symbol in symbols for ref in symbol.refs if not ref.optional]
+        types = {
             ref.parts[0]
             for ref in refs
-            if ref.parts[1:2] in (("new",), ("default",), ("builder",))
-            or (ref.call and not ref.parts[1:])
-        } | {
-            value[1]
-            for symbol in self._file.symbols.values()
-            for value in symbol.values
-            if value[0] == "gives" or value[0].startswith(STEPS)
+            if (ref.use in (Use.NAMED, Use.CALL) and not ref.parts[1:])
+            or (ref.use in (Use.READ, Use.CALL) and _IS_CONSTRUCTOR("".join(ref.parts[1:2])))
         }
+        return types - {path[0] for symbol in symbols for path in tagged(symbol, "for")}

@@ -11,6 +11,7 @@ from gitgate.languages.rust.definitions import Place
 from gitgate.languages.rust.macros import Macros
 from gitgate.languages.rust.references import References
 from gitgate.languages.rust.spelling import Preamble, declarations, name_of, tokens, type_path
+from gitgate.languages.rust.vocabulary import Path
 from gitgate.languages.syntax import items, text
 
 _NOT_SCALAR = (
@@ -85,12 +86,15 @@ class _Items(Macros):
             uses.add((fixture,), node)
         uses.is_unsure = False
         uses.visit(node)
+        values = [("implements", *path) for path in uses.implemented]
         marks = [] if part("body") else ["required"]
         if any(attribute.startswith("proc_macro") for attribute in preamble.names):
             name = next(iter(preamble.matches(r"proc_macro_derive\s*\(\s*(\w+)")), name) + "!"
             marks.append("procedural")
         is_plain = all(one.type in ("parameter", "self_parameter") for one in parameters)
         is_async = any("async" in text(c) for c in node.children if c.type == "function_modifiers")
+        if not is_async:
+            values.append(("gives", *uses.expanded(type_path(part("return_type")))))
         self._define(
             name,
             Kind.FUNCTION,
@@ -98,7 +102,7 @@ class _Items(Macros):
             preamble,
             place,
             uses=uses,
-            values=[] if is_async else [("gives", *uses.expanded(type_path(part("return_type"))))],
+            values=values,
             marks=marks,
             signature=Signature(tuple(Parameter(n, by_name=False) for n in names))
             if is_plain
@@ -208,7 +212,7 @@ class _Items(Macros):
         inside = self._header(node, preamble, place)
         target, trait = syntax.field(node, "type"), node.child_by_field_name("trait")
         owner = (type_path(target) or ("impl",))[-1]
-        values = [("self", *inside.uses.expanded(type_path(target)))]
+        values: list[Path] = [("self", *inside.uses.expanded(type_path(target)))]
         values += [("for", *spelling.path_of(trait)), ("owner", owner)]
         written = ["".join(text(part).split()).replace("::", "/") for part in (trait, target)]
         suffix = f"@{written[0]} for {written[1]}".replace(",>", ">") if trait else ""

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import cache
 
 from gitgate.languages.facts import Kind, Ref, Symbol, Use
 from gitgate.languages.interface import (
@@ -27,7 +28,9 @@ from gitgate.languages.rust.members import SCOPE, Members, member_name
 from gitgate.languages.rust.modules import Module, Modules
 from gitgate.languages.rust.names import (
     EXAMPLE,
+    FOREIGN,
     GENERATED,
+    GENERATED_TYPES,
     UNKNOWN,
     Found,
     Item,
@@ -36,7 +39,7 @@ from gitgate.languages.rust.names import (
     macro_node,
     may_generate,
 )
-from gitgate.languages.rust.vocabulary import prefix_of, tagged
+from gitgate.languages.rust.vocabulary import Path, prefix_of, tagged
 from gitgate.languages.syntax import UnreadableError
 
 _SPACES = {Use.IMPORT: Space.ANY, Use.DECORATOR: Space.MACRO}
@@ -51,6 +54,7 @@ class RustLinker:
         self.modules = Modules(tree)
         self.names = Names(self.modules)
         self.members = Members(self.names)
+        self.template = cache(self._find_template)
 
     def link(self, path: str) -> Links:
         return _File(self, path).link()
@@ -75,16 +79,31 @@ class RustLinker:
         inside = prefix_of(symbol).replace(".", "::")
         if symbol.kind == Kind.DOC:
             return f"{symbol.name.partition('@')[0].replace('.', '::')} (doctest)".strip()
-        if "invocation" not in symbol.traits:
-            is_test = "test" in symbol.traits and symbol.kind == Kind.FUNCTION
-            return inside + member_name(symbol) if is_test else ""
-        makers = [m for m in map(self.names.symbol, self.macros_used(item)) if "tests" in m.traits]
-        if makers and all("named" in maker.traits for maker in makers):
-            return inside + tagged(symbol, "first")[0][0]
-        is_test = (
-            bool(makers) or "tests" in symbol.traits or "test" in tagged(symbol, "macro")[0][-1]
-        )
+        is_function, is_invocation = symbol.kind == Kind.FUNCTION, "invocation" in symbol.traits
+        if is_function and "test" in symbol.traits:
+            return inside + member_name(symbol)
+        if not is_invocation and not (is_function and "rewritten" in symbol.traits):
+            return ""
+        makers = [self.names.symbol(m) for m in self.macros_used(item) if self._makes_tests(m)]
+        if is_invocation and makers and all("named" in maker.traits for maker in makers):
+            return inside + (tagged(symbol, "first")[0][0] or member_name(symbol))
+        sounds_so = any("test" in path[-1] for path in tagged(symbol, "macro"))
+        is_test = bool(makers) or sounds_so or "tests" in symbol.traits
         return inside + member_name(symbol) if is_test else ""
+
+    def _makes_tests(self, macro: Item) -> bool:
+        marks = self.names.symbol(macro).traits
+        attributes = (ref.parts[-1] for ref in self.template(macro) if ref.use == Use.DECORATOR)
+        return "tests" in marks or ("procedural" in marks and "test" in attributes)
+
+    def _find_template(self, macro: Item) -> set[Ref]:
+        """The names in a macro's output, which are looked up where it is used."""
+        symbols = [self.names.symbol(macro)]
+        if "procedural" in symbols[0].traits:  # Any `quote!` in its crate may be part of it.
+            files = self.modules.files_of[macro.path]
+            symbols = [s for file in files for s in symbols_of(self.modules.tree, file).values()]
+        refs = (ref for symbol in symbols for ref in symbol.refs if ref.optional)
+        return {Ref(ref.parts, 0, ref.use) for ref in refs if ref.parts[0] != "$crate"}
 
 
 class _File:
@@ -97,21 +116,23 @@ class _File:
         self._edges = self._file.links.edges
         self._impls = Impls(self._file, self._names, self._members)
         self._expanded: set[Node] = set()
+        self._reached = cache(self._reach)
 
     def link(self) -> Links:
         self._link_seats()
         for symbol in self._file.symbols.values():
             module = Module(self._path, EXAMPLE if symbol.kind == Kind.DOC else prefix_of(symbol))
             for ref in (*symbol.refs, *self._included_examples(symbol)):
-                self._use(module, symbol, ref)
+                if not ref.later:
+                    self._use(module, symbol, ref)
             self._link_marks(module, symbol)
             self._link_programs(symbol)
             self._impls.link(symbol)
             self._link_imports(module, symbol)
             if name := self._linker.test_name(Item(self._path, symbol.name)):
                 self._link_test(name, symbol)
-            elif may_generate(symbol) or symbol.kind == Kind.EFFECT:
-                self._link_generated(module, symbol)
+            if (not name or "!" in name) and (may_generate(symbol) or symbol.kind == Kind.EFFECT):
+                self._link_generated(module, symbol, is_test=bool(name))
         return self._file.links
 
     def _link_seats(self) -> None:
@@ -135,23 +156,26 @@ class _File:
         ):
             self._file.test("", [self._file.node(EVERYTHING)])
 
-    def _reached(self, module: Module, ref: Ref) -> tuple[Found, list[Node]]:
-        found = self._members.follow(module, ref.parts, _SPACES.get(ref.use, Space.ITEM))
-        nodes = [self._file.package(p[0]) for p in found.outside if p[0] not in ("", "std")]
-        if ref.use == Use.DECORATOR:
-            nodes += [self._expansion(module, macro) for macro in found.items]
-        return found, nodes
+    def _reach(self, module: Module, parts: Path, use: Use) -> tuple[Found, set[Node], Node | None]:
+        """What a reference finds, all that it so reaches, and the one thing that it names."""
+        found = self._members.follow(module, parts, _SPACES.get(use, Space.ITEM))
+        nodes = {self._file.package(p[0]) for p in found.outside if p[0] not in ("", "std")}
+        if use == Use.DECORATOR:
+            nodes.update(self._expansion(module, macro) for macro in found.items)
+        # A field is found as its type, which the code does not name.
+        sure = found.sole.node if found.sole and not parts[-1].startswith("#") else None
+        return found, nodes.union(found.trail), sure
 
     def _use(self, module: Module, user: Symbol, ref: Ref) -> None:
-        found, more = self._reached(module, ref)
-        # The type of a field is no constant or function that the code names.
-        sure = found.sole.node if found.sole and ref.parts[-1][0:1] != "#" else None
-        self._file.use(user, ref, (*found.trail, *more), sure)
+        found, nodes, sure = self._reached(module, ref.parts, ref.use)
+        self._file.use(user, ref, nodes, sure)
+        if ref.optional or (ref.use != Use.IMPORT and found):
+            return
         is_own = all(path == UNKNOWN for path in found.outside)
         written = "::".join(ref.parts)
-        if ref.use == Use.IMPORT and is_own and not ref.optional:
+        if ref.use == Use.IMPORT and is_own:
             self._file.links.own_imports[written] = bool(found.items or found.modules)
-        if not (found or ref.optional or self._may_be_unseen(ref)):
+        if not (found or self._may_be_unseen(ref)):
             subject = written.replace("::#", ".").replace("::.", ".").replace("::(", "(")
             self._file.problem("dangling-reference", user, ref.line, subject, found.trail)
 
@@ -168,22 +192,12 @@ class _File:
         return not self._modules.package(self._path).crates
 
     def _expansion(self, module: Module, macro: Item) -> Node:
-        """The names in a macro's body are looked up where it is used."""
         expansion = module.node(f"<{macro.name} of {macro.path}>")
         if expansion not in self._expanded:
             self._expanded.add(expansion)
-            for ref in self._template(macro):
-                found, more = self._reached(module, ref)
-                self._edges[expansion].update(found.trail, more)
+            for ref in self._linker.template(macro):
+                self._edges[expansion] |= self._reached(module, ref.parts, ref.use)[1]
         return expansion
-
-    def _template(self, macro: Item) -> Iterator[Ref]:
-        symbols = [self._names.symbol(macro)]
-        if "procedural" in symbols[0].traits:  # Any `quote!` in its crate may be part of it.
-            files = self._modules.files_of[macro.path]
-            symbols = [s for file in files for s in symbols_of(self._file.tree, file).values()]
-        refs = (ref for symbol in symbols for ref in symbol.refs if ref.optional)
-        return (ref for ref in refs if ref.parts[0] != "$crate")
 
     def _link_marks(self, module: Module, symbol: Symbol) -> None:
         itself, marks = self._file.node(symbol.name), symbol.traits
@@ -207,8 +221,8 @@ class _File:
         if "twice" in marks and symbol.kind < Kind.EFFECT and member_name(symbol)[0] not in "*_":
             self._file.problem("duplicate-definition", symbol, symbol.line, symbol.name, [itself])
         if any(ref.parts[-1] == "distributed_slice" for ref in symbol.refs):
-            for ref in symbol.refs:
-                for registry in self._reached(module, ref)[0].items if ref.optional else ():
+            for ref in (ref for ref in symbol.refs if ref.optional):
+                for registry in self._reached(module, ref.parts, ref.use)[0].items:
                     self._edges[registry.node].add(itself)
         if files := self._modules.candidates.get(itself):
             trail = [node(file, EXISTS) for file in files]
@@ -231,7 +245,7 @@ class _File:
             target = self._names.globs(module)[symbol.name, path]
             self._edges[module.node(SCOPE)].update(other.node(SCOPE) for other in target.modules)
             if target.outside:
-                self._edges[module.node(GENERATED)].add(itself)
+                self._edges[module.node(FOREIGN)].add(itself)
                 if any(other[0] != "std" or "prelude" in other for other in target.outside):
                     self._edges[module.node(SCOPE)].add(itself)
             # A file that did not change asks for these names here, also once the glob is gone.
@@ -246,18 +260,20 @@ class _File:
                     )
                     self._impls.bring_into_scope(module, symbol, name, known)
 
-    def _link_generated(self, module: Module, symbol: Symbol) -> None:
+    def _link_generated(self, module: Module, symbol: Symbol, is_test: bool) -> None:
         """A macro may define any name, and implement anything for the types that it is given."""
         item = Item(self._path, symbol.name)
         if symbol.name.endswith("<attributes>") or tagged(symbol, "owner"):
             return
         if may_generate(symbol):
-            self._edges[module.node(GENERATED)].add(item.node)
+            is_derived = symbol.kind == Kind.TYPE and "wrapped" not in symbol.traits
+            self._edges[module.node(GENERATED_TYPES if is_derived else GENERATED)].add(item.node)
+            self._edges[module.node(GENERATED_TYPES)].add(module.node(GENERATED))
         if symbol.kind != Kind.EFFECT:
             return
         macros = self._linker.macros_used(item)
         symbols = [symbol, *map(self._names.symbol, macros)]
-        is_opaque = "invocation" in symbol.traits and not macros
+        is_opaque = "invocation" in symbol.traits and not macros and not is_test
         may_implement = is_opaque or any({"impl", "procedural"} & set(s.traits) for s in symbols)
         sources = [(module, symbol), *((module, other) for other in symbols[1:])]
         sources += [(self._names.home(macro), self._names.symbol(macro)) for macro in macros]

@@ -18,7 +18,9 @@ _STARTS_ITEM = re.compile(
     rb"[({]\s*(#|//|(pub|mod|use|fn|impl|struct|enum|trait|type|const|static|unsafe|async)\b)"
 )
 _HAS_TEST = re.compile(r"#\s*\[\s*(\w+::)*(\w*test|test_case|quickcheck)\b").search
+_DEFINED = re.compile(r"\b(?:fn|struct|enum|trait|type|const|static|mod)\s+(\$\w+)")
 _DEEPEST_WRAPPER = 6
+_WRAPPER_MARKS = {"cfg_if": (), "thread_local": ("rewritten",), "lazy_static": ("rewritten",)}
 
 
 class Macros(Definitions):
@@ -33,6 +35,7 @@ class Macros(Definitions):
             "named": len(first) == 1
             and made == first
             and not re.search(r"\$\(\s*\$\w+:id", source),
+            "defines": len(first) == 1 and first <= set(_DEFINED.findall(source)),
             "impl": re.search(r"\bimpl\b", source),
         }
         # Each side may add a rule, so it is not one function. A later definition shadows it.
@@ -71,8 +74,8 @@ class Macros(Definitions):
             inside = replace(
                 inside,
                 meaning=(*inside.meaning, *path, str(index), *guards),
-                marks=(*inside.marks, "cfg", *(() if macro == "cfg_if" else ("rewritten",))),
-                conditions=(*inside.conditions, f"{macro} {index} {guards}"),
+                marks=(*inside.marks, "cfg", *_WRAPPER_MARKS.get(macro, ("rewritten", "wrapped"))),
+                conditions=(*inside.conditions, str(body.start_byte)),
             )
             self._body(body, inside)
         if not bodies:

@@ -35,9 +35,10 @@ class Members:
     def __init__(self, names: Names) -> None:
         self._names, self._tree = names, names.tree
         self.follow = cache(self._follow)
+        self.types = cache(self._types)
         self._by_owner: dict[str, dict[Item, list[Item]]] = defaultdict(dict)
 
-    def types(self, item: Item, tag: str, depth: int = 0) -> Found:
+    def _types(self, item: Item, tag: str, depth: int = 0) -> Found:
         """What a symbol's paths with this tag name, seen through aliases."""
         found = Found()
         for path in tagged(self._names.symbol(item), tag):

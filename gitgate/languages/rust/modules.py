@@ -113,6 +113,11 @@ class Modules:
     def package(self, path: str) -> Package:
         return self.seats[path][0].package
 
+    def is_stray(self, path: str) -> bool:
+        """Whether the file is in no known crate, so that little is sure of what it can name."""
+        crate = self.seats[path][0].crate
+        return crate.kind == "stray" and posixpath.basename(crate.root) not in ("lib.rs", "main.rs")
+
     def is_conditional(self, path: str) -> bool:
         seats = (seat for outer in self.ancestors(Module(path)) for seat in self.seats[outer.path])
         own = symbols_of(self.tree, path).get("<attributes>")

@@ -24,6 +24,8 @@ from gitgate.languages.rust.vocabulary import (
 UNKNOWN: Path = ("",)
 EXAMPLE = "<example>."  # the prefix of a doctest's module, which is a crate of its own
 GENERATED = "<generated>"  # reaches whatever may give a module names that are not written in it
+GENERATED_TYPES = "<generated types>"  # and the types too, whose derives may add more
+FOREIGN = "<foreign globs>"
 _LONGEST_CHAIN = 40  # of re-exports
 
 
@@ -81,7 +83,7 @@ def macro_node(root: str, name: str) -> Node:
 
 
 def may_generate(symbol: Symbol) -> bool:
-    return "invocation" in symbol.traits or (
+    return bool({"invocation", "wrapped"}.intersection(symbol.traits)) or (
         "rewritten" in symbol.traits and symbol.kind == Kind.TYPE
     )
 
@@ -97,6 +99,7 @@ class Names:
         self.modules, self.tree = modules, modules.tree
         self._resolved: dict[tuple[Module, Path, Space], Found] = {}
         self._globs: dict[Module, dict[tuple[str, Path], Found]] = {}
+        self._surrounding: dict[Module, tuple[list[Module], Found]] = {}
         self._active: list[object] = []  # the imports that are being followed
         self._by_module = cache(self._group)
         self._macros = cache(self._find_macros)
@@ -152,7 +155,7 @@ class Names:
                     continue
                 step.take(here := self.inside(outer, name, inner))
                 if not here:
-                    step.take(self._generated(outer))
+                    step.take(self._generated(outer, name, inner))
             found = step
         return found
 
@@ -165,7 +168,7 @@ class Names:
         if name in ("crate", "$crate", "self", "super"):
             near = {"self": [module], "super": self.modules.parents(module)}
             modules = near.get(name, [Module(root) for root in roots])
-            is_stray = self.modules.seats[module.path][0].crate.kind == "stray"
+            is_stray = self.modules.is_stray(module.path)
             return Found(modules=modules, outside=[UNKNOWN] if is_stray and name != "self" else [])
         externs = self.modules.externs(self.modules.package(module.path))
         is_crate = space in (Space.CONTAINER, Space.ANY)
@@ -193,25 +196,45 @@ class Names:
         ):
             found.outside.append((str(externs[like]),))
         if not found:
-            found.take(self._generated(module))
+            found.take(self._generated(module, name, space))
         return found
 
-    def _generated(self, module: Module) -> Found:
+    def _generated(self, module: Module, name: str, space: Space) -> Found:
         """Where a name may come from that is written nowhere."""
-        visited = [module]
-        is_open = self.modules.seats[module.path][0].crate.kind == "stray"
+        visited, doubts = self._surroundings(module)
+        hub = GENERATED if space == Space.ITEM and not name[:1].isupper() else GENERATED_TYPES
+        trail = [node(outer.path, IMPORTED) for outer in visited]
+        makers = [
+            item.node
+            for item in doubts.items
+            if space != Space.MACRO and item.name.endswith(f"!({name})") and self._defines(item)
+        ]
+        trail += makers or [outer.node(hub) for outer in visited if space != Space.MACRO]
+        trail += [outer.node(FOREIGN) for outer in visited]
+        return Found(trail, outside=[UNKNOWN] if doubts else [])
+
+    def _defines(self, invocation: Item) -> bool:
+        """Whether a macro plainly defines the name that it is given first."""
+        path = tagged(self.symbol(invocation), "macro")[0]
+        macro = self.resolve(self.home(invocation), path, Space.MACRO).sole
+        return macro is not None and "defines" in self.symbol(macro).traits
+
+    def _surroundings(self, module: Module) -> tuple[list[Module], Found]:
+        """The modules that a module has all names of, and what may give them unwritten ones."""
+        if module in self._surrounding:
+            return self._surrounding[module]
+        visited, doubts = [module], Found()
+        is_open = self.modules.is_stray(module.path)
         for outer in visited:  # This grows.
             globs = self.globs(outer).values()
-            is_open |= is_unreadable(self.tree, outer.path) or any(
-                map(may_generate, self.own(outer))
-            )
-            is_open |= any(glob.outside for glob in globs)
+            doubts.items += (Item(outer.path, s.name) for s in self.own(outer) if may_generate(s))
+            is_open |= is_unreadable(self.tree, outer.path) or any(glob.outside for glob in globs)
             others = (*(m for glob in globs for m in glob.modules), *self.modules.includers(outer))
             visited += [other for other in dict.fromkeys(others) if other not in visited]
-        trail = [
-            n for outer in visited for n in (node(outer.path, IMPORTED), outer.node(GENERATED))
-        ]
-        return Found(trail, outside=[UNKNOWN] if is_open else [])
+        doubts.outside += [UNKNOWN] if is_open else []
+        if not self._active:
+            self._surrounding[module] = visited, doubts
+        return visited, doubts
 
     def _textual(self, module: Module, name: str) -> Found:
         """A macro is in scope by its place in the text: taken as its module's, else its crate's."""

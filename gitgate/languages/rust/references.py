@@ -46,6 +46,7 @@ class References:
         self.refs: list[Ref] = []
         self.strings: list[str] = []
         self.scope: Scope = scope.new_child() if scope else ChainMap()
+        self.implemented: list[Path] = []  # the types that it has an `impl` block for
         self.is_unsure = False
         self._globs: tuple[Path, ...] = ()  # the local glob imports
         self._offset = self._depth = 0
@@ -112,6 +113,7 @@ class References:
                 self.scope.update({f"{name}::": () for name in names})
         if node.type in ("impl_item", "trait_item"):
             self.scope["Self::"] = self.expanded(path_of(node.child_by_field_name("type")))
+            self.implemented.append(self.scope["Self::"])
 
     def _parts(self, node: Node) -> None:
         part = node.child_by_field_name
@@ -150,6 +152,16 @@ class References:
                     self._bind(child)
 
     _on_match_pattern = _on_closure_parameters = _bind
+
+    def _on_trait_bounds(self, node: Node) -> None:
+        for bound in items(node):
+            if bound.type in _PATHS:
+                self._path(bound, Use.BASE)
+            else:
+                self.visit(bound)
+
+    _on_abstract_type = _on_dynamic_type = _on_bounded_type = _on_trait_bounds
+    _on_qualified_type = _on_higher_ranked_trait_bound = _on_trait_bounds
 
     def _on_self_parameter(self, _: Node) -> None:
         self.scope["self"] = self.scope.get("Self::", ())
@@ -237,7 +249,7 @@ class References:
     def _on_attribute(self, node: Node) -> None:
         if SETTINGS.issuperset(spelling.attribute_names(node)):
             return
-        self.scan(node, Use.DECORATOR)
+        self.scan(node, is_attribute=True)
         was_unsure, self.is_unsure = self.is_unsure, True
         for literal in syntax.descendants(node, STRINGS):  # as in `#[serde(with = "a::b")]`
             for written in re.findall(r"^\w+(?:::\w+)*(?=$|\()", spelling.content(literal)):
@@ -271,7 +283,7 @@ class References:
         self._offset -= row
         return root
 
-    def scan(self, node: Node, also: Use | None = None) -> None:
+    def scan(self, node: Node, is_attribute: bool = False) -> None:
         """Tokens that only a macro can make sense of: any path among them may be a reference."""
         was_unsure, self.is_unsure = self.is_unsure, True
         self._depth += 1
@@ -293,9 +305,11 @@ class References:
                 self.add(("?", *path), leaf)
                 self.add(path, leaf)
             elif path != ("self",) and (words[end] != ":" or path[-1][0].isupper()):
-                self.add(path, leaf, Use.DECORATOR if words[end] == "!" else Use.READ)
-                if also:
-                    self.add(path, leaf, also)
+                is_macro = words[end] == "!" and words[end + 1] != "="
+                if is_macro or is_attribute or (before, words[start - 2]) == ("[", "#"):
+                    self.add(path, leaf, Use.DECORATOR)
+                if not is_macro and not (is_attribute and (start == 0 or words[0] == "derive")):
+                    self.add(path, leaf)
                 if path[0] in ("write", "writeln"):
                     self._note((".write_fmt",), leaf)
         self._depth -= 1

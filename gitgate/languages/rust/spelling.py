@@ -20,30 +20,37 @@ _PATH_INSIDE = {
     "dynamic_type": "trait",
 }
 _REJECTED = re.compile(
-    rb"(?P<blank>\bsafe(?=\s+(?:fn|static)\b)|#\[[^\[\]\n]{1,200}\]|(?<=:pat)_param|(?<=:expr)_2021"
-    rb"|\bwhere\s{0,40}(?=;)|(?<=\bwhere )\(\): \w+,?|(?<=\)) where \w+: \w+(?=;))"
-    rb"|\b(?:try|str)(?=!)|~|\$(?!\()"
+    rb"""(?P<blank>
+      \bsafe(?=\s+(?:fn|static)\b) | (?<=:pat)_param | (?<=:expr)_2021 | (?<=dyn\ )'\w+\ \+
+    | (?:(?<=[(|{])|(?<=[,{]\ )|(?<=\ {8}))\#\[(?:cfg|allow)\([^\[\]]{1,200}\]
+    | \bwhere\b[^;{}]{0,200}(?=;)  # of a unit struct
+    ) | \b(?:try|str)(?=!) | ~ | \$(?!\()""",
+    re.VERBOSE,
 )
+_JUMPS = ("return_expression", "break_expression", "continue_expression")
 
 
 def _spell(node: Node) -> str:
-    """The formatter adds and drops a last comma, and the braces around a lone expression."""
+    """The formatter moves last commas, the `;` of a jump, and braces around one expression."""
     if node.type in STRINGS:
         return re.sub(r"(?<!\\)\\\n\s*", "", text(node)) if node.type == STRINGS[0] else text(node)
     parts = [child for child in node.children if not child.is_extra]
     if node.type == "token_tree":
         spelt = ["," if part.type == "," else " ".join(tokens(part)) for part in parts]
         return " ".join(spelt[:-2] + spelt[-1:] if spelt[-2:-1] == [","] else spelt)
+    if node.type == "expression_statement":
+        kept = parts[:1] if parts and parts[0].type in _JUMPS else parts
+        return " ".join(token for part in kept for token in tokens(part))
     *head, body = [part for part in parts if part.type != ","] or parts
-    while body.type in ("block", "expression_statement") and len(inner := items(body)) == 1:
-        if body.children[-1].type == ";" and not text(body).startswith(("return", "break")):
-            break
+    while body.type == "block" and len(inner := items(body)) == 1:
         body = inner[0]
     return " ".join(token for part in (*head, body) for token in tokens(part))
 
 
 tokens = syntax.tokeniser(
-    whole=(*STRINGS, "token_tree", "match_arm", "closure_expression"), form=(",",), spell=_spell
+    whole=(*STRINGS, "token_tree", "match_arm", "closure_expression", "expression_statement"),
+    form=(",",),
+    spell=_spell,
 )
 
 

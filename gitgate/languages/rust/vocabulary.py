@@ -47,6 +47,7 @@ EXPRESSION_MACROS = _words("""
 STANDARD_MACROS = EXPRESSION_MACROS | _words("""
     cfg cfg_select column compile_error concat env file include include_bytes include_str
     is_x86_feature_detected line matches module_path option_env stringify thread_local try
+    Clone Copy Debug Default Eq Hash Ord PartialEq PartialOrd cfg_attr derive no_mangle test
 """)
 # Those that must be imported before their methods can be called. Any `...Ext` is one too.
 STANDARD_TRAITS = {
@@ -58,6 +59,7 @@ STANDARD_TRAITS = {
         "Seek": "seek seek_relative rewind stream_position",
         "Display Debug": "fmt",
         "FromStr": "from_str",
+        "Serialize Deserialize": "serialize deserialize",
         "Error": "source cause description",
         "Hash": "hash hash_slice",
         "Hasher": "finish write write_u8 write_u16 write_u32 write_u64 write_usize write_i32",
