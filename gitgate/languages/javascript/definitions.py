@@ -1,4 +1,10 @@
-"""Splits a file into symbols. `traits` carry what the linker needs to know of each."""
+"""The symbols that definitions make. Their `traits` tell the linker what else it must know.
+
+in PREFIX    the namespace or suite that it lies in       runs       it calls something on import
+object       its members are symbols, as a class's are    pure       marked as having no effect
+open         it may have members that are not seen        unchecked  the compiler overlooks it
+held         whoever holds its owner reaches it           erased     an import of types only
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,64 +12,34 @@ from typing import Any
 
 from tree_sitter import Node
 
-from gitgate.languages import syntax
-from gitgate.languages.facts import FileFacts, Kind, Parameter, Ref, Signature, Symbol, Use, digest
+from gitgate.languages.facts import Kind, Parameter, Signature, Symbol, digest
 from gitgate.languages.javascript.references import (
     CLASSES,
-    DECLARATIONS,
     FUNCTIONS,
     Parts,
     References,
     bindings,
 )
-from gitgate.languages.javascript.spelling import DIRECTIVE, bare, key_of, literal, mend, tokens
+from gitgate.languages.javascript.spelling import bare, key_of, literal, tokens
 from gitgate.languages.javascript.vocabulary import (
     COMMONJS,
-    EXPORT,
-    HOOKS,
     INSTANCE,
     KEYS,
     MODULE,
-    MUTATORS,
-    SUITES,
-    TEST,
-    TESTS,
     TYPE,
 )
 from gitgate.languages.outline import Outline
-from gitgate.languages.syntax import descendants, items, line_of, text
+from gitgate.languages.syntax import descendants, items, text
 
 _SCALARS = ("number", "true", "false", "null", "undefined", "regex")
-_TYPES = ("interface_declaration", "type_alias_declaration")
-_NAMESPACES = ("internal_module", "module")
 
 
-def extract(source: bytes, suffix: str) -> FileFacts:
-    # The TSX grammar reads JavaScript too, and so one set of node types serves.
-    grammar = "typescript" if suffix in (".ts", ".mts", ".cts") else "tsx"
-    file = _File(source, is_typed="ts" in suffix)
-    return file.outline.read(grammar, source, file.split, mend)
-
-
-class _File:
+class Definitions:
     def __init__(self, source: bytes, is_typed: bool) -> None:
         self.outline = Outline()
         self._source, self._is_typed = source, is_typed
         self._scopes: list[str] = []  # the prefix of each namespace or suite around
         self._directives: list[str] = []  # comments about the next symbol
-
-    def split(self, root: Node) -> None:
-        self._source = syntax.normalised(self._source)
-        self._block(root)
-
-    def _block(self, block: Node) -> None:
-        for statement in block.named_children:
-            if statement.type != "comment":
-                self._statement(statement)
-            elif re.search(r"@ts-(ignore|expect-error)", text(statement)):
-                self._directives += tokens(statement)
-            elif re.search(DIRECTIVE, text(statement)):
-                self._add("<statement directive>", Kind.EFFECT, statement, [statement])
 
     def _scoped(self, name: str) -> str:
         return "".join(self._scopes[-1:]) + name
@@ -94,79 +70,6 @@ class _File:
     def _alias(self, name: str, node: Node, parts: Parts, *traits: str) -> None:
         meaning = [*parts, *traits]
         self._add(name, Kind.IMPORT, node, meaning=meaning, values=[parts], traits=traits)
-
-    def _statement(self, node: Node) -> list[str]:
-        """Gives the names that it declares."""
-        kind, inner = node.type, items(node)
-        name = text(node.child_by_field_name("name"))
-        if kind == "import_statement":
-            self._import(node)
-        elif kind == "export_statement":
-            self._export(node)
-        elif kind in DECLARATIONS:
-            return [name for one in inner for name in self._variable(one, node.children[0].type)]
-        elif kind in FUNCTIONS or kind in CLASSES:
-            self._value(self._scoped(name), node, node)
-        elif kind in _TYPES:
-            self._type(self._scoped(name), node)
-        elif kind == "enum_declaration":
-            self._enum(self._scoped(name), node)
-        elif kind in _NAMESPACES and name[:1] not in "'\"":
-            return [self._namespace(name, node)]
-        elif kind == "import_alias":
-            self._alias(self._scoped(text(inner[0])), node, tuple(text(inner[-1]).split(".")))
-            return [text(inner[0])]
-        elif kind in _NAMESPACES or (kind == "ambient_declaration" and not _declares(inner)):
-            self._ambient(node)
-        elif inner and (kind == "ambient_declaration" or inner[0].type in _NAMESPACES):
-            return self._statement(inner[0])
-        elif kind != "empty_statement" and not (self._commonjs(node) or self._test(node)):
-            self._effect(node)
-        return [name] if name else []
-
-    def _import(self, node: Node) -> None:
-        source = node.child_by_field_name("source") or next(descendants(node, ["string"]), None)
-        module = MODULE + (literal(source) or "")
-        clause = next((one for one in items(node) if one.type.endswith("_clause")), None)
-        entries = list(descendants(clause, ["identifier", "import_specifier"])) if clause else []
-        if not entries:
-            name = re.sub(":+", ":", f"<statement import {module[1:]}>")
-            ref = Ref((module,), line_of(node), Use.IMPORT)
-            self.outline.add(name, Kind.EFFECT, node, [module], [ref])
-        for entry in entries:
-            names = [key_of(name) or "" for name in items(entry)] or [text(entry)]
-            is_default = entry.parent is not None and entry.parent.type == "import_clause"
-            way = names[:1] if entry.type == "import_specifier" else ["default"] * is_default
-            self._alias(names[-1], entry, (module, *way), "imported", *_erased(node))
-
-    def _export(self, node: Node) -> None:
-        child, words = node.child_by_field_name, {one.type for one in node.children}
-        source = literal(child("source"))
-        module = () if source is None else (MODULE + source,)
-        if declaration := child("declaration"):
-            names = self._statement(declaration)
-            if decorators := [one for one in items(node) if one.type == "decorator"]:
-                self._add(self._scoped(names[0]), Kind.TYPE, node, decorators, traits=["open"])
-            for name in names:
-                exported = self._scoped("default" if "default" in words else name) + EXPORT
-                known = self.outline.symbols.get(exported)
-                if not known or (name,) not in known.values:  # as overloads are
-                    self._alias(exported, declaration.children[0], (name,))
-        elif value := child("value"):
-            self._value("default", node, value, [d for d in items(node) if d.type == "decorator"])
-            self._alias(f"default{EXPORT}", node.children[0], ("default",))
-        elif "=" in words and items(node):
-            self._value(COMMONJS, node, items(node)[0])
-        elif "export_clause" in words:
-            for entry in descendants(node, ["export_specifier"]):
-                names = [key_of(name) or "" for name in items(entry)] or ["default"]
-                exported = self._scoped(names[-1]) + EXPORT
-                self._alias(exported, entry, (*module, names[0]), *_erased(node))
-        elif module and "namespace_export" in words:
-            name = key_of(items(node)[0].children[-1]) or ""
-            self._alias(name + EXPORT, node, module, *_erased(node))
-        elif module:
-            self._alias(f"* from {source}", node, module, *_erased(node))
 
     def _variable(self, node: Node, keyword: str) -> list[str]:
         target, annotation, value = map(node.child_by_field_name, ("name", "type", "value"))
@@ -308,13 +211,15 @@ class _File:
         """JavaScript takes any number of arguments, so only TypeScript has signatures."""
         if not self._is_typed:
             return None
-        parameters, has_rest = [], False
+        parameters: list[Parameter] = []
+        has_rest = False
         lone = function.child_by_field_name("parameter")
         for one in [lone] if lone else items(function.child_by_field_name("parameters")):
             target = one.child_by_field_name("pattern") or one
             has_rest |= target.type == "rest_pattern"
-            is_optional = one.type == "optional_parameter" or one.child_by_field_name("value")
-            is_optional = is_optional or re.search(r"[:|] void$", text(one))
+            is_optional = one.type == "optional_parameter" or bool(
+                one.child_by_field_name("value") or re.search(r"[:|] void$", text(one))
+            )
             if target.type not in ("this", "rest_pattern"):
                 name = text(target) if target.type == "identifier" else f"#{len(parameters) + 1}"
                 parameters.append(Parameter(name, not is_optional, by_name=False))
@@ -338,106 +243,9 @@ class _File:
             self._add(f"{name}.{key}", kind, member, [value], traits=["held"])
         self._scopes.pop()
 
-    def _namespace(self, dotted: str, node: Node) -> str:
-        outer, names = list(self._scopes), dotted.split(".")
-        for name in map(self._scoped, names):  # Each is inside the one before.
-            for part in (name, name + KEYS):
-                if part not in self.outline.symbols:
-                    self._add(part, Kind.TYPE, node.children[0], traits=["object"])
-            self._scopes.append(f"{name}.")
-        if body := node.child_by_field_name("body"):
-            self._block(body)
-        self._scopes = outer
-        return names[0]
-
-    def _ambient(self, node: Node) -> None:
-        """`declare global` and `declare module`, which speak of code that is elsewhere."""
-        declared = re.findall(
-            r"\b(?:var|let|const|function|class|interface|type|namespace|enum) ([\w$]+)", text(node)
-        )
-        is_global = "global" in {one.type for one in node.children}
-        traits = ["ambient", "unchecked", *(f"global {name}" for name in declared if is_global)]
-        self._add("<statement declare>", Kind.EFFECT, node, [node], traits=traits)
-
-    def _commonjs(self, node: Node) -> bool:
-        inner = items(node)[0] if node.type == "expression_statement" and items(node) else node
-        left, right = inner.child_by_field_name("left"), inner.child_by_field_name("right")
-        if inner.type != "assignment_expression" or not left or not right or self._scopes:
-            return False
-        parts = References(self._source).dotted(left) or ("",)
-        if parts[0] != COMMONJS or len(parts) > 2:
-            return False
-        self._value(".".join(parts), node, right)
-        return True
-
-    def _test(self, node: Node) -> bool:
-        """A test, a suite or a hook, with any modifiers: `it.skip(...)`, `test.each(rows)(...)`."""
-        if text(node.child_by_field_name("condition")) == "(import.meta.vitest)":
-            self._add(TEST, Kind.LOAD, node, [node], traits=["test "])
-            return True
-        call = items(node)[0] if node.type == "expression_statement" and items(node) else node
-        call = items(call)[0] if call.type == "await_expression" and items(call) else call
-        callee = call.child_by_field_name("function")
-        passed = items(call.child_by_field_name("arguments"))
-        words = re.findall(r"[\w$]+", text(callee).partition("(")[0].partition("`")[0])
-        if call.type != "call_expression" or not words or not passed:
-            return False
-        if words[-1] in HOOKS:
-            name = self._scoped(f"<statement {words[-1]}>")
-            self._add(name, Kind.EFFECT, node, [node], traits=["hook"])
-            return True
-        is_suite = bool(SUITES.intersection(words[:2]))
-        if not (is_suite or words[0] in TESTS) or len(passed) < 2:
-            return False
-        title, function = literal(passed[0]), next((p for p in passed if p.type in FUNCTIONS), None)
-        label = self._scoped(re.sub(r"[.@:]", "_", title or text(passed[0])[:80]))
-        # Only a title that every runner and report gives as it is written can select a test.
-        if {"each", "for"}.intersection(words) or re.search(
-            r"::|[\[\\]|^\s|\s$|\s\s|\n", title or ""
-        ):
-            title = None
-        body = function.child_by_field_name("body") if function else None
-        own = function and (
-            function.child_by_field_name("parameter")
-            or items(function.child_by_field_name("parameters"))
-        )
-        if is_suite and body and body.type == "statement_block" and not own:
-            self._scopes.append(f"{label}{TEST}.")
-            rest = [callee, *(p for p in passed[1:] if p != function)]
-            rest += passed[:1] if title is None else []
-            name = self._scoped("<statement suite>")
-            self._add(name, Kind.EFFECT, call.children[0], rest, traits=["hook"])
-            self._block(body)
-            self._scopes.pop()
-            return True
-        traits = [f"test {title if title and not is_suite else ''}"]
-        traits += ["alone"] if function and not own and not self._scopes else []
-        code = [callee, *passed[title is not None :]]
-        self._add(label + TEST, Kind.LOAD, node, code, traits=traits)
-        return True
-
-    def _effect(self, node: Node) -> None:
-        """It is named after how it starts, so that an edit further on leaves it the same symbol."""
-        words = [token for token in tokens(node)[:60] if re.fullmatch(r'"?[\w$ -]+', token)]
-        start = [w.lstrip('"') for w in words if not w.endswith(("_statement", "_expression"))]
-        inner = items(node)[0] if node.type == "expression_statement" and items(node) else node
-        method = text(inner.child_by_field_name("function")).rpartition(".")[2]
-        stores = inner.type == "assignment_expression" or method in MUTATORS
-        name = self._scoped(f"<statement {' '.join(start[:4])}>")
-        self._add(name, Kind.EFFECT, node, [node], traits=["stores" if stores else "acts"])
-
-
-def _declares(inner: list[Node]) -> bool:
-    return bool(inner) and inner[0].type != "statement_block"
-
 
 def _within(nodes: Iterable[Node | None], *kinds: str) -> list[Node]:
     return [found for node in nodes if node for found in descendants(node, kinds)]
-
-
-def _erased(node: Node) -> list[str]:
-    """The trait of an import or export that is of types only, and so loads nothing."""
-    return ["erased"] * any(child.type == "type" for child in node.children)
 
 
 def _is_scalar(value: Node) -> bool:

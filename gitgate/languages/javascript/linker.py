@@ -26,12 +26,12 @@ from gitgate.languages.interface import (
     split,
 )
 from gitgate.languages.javascript import suites
+from gitgate.languages.javascript.members import link_member
 from gitgate.languages.javascript.modules import is_declaration, join
 from gitgate.languages.javascript.names import EXPORTS, Found, Names, global_node, module_node
 from gitgate.languages.javascript.vocabulary import (
     COMMONJS,
     EXPORT,
-    IMPLICIT,
     INSTANCE,
     KEYS,
     MODULE,
@@ -39,7 +39,6 @@ from gitgate.languages.javascript.vocabulary import (
     NODE_MODULES,
     SUBPROCESSES,
     TEST_PACKAGES,
-    TYPE,
     UNKNOWN,
     is_builtin,
     marked,
@@ -51,6 +50,7 @@ _IS_ASIDE = re.compile(r"(^|/)(examples?|bench(marks?)?|scripts)/").search
 _IS_TYPED = re.compile(r"\.[cm]?tsx?$").search
 _STYLES = (".css", ".scss", ".sass", ".less", ".styl")
 _IN_STYLES = re.compile(r"""(?:@(?:import|use|forward)\s+|url\(|from\s+)['"]?([\w./@-]+)""")
+_JSX_RUNTIMES = ("react", "preact", "solid-js", "vue")
 _CALLS = (Use.CALL, Use.COMMAND)
 
 
@@ -79,11 +79,10 @@ class Linker:
 
 def _globals(path: str, symbols: dict[str, Symbol]) -> Iterator[tuple[str, str]]:
     """Each global name that a file declares or assigns, with the symbol that does so."""
-    is_script = not suites.is_test_file(path, symbols) and not any(
-        name.endswith(EXPORT)
-        or name.startswith(COMMONJS)
-        or (symbol.kind == Kind.IMPORT and symbol.values[0][0].startswith(MODULE))
-        for name, symbol in symbols.items()
+    is_script = not (
+        suites.has_exports(symbols)
+        or suites.is_test_file(path, symbols)
+        or any(value[0].startswith(MODULE) for s in symbols.values() for value in s.values)
     )
     for name, symbol in symbols.items():
         if symbol.kind == Kind.EFFECT:
@@ -105,7 +104,11 @@ class _File(FileLinks):
         self._free: list[Problem] = []
 
     def link(self) -> Links:
-        self.links.is_aside = self._is_test or bool(_IS_ASIDE(self.path))
+        is_program = not suites.has_exports(self.symbols)
+        self.links.is_aside = self._is_test or is_program or bool(_IS_ASIDE(self.path))
+        if self.path.endswith((".jsx", ".tsx")):  # The compiler adds the import.
+            declared = self._names.modules.declared(posixpath.dirname(self.path))
+            self.on_import.update(self.package(name) for name in _JSX_RUNTIMES if name in declared)
         self.links.edges[module_node(self.path)].add(self.node(EXISTS))
         for name, owner in _globals(self.path, self.symbols):
             self.links.edges[global_node(name)].add(self.node(owner))
@@ -117,7 +120,7 @@ class _File(FileLinks):
                 self._alias(symbol)
             for ref in symbol.refs:
                 self._reference(symbol, scopes, ref)
-            self._belongs(symbol)
+            link_member(self, self._names, symbol)
         for symbol in self.symbols.values():
             self._runs(symbol)
         for name, givers in self._names.starred(self.path).items():
@@ -131,6 +134,8 @@ class _File(FileLinks):
             package = posixpath.splitext(self.path.rpartition("__mocks__/")[2])[0]
             for real in (module_node(mocked), package_node(package)):
                 self.links.edges[real].add(self.node(EVERYTHING))
+        if suites.is_config(self.path):
+            suites.add_config(self)
         if self._is_test:
             suites.add_tests(self, self._names)
         if self._free and not is_unreadable(self.tree, self.path):
@@ -241,16 +246,21 @@ class _File(FileLinks):
         return path, (), (name, INSTANCE, "constructor")
 
     def _unresolved(self, user: Symbol, ref: Ref, found: Found) -> None:
-        """JavaScript may read a member that is not there. What an import lacks, it reports."""
+        """JavaScript may read a member that is not there."""
         is_typed = bool(_IS_TYPED(self.path))
         if found.missing == "member" and not (is_typed or (ref.call and len(found.rest) == 1)):
             return
-        binding = self.symbols.get(ref.parts[0])
-        if not binding or binding.kind != Kind.IMPORT or not self._names.aliased(self.path, binding).missing:
-            self._missing(user, ref, found)
+        self._missing(user, ref, found)
 
     def _missing(self, user: Symbol, ref: Ref, found: Found) -> None:
         root = ref.parts[0]
+        binding = self.symbols.get(root)
+        if (
+            binding
+            and binding.kind == Kind.IMPORT
+            and self._names.aliased(self.path, binding).missing
+        ):
+            return  # The import reports it.
         if found.missing != "name":
             subject = ".".join(part.removeprefix(MODULE) for part in ref.parts if part != INSTANCE)
             if root.startswith(MODULE) and ref.parts[1:]:
@@ -296,55 +306,6 @@ class _File(FileLinks):
         is_doing = ref.use == Use.COMMAND or "runs" in user.traits or ref.parts[-1] in MUTATORS
         return ref.use in _CALLS and bool(found.rest) and is_doing
 
-    def _belongs(self, symbol: Symbol) -> None:
-        """Links a member with its class or object, and an export with its file."""
-        name, itself = symbol.name, self.node(symbol.name)
-        owner_name, _, key = name.rpartition(".")
-        owner = self.symbols.get(owner_name)
-        if name[0] == "*" or name.partition(".")[0] == COMMONJS or name.endswith(EXPORT):
-            self.edges(EXPORTS).add(itself)
-        if name.endswith(KEYS):
-            self.edges(name).add(itself.removesuffix(KEYS))
-        if owner is None:
-            return
-        holder = self.node(owner_name)
-        if symbol.kind != Kind.DOC:
-            self.edges(name).add(holder)
-        if owner_name + KEYS in self.symbols:
-            self.edges(owner_name + KEYS).update(
-                [itself, *[itself + KEYS] * (name + KEYS in self.symbols)]
-            )
-            self.member(holder, f"this.{key}", itself)
-        if "class" in owner.traits:
-            self._member(owner, key, symbol)
-        elif "held" in symbol.traits:
-            self.edges(owner_name).add(itself)
-
-    def _member(self, owner: Symbol, key: str, symbol: Symbol) -> None:
-        holder, itself = self.node(owner.name), self.node(symbol.name)
-        classes, is_whole = self._names.lineage(self.path, owner)
-        is_error = [value[-1][-5:] for value in owner.values] == ["Error"]
-        is_called_unseen = key in IMPLICIT or not (is_whole or is_error)
-        if "held" in symbol.traits or ("method" in symbol.traits and is_called_unseen):
-            self.edges(owner.name).add(itself)
-        else:
-            self.member(holder, key, itself)
-        if key == "constructor" or "runs" in symbol.traits:
-            self.links.calls.add((holder, itself))
-        if symbol.kind != Kind.FUNCTION or key == "constructor":
-            return
-        overridden = [f"{base}.{key}" for base in classes[1:]]
-        self.edges(symbol.name).update(member + TYPE for member in overridden)
-        base = next((member for member in overridden if self._names.symbol(member)), None)
-        inherited = self._names.symbol(base)
-        if base and symbol.signature and inherited and inherited.signature:
-            # TypeScript lets an override take fewer parameters, but not need more.
-            needed = sum(parameter.required for parameter in symbol.signature.parameters)
-            given = inherited.signature
-            if needed > len(given.parameters) and not given.any_positional:
-                detail = "needs more arguments than the method that it overrides"
-                self.problem("signature", symbol, symbol.line, inherited.name, [base], detail)
-
     def _runs(self, symbol: Symbol) -> None:
         """What runs on import concerns every importer, unless it just makes or stores a value."""
         itself, traits = self.node(symbol.name), symbol.traits
@@ -369,8 +330,7 @@ class _File(FileLinks):
         """Whether it fills a variable of the repository, whose readers then reach it."""
         scopes = tuple(marked(statement, "in"))
         targets = [r for r in statement.refs if r.use in (Use.WRITE, Use.COMMAND)]
-        first = [ref for ref in targets if ref.line == statement.line][:1]
-        states = (self._names.resolve(self.path, scopes, ref.parts).state for ref in first)
+        states = (self._names.resolve(self.path, scopes, ref.parts).state for ref in targets[:1])
         is_written = any((self.node(statement.name), s) in self.links.writes for s in states)
         return is_written and statement.definitions == 1
 

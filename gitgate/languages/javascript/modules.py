@@ -89,12 +89,12 @@ class Modules:
         self.json = cache(lambda path: read_json(tree, path))
         self.resolve = cache(self._resolve)
         self.configs = cache(self._configs)
-        self._declared = cache(self._find_declared)
+        self.declared = cache(self._find_declared)
 
     @cached_property
     def settings(self) -> dict[str, list[str]]:
         """By folder, the files that configure packages, the compiler and the test runners."""
-        found = defaultdict(list)
+        found: dict[str, list[str]] = defaultdict(list)
         for path in self._tree.files:
             if "config" in path or path.endswith("package.json") or "vitest." in path:
                 folder, _, name = path.rpartition("/")
@@ -115,7 +115,7 @@ class Modules:
 
     def _find_declared(self, folder: str) -> dict[str, tuple[str, str]]:
         """Each dependency that holds in a folder: where it is declared, and as what."""
-        declared = dict(self._declared(posixpath.dirname(folder))) if folder else {}
+        declared = dict(self.declared(posixpath.dirname(folder))) if folder else {}
         for group in DEPENDENCIES:
             versions = table(self._manifest(folder).get(group))
             declared |= {name: (folder, str(version)) for name, version in versions.items()}
@@ -157,7 +157,7 @@ class Modules:
             return Module(package=name)
         if own := self._of_package(folder, specifier):
             return own
-        if name in self._declared(folder):
+        if name in self.declared(folder):
             return Module(package=name)
         return aliased or self._guess(folder, specifier)
 
@@ -213,7 +213,7 @@ class Modules:
 
     def _of_package(self, folder: str, specifier: str) -> Module | None:
         name = _package_name(specifier)
-        where, version = self._declared(folder).get(name, ("", ""))
+        where, version = self.declared(folder).get(name, ("", ""))
         homes = self._packages.get(name, [])
         if version.startswith(("file:", "link:", "portal:")):
             homes = [h for h in [join(where, version.partition(":")[2])] if h in self.settings]

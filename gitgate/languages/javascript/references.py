@@ -96,6 +96,8 @@ class References:
         elif kind == "variable_declarator":
             self._declarator(node)
         elif kind.endswith(("assignment_expression", "update_expression")):
+            if any(word.type == "using" for word in node.children):
+                self._declared.add(text(child("left")))
             for index, inner in enumerate(items(node)):
                 self._visit(inner, Use.READ if index else Use.WRITE)
         elif kind in ("jsx_opening_element", "jsx_self_closing_element"):

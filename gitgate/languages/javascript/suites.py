@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from gitgate.languages.facts import Kind, Symbol, Use
-from gitgate.languages.interface import EVERYTHING, Node, node
+from gitgate.languages.interface import EVERYTHING, IMPORTED, ON_IMPORT, Node, node, split
 from gitgate.languages.javascript.modules import RUNNER_CONFIG, is_declaration, table, texts
-from gitgate.languages.javascript.names import Names
+from gitgate.languages.javascript.names import EXPORTS, Names
 from gitgate.languages.javascript.vocabulary import COMMONJS, EXPORT, MUTATORS, TEST, marked
 from gitgate.languages.linking import FileLinks
 from gitgate.trees import folders_above
@@ -15,6 +15,7 @@ from gitgate.trees import folders_above
 _IS_NAMED_TEST = re.compile(r"([._-]test|\.spec|\.test-d|(^|/)test)\.\w+$").search
 _IS_AMONG_TESTS = re.compile(r"(^|/)(__tests__/|test/|test-[^/]*$)").search
 _IS_FIXTURE = re.compile(r"(^|/)_*(fixtures?|mocks)_*/").search
+_IS_ENTRY = re.compile(r"(^|/)src/(.*/)?(index|main)\.\w+$").search
 _PRELOADED = re.compile(r"(?:--import|--require|--loader|-r)[= ]['\"]?([^\s'\"]+)")
 
 
@@ -24,30 +25,44 @@ def is_test_file(path: str, symbols: dict[str, Symbol]) -> bool:
     if _IS_NAMED_TEST(path) or any(name.endswith(TEST) for name in symbols):
         return True
     # Jest and Node run every file in their folders; one that exports something is a helper.
-    is_helper = any(name.endswith(EXPORT) or name.startswith(COMMONJS) for name in symbols)
-    return bool(_IS_AMONG_TESTS(path)) and not is_helper and not _IS_FIXTURE(path)
+    return bool(_IS_AMONG_TESTS(path)) and not has_exports(symbols) and not _IS_FIXTURE(path)
+
+
+def has_exports(symbols: dict[str, Symbol]) -> bool:
+    return any(name.endswith(EXPORT) or name.startswith((COMMONJS, "*")) for name in symbols)
 
 
 def setup_node(folder: str) -> Node:
     return node("", f"<test set-up of {folder or '.'}>")
 
 
+def is_config(path: str) -> bool:
+    return bool(RUNNER_CONFIG.fullmatch(posixpath.basename(path)))
+
+
 def setup(names: Names, folder: str) -> Iterator[Node]:
-    """A folder's runner configuration, and the files that this has the runner load."""
-    paths = names.modules.settings[folder]
-    configs = [path for path in paths if RUNNER_CONFIG.fullmatch(posixpath.basename(path))]
+    """What the runner loads before the tests under a folder, by the configuration there."""
     manifest = names.modules.json(posixpath.join(folder, "package.json"))
     named = list(texts(manifest.get("jest")))
     named += _PRELOADED.findall(" ".join(texts(table(manifest.get("scripts")))))
-    for path in configs:
-        yield node(path, EVERYTHING)
+    for path in filter(is_config, names.modules.settings[folder]):
         named += texts(names.modules.json(path)) if path.endswith(".json") else ()
-        for symbol in names.symbols(path).values():
-            named += symbol.strings if re.search("(?i)setup|environment", symbol.name) else ()
-    for text in named:
-        specifier = "./" + text.removeprefix("<rootDir>/")
-        files = names.modules.resolve(folder, specifier).paths
-        yield from (node(file, EVERYTHING) for file in files)
+        named += (text for symbol in names.symbols(path).values() for text in symbol.strings)
+    for text in (text.removeprefix("<rootDir>/") for text in named if re.search("[./]", text)):
+        for file in names.modules.resolve(folder, f"./{text}").paths:
+            if not is_config(file) and not is_test_file(file, names.symbols(file)):
+                yield from (node(file, IMPORTED), node(file, ON_IMPORT))
+                # The runner calls what a hook or a transformer exports, but not an entry point.
+                yield from () if _IS_ENTRY(file) else [node(file, EXPORTS)]
+
+
+def add_config(file: FileLinks) -> None:
+    """The tests run with whatever code their configuration uses, such as a plugin."""
+    used = {step for name in (ON_IMPORT, *file.symbols) for step in file.edges(name)}
+    file.links.edges[setup_node(posixpath.dirname(file.path))].update(
+        setup_node(posixpath.dirname(path)) if is_config(path := split(step)[0]) else step
+        for step in used
+    )
 
 
 def add_tests(file: FileLinks, names: Names) -> None:

@@ -57,6 +57,7 @@ _GLOBALS = (TESTS | SUITES | HOOKS) | _words("""
     Record Partial Required Pick Omit Exclude Extract NonNullable Parameters ReturnType Awaited
     InstanceType ConstructorParameters ThisType NoInfer Uppercase Lowercase Capitalize Uncapitalize
     PropertyKey PropertyDescriptor ImportMeta Console Disposable AsyncDisposable bigint
+    ShadowRoot NodeModule IteratorResult DocumentVisibilityState ImportCallOptions Storage name
 """)
 _GLOBAL_FAMILIES = re.compile(
     r"""(HTML|SVG|CSS|DOM|URL|Web|Weak|Abort|Text(En|De)coder|Readonly|Promise|Array|RegExp|__).*
