@@ -42,7 +42,8 @@ def link_type(out: FileLinks, own: Type, tests: Collection[str]) -> None:
         out.member(own.outer.held, own.name.rpartition(".")[2], own.reflected)
     for name, field in own.fields.items():
         place = own.node(name)
-        if "static" not in field.traits or "enumerated" in field.traits or is_marked(field):
+        is_static = "static" in field.traits and "enumerated" not in field.traits
+        if not is_static or is_marked(field) or name in vocabulary.OF_SERIALISATION:
             held.add(place)
         elif field.kind == Kind.EFFECT:
             header.add(place)

@@ -29,6 +29,7 @@ from gitgate.languages.linking import FileLinks
 
 _CLASS_NAME = re.compile(r"(?<![\w.])(?:[a-z]\w*\.)+[A-Z][\w$]*")
 _SERVICES = "META-INF/services/"
+_is_build_code = re.compile(r"(^|/)(buildSrc|build-logic)/(.*/)?src/main/").search
 _is_wiring = re.compile(
     r"(^|/)(resources|webapp)/.*\.(xml|properties|ya?ml|factories|imports)$|(^|/)testng\w*\.xml$"
 ).search
@@ -37,6 +38,11 @@ _is_wiring = re.compile(
 def _by_name(name: str) -> Node:
     """Reaches the class that a text names, whenever there is one."""
     return global_node(f"<class {name.replace('$', '.')}>")
+
+
+def _wired(name: str) -> Node:
+    """The same for a resource. A suite that lists test classes does not tie them together."""
+    return f"{_by_name(name)}@wired"
 
 
 def _plain(trail: list[Node]) -> list[Node]:
@@ -59,12 +65,13 @@ class JavaLinker:
             if not service and not _is_wiring(path):
                 continue
             names = _CLASS_NAME.findall(re.sub("#.*", "", tree.read(path).decode(errors="replace")))
-            user = folder_node(tree.package_of(path))
+            sources = path.partition("/resources/")[0]
+            user = folder_node(sources if sources.endswith("src/test") else tree.package_of(path))
             if service in self._project.declaring:
                 user = global_node(f"<providers of {service}>")
                 links.edges[user].add(node(path, CONTENT))
                 links.files.add(path)
-            links.edges[user].update(map(_by_name, names))
+            links.edges[user].update(map(_wired, names))
         return links
 
 
@@ -83,16 +90,20 @@ class _FileLinker:
             if is_test_code:
                 out.test("", [out.node(EVERYTHING)])
         for own in file.types.values():
-            self._declare(own)
             tests = collection.test_methods(own)
+            self._declare(own, bool(tests))
             link_type(out, own, tests)
             collection.link_tests(out, own, tests)
         for symbol in file.symbols.values():
             self._link(symbol)
 
-    def _declare(self, own: Type) -> None:
+    def _declare(self, own: Type, has_tests: bool) -> None:
         name = self._file.qualified(own.name)
         self._edges[_by_name(name)].add(own.reflected)
+        if not has_tests:
+            self._edges[_wired(name)].add(own.reflected)
+        if _is_build_code(own.file.path) or own.foreign_bases & vocabulary.BUILD_STEPS:
+            self._edges[folder_node("")].update([own.reflected, self.out.node(EVERYTHING)])
         self._edges[own.reflected].add(global_node(f"<providers of {name}>"))
         if own.outer:
             return

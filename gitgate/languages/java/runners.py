@@ -76,9 +76,10 @@ def _classes(tests: Sequence[str], tree: SourceTree) -> list[_Owed] | None:
         marks = {trait for one in own.lineage for trait in one.traits}
         marks |= {t for name in methods for _, m in declared.get(name, ()) for t in m.traits}
         is_plain = (
-            all(name in declared and re.fullmatch(r"\w+", name, re.ASCII) for name in methods)
+            all(name in own.methods and re.fullmatch(r"\w+", name, re.ASCII) for name in methods)
             and all(t[0] != "@" or t == "@Test" or is_plain_mark(t) for t in marks)
             and not own.foreign_bases
+            and "@Ignore" not in own.traits
             and not any("testng" in s.values[0][0] for t in own.lineage for s in t.file.imports)
         )
         has_nested = bool(others) or any(one.nested for one in own.lineage[1:])

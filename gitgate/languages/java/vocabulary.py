@@ -34,7 +34,10 @@ JAVA_LANG = _words("""
 # Methods that a type may have without declaring them, or that the JDK calls unseen.
 OF_OBJECT = _words("toString equals hashCode getClass clone finalize notify notifyAll wait")
 OF_ENUM = _words("values valueOf name ordinal compareTo getDeclaringClass describeConstable")
-OF_SERIALISATION = _words("readObject readObjectNoData writeObject readResolve writeReplace")
+OF_SERIALISATION = _words("""
+    readObject readObjectNoData writeObject readResolve writeReplace serialVersionUID
+    serialPersistentFields
+""")
 OF_SUPERTYPE = {
     "Object": (),
     "Serializable": (),
@@ -89,6 +92,7 @@ RUNS_ANYTHING = _words("""
     SpringJUnitConfig AnnotationConfigApplicationContext ClassPathXmlApplicationContext QuarkusTest
     MicronautTest AnalyzeClasses ClassFileImporter Reflections ClassGraph ProcessBuilder
 """)
+BUILD_STEPS = _words("AbstractProcessor AbstractMojo")
 LOADS_CLASS = _words("forName loadClass")
 FINDS_MEMBER = _words("getMethod getDeclaredMethod findVirtual findStatic")
 LISTS_METHODS = _words("getMethods getDeclaredMethods getDeclaredClasses getClasses")
