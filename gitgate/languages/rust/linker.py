@@ -2,12 +2,10 @@
 
 import posixpath
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import cache
 
 from gitgate.languages.facts import Kind, Ref, Symbol, Use
 from gitgate.languages.interface import (
-    CONTENT,
     EVERYTHING,
     EXISTS,
     IMPORTED,
@@ -17,7 +15,6 @@ from gitgate.languages.interface import (
     SourceTree,
     code_node,
     folder_node,
-    member_node,
     node,
 )
 from gitgate.languages.linking import FileLinks, is_unreadable, symbols_of
@@ -29,8 +26,6 @@ from gitgate.languages.rust.modules import Module, Modules
 from gitgate.languages.rust.names import (
     EXAMPLE,
     FOREIGN,
-    GENERATED,
-    GENERATED_TYPES,
     UNKNOWN,
     Found,
     Item,
@@ -40,13 +35,10 @@ from gitgate.languages.rust.names import (
     may_generate,
 )
 from gitgate.languages.rust.vocabulary import Path, prefix_of, tagged
+from gitgate.languages.rust.widening import Widening
 from gitgate.languages.syntax import UnreadableError
 
 _SPACES = {Use.IMPORT: Space.ANY, Use.DECORATOR: Space.MACRO}
-_RUNS_BINARY = frozenset(
-    {"cargo_bin", "cargo_bin_cmd", "get_cargo_bin", "current_exe", "TestCases"}
-)
-_BINARY_VARIABLE = "CARGO_BIN_EXE_"
 
 
 class RustLinker:
@@ -111,10 +103,10 @@ class _File:
         self._linker, self._path = linker, path
         self._modules, self._names, self._members = linker.modules, linker.names, linker.members
         self._seats = self._modules.seats[path]
-        self._is_test_code = all(seat.crate.kind in ("test", "bench") for seat in self._seats)
-        self._file = FileLinks(self._modules.tree, path, self._is_test_code)
+        self._file = FileLinks(self._modules.tree, path, self._modules.is_test_code(path))
         self._edges = self._file.links.edges
         self._impls = Impls(self._file, self._names, self._members)
+        self._widening = Widening(self._file, self._names)
         self._expanded: set[Node] = set()
         self._reached = cache(self._reach)
 
@@ -126,13 +118,15 @@ class _File:
                 if not ref.later:
                     self._use(module, symbol, ref)
             self._link_marks(module, symbol)
-            self._link_programs(symbol)
+            self._widening.link_files(symbol)
+            self._widening.link_programs(symbol)
             self._impls.link(symbol)
             self._link_imports(module, symbol)
             if name := self._linker.test_name(Item(self._path, symbol.name)):
                 self._link_test(name, symbol)
             if (not name or "!" in name) and (may_generate(symbol) or symbol.kind == Kind.EFFECT):
-                self._link_generated(module, symbol, is_test=bool(name))
+                macros = self._linker.macros_used(Item(self._path, symbol.name))
+                self._widening.link_generated(module, symbol, macros, is_test=bool(name))
         return self._file.links
 
     def _link_seats(self) -> None:
@@ -216,7 +210,13 @@ class _File:
             self._file.links.exported.add(itself)
         if "no_mangle" in marks:
             self._edges[node("", f"<linked as {member_name(symbol)}>")].add(itself)
-        if "ffi" in marks:
+        # Two definitions of one name in a program, a crate or a module would clash.
+        if "macro_export" in marks:
+            roots = self._modules.roots(self._path)
+            self._edges[itself].update(macro_node(root, member_name(symbol)[:-1]) for root in roots)
+        if symbol.kind in (Kind.IMPORT, Kind.TYPE) and "mod" not in marks:
+            self._edges[itself].add(f"{itself}@mod")
+        if "ffi" in marks or "no_mangle" in marks:
             self._edges[itself].add(node("", f"<linked as {member_name(symbol)}>"))
         if "twice" in marks and symbol.kind < Kind.EFFECT and member_name(symbol)[0] not in "*_":
             self._file.problem("duplicate-definition", symbol, symbol.line, symbol.name, [itself])
@@ -260,32 +260,6 @@ class _File:
                     )
                     self._impls.bring_into_scope(module, symbol, name, known)
 
-    def _link_generated(self, module: Module, symbol: Symbol, is_test: bool) -> None:
-        """A macro may define any name, and implement anything for the types that it is given."""
-        item = Item(self._path, symbol.name)
-        if symbol.name.endswith("<attributes>") or tagged(symbol, "owner"):
-            return
-        if may_generate(symbol):
-            is_derived = symbol.kind == Kind.TYPE and "wrapped" not in symbol.traits
-            self._edges[module.node(GENERATED_TYPES if is_derived else GENERATED)].add(item.node)
-            self._edges[module.node(GENERATED_TYPES)].add(module.node(GENERATED))
-        if symbol.kind != Kind.EFFECT:
-            return
-        macros = self._linker.macros_used(item)
-        symbols = [symbol, *map(self._names.symbol, macros)]
-        is_opaque = "invocation" in symbol.traits and not macros and not is_test
-        may_implement = is_opaque or any({"impl", "procedural"} & set(s.traits) for s in symbols)
-        sources = [(module, symbol), *((module, other) for other in symbols[1:])]
-        sources += [(self._names.home(macro), self._names.symbol(macro)) for macro in macros]
-        for scope, source in sources if may_implement else ():
-            for ref in source.refs:
-                for other in self._names.resolve(scope, ref.parts, Space.CONTAINER).items:
-                    if "trait" in self._names.symbol(other).traits:
-                        self._edges[module.node(SCOPE)].add(item.node)
-                    self._edges[other.node].add(item.node)
-        if is_opaque and tagged(symbol, "macro")[0][-1] in ("include", "include_proto"):
-            self._edges[module.node(SCOPE)].add(item.node)
-
     def _included_examples(self, symbol: Symbol) -> Iterator[Ref]:
         for (written,) in tagged(symbol, "included"):
             is_from_package = written.startswith("/")  # after `env!("CARGO_MANIFEST_DIR")`
@@ -306,26 +280,3 @@ class _File:
         kinds = {seat.crate.kind for seat in self._seats}
         if symbol.kind != Kind.DOC or "lib" in kinds:
             self._file.test(name, [self._file.node(symbol.name)])
-
-    def _link_programs(self, symbol: Symbol) -> None:
-        """Code that starts a process may run the repository's own binaries."""
-        edges, package = self._file.edges(symbol.name), self._seats[0].package
-        words = {part for ref in symbol.refs for part in ref.parts}
-        named = {s.rpartition("/")[2].removeprefix(_BINARY_VARIABLE) for s in symbol.strings}
-        for pattern in (s for s in symbol.strings if s.endswith(".rs") and "*" in s):
-            wanted = joined(package.folder, pattern.replace("**/", ""))
-            for path in (path for path in self._modules.sources if fnmatchcase(path, wanted)):
-                edges |= {node(path, EVERYTHING), node(path, CONTENT)}
-        starts = any(ref.parts[-2:] == ("Command", "new") for ref in symbol.refs)
-        is_own = words & _RUNS_BINARY or any(_BINARY_VARIABLE in s for s in symbol.strings)
-        if not (starts or is_own):
-            return
-        everywhere = [
-            c for p in self._modules.packages.values() for c in p.crates if c.kind == "bin"
-        ]
-        roots = [crate.root for crate in everywhere if crate.name in named]
-        if not roots and (is_own or self._is_test_code):
-            roots = package.roots("bin") or [crate.root for crate in everywhere]
-        edges.update(node(root, name) for root in roots for name in ("main", IMPORTED))
-        if starts and named & {"cargo", "CARGO"}:
-            edges |= {code_node(package.folder), member_node("*")}

@@ -65,6 +65,11 @@ class Macros(Definitions):
                 marks=marks,
             )
             return
+        if macro == "doctest":  # of the doc-comment crate, which tests a Markdown file
+            files = [spelling.content(one) for one in arguments if one.type in spelling.STRINGS]
+            included = [("included", file) for file in files]
+            self.add("@doc", Kind.DOC, node, files, values=included, traits=("",))
+            return
         bodies = self._wrapped(macro, tree) if len(place.conditions) < _DEEPEST_WRAPPER else []
         for index, body in enumerate(bodies):
             inside = self._within(place, preamble)

@@ -3,7 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from gitgate.languages.facts import Symbol
@@ -112,6 +112,13 @@ class Modules:
 
     def package(self, path: str) -> Package:
         return self.seats[path][0].package
+
+    @cached_property
+    def strays(self) -> list[str]:
+        return list(filter(self.is_stray, self.sources))
+
+    def is_test_code(self, path: str) -> bool:
+        return all(seat.crate.kind in ("test", "bench") for seat in self.seats[path])
 
     def is_stray(self, path: str) -> bool:
         """Whether the file is in no known crate, so that little is sure of what it can name."""

@@ -23,10 +23,11 @@ _REJECTED = re.compile(
     rb"""(?P<blank>
       \bsafe(?=\s+(?:fn|static)\b) | (?<=:pat)_param | (?<=:expr)_2021 | (?<=dyn\ )'\w+\ \+
     | (?:(?<=[(|{])|(?<=[,{]\ )|(?<=\ {8}))\#\[(?:cfg|allow)\([^\[\]]{1,200}\]
-    | \bwhere\b[^;{}]{0,200}(?=;)  # of a unit struct
+    | \bwhere\b[^;{}]{0,200}(?=;) | (?<=\bwhere\ )\(\):\ \w+,?
     ) | \b(?:try|str)(?=!) | ~ | \$(?!\()""",
     re.VERBOSE,
 )
+_REFORMATTED = ("token_tree", "match_arm", "closure_expression", "expression_statement")
 _JUMPS = ("return_expression", "break_expression", "continue_expression")
 
 
@@ -38,7 +39,7 @@ def _spell(node: Node) -> str:
     if node.type == "token_tree":
         spelt = ["," if part.type == "," else " ".join(tokens(part)) for part in parts]
         return " ".join(spelt[:-2] + spelt[-1:] if spelt[-2:-1] == [","] else spelt)
-    if node.type == "expression_statement":
+    if node.type in ("expression_statement", *_JUMPS):
         kept = parts[:1] if parts and parts[0].type in _JUMPS else parts
         return " ".join(token for part in kept for token in tokens(part))
     *head, body = [part for part in parts if part.type != ","] or parts
@@ -48,7 +49,7 @@ def _spell(node: Node) -> str:
 
 
 tokens = syntax.tokeniser(
-    whole=(*STRINGS, "token_tree", "match_arm", "closure_expression", "expression_statement"),
+    whole=(*STRINGS, *_JUMPS, *_REFORMATTED),
     form=(",",),
     spell=_spell,
 )
