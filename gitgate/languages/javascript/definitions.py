@@ -143,13 +143,19 @@ class Definitions:
                 keyed.append((key, entry))
                 keys.append(key)
             elif tokens(entry):
-                extras.append(entry)
+                is_barrel = name == COMMONJS and entry.type == "spread_element" and items(entry)
+                if is_barrel and (parts := References(self._source).dotted(items(entry)[0])):
+                    self._alias(f"* from {'.'.join(parts).lstrip(MODULE)}", entry, parts)
+                else:
+                    extras.append(entry)
                 keys.append("...")
         traits = ["object"] if is_exact and "..." not in keys else ["object", "open"]
         self._add(name, Kind.VARIABLE, node, extras, meaning=[keyword], traits=traits)
         self._add(name + KEYS, Kind.VARIABLE, node, meaning=keys)
         for key, entry in keyed:
-            self._value(f"{name}.{key}", entry, entry.child_by_field_name("value") or entry)
+            # Under an annotation, a member's callers go by that and not by its own parameters.
+            member = entry.child_by_field_name("value") or entry
+            self._value(f"{name}.{key}", entry, member, keyword="const" if is_exact else "entry")
 
     def _class(self, name: str, node: Node, extras: list[Node | None]) -> None:
         body, own_name = node.child_by_field_name("body"), node.child_by_field_name("name")

@@ -39,6 +39,7 @@ from gitgate.languages.javascript.vocabulary import (
     NODE_MODULES,
     SUBPROCESSES,
     TEST_PACKAGES,
+    TYPE,
     UNKNOWN,
     is_builtin,
     marked,
@@ -116,6 +117,9 @@ class _File(FileLinks):
                 self._augments(owner)
         for symbol in self.symbols.values():
             scopes = tuple(marked(symbol, "in"))
+            if symbol.name.endswith(TYPE):  # To name a type loads nothing.
+                self.edges(symbol.name).discard(self.node(IMPORTED))
+                self.edges(symbol.name).add(folder_node(posixpath.dirname(self.path)))
             if symbol.values:
                 self._alias(symbol)
             for ref in symbol.refs:
@@ -158,7 +162,9 @@ class _File(FileLinks):
         if symbol.kind == Kind.TYPE:
             return
         found, as_type = (self._names.aliased(self.path, symbol, (), t) for t in (False, True))
-        is_passed_on = "." in name or name.endswith(EXPORT) or name[0] == "*" or name == COMMONJS
+        is_passed_on = (
+            "." in name or name.endswith(EXPORT) or name.startswith("*") or name == COMMONJS
+        )
         # To import a namespace is not yet to use all that is in it.
         steps = (*found.trail, *as_type.trail, *map(member_node, found.rest))
         edges.update(s for s in steps if is_passed_on or not s.endswith((EXPORTS, KEYS)))

@@ -17,7 +17,7 @@ def link_member(file: FileLinks, names: Names, symbol: Symbol) -> None:
     name, itself = symbol.name, file.node(symbol.name)
     owner_name, _, key = name.rpartition(".")
     owner = file.symbols.get(owner_name)
-    if name[0] == "*" or name.partition(".")[0] == COMMONJS or name.endswith(EXPORT):
+    if name.startswith("*") or name.partition(".")[0] == COMMONJS or name.endswith(EXPORT):
         file.edges(EXPORTS).add(itself)
     if name.endswith(KEYS):
         file.edges(name).add(itself.removesuffix(KEYS))

@@ -133,7 +133,8 @@ class Names:
         if rest and (inner := self._declared(path, f"{name}.{rest[0]}", rest[1:], is_type)):
             is_alias = shallow(f"{itself}.{rest[0]}") in inner.trail
             is_own = symbol.kind == Kind.VARIABLE and not is_alias
-            return (inner._replace(state=itself) if is_own else inner).after(itself)
+            door = [shallow(f"{itself}.{rest[0]}{EXPORT}")] if symbol.kind == Kind.TYPE else []
+            return (inner._replace(state=itself) if is_own else inner).after(itself, *door)
         trail = [itself, *([itself + KEYS] if name + KEYS in symbols else [])]
         missing = ""
         if rest and {"object", "enum"}.intersection(symbol.traits):
@@ -209,7 +210,7 @@ class Names:
             is_interop = rest[:1] == ("default",) and f"{COMMONJS}.default" not in self.symbols(
                 path
             )
-            return self._commonjs(path, rest[is_interop:], is_type).after(*consulted)
+            return self._with_spreads(path, rest[is_interop:], is_type).after(*consulted)
         if not rest or not _is_plain(rest[0]):
             return whole
         files, unknown = self._star_closure(path)
@@ -237,6 +238,20 @@ class Names:
     def _has_commonjs(self, path: str) -> bool:
         return any(name.partition(".")[0] == COMMONJS for name in self.symbols(path))
 
+    def _with_spreads(self, path: str, rest: Parts, is_type: bool) -> Found:
+        """`module.exports = { ...require("./a") }` is a barrel too."""
+        found = self._commonjs(path, rest, is_type)
+        stars = list(self._stars(path)) if rest and _is_plain(rest[0]) else []
+        if not stars:
+            return found
+        options = [found, *(self.aliased(path, star, rest, is_type) for star in stars)]
+        for index, option in enumerate(options):
+            if option.missing or (index == 0 and option.rest == rest):
+                trail = tuple(step for step in option.trail if not step.endswith((EXPORTS, KEYS)))
+                options[index] = Found(trail, missing="member", rest=rest)
+        best = _either(options).after(*(shallow(node(path, star.name)) for star in stars))
+        return best._replace(missing="").after(*found.trail) if best.missing else best
+
     def _commonjs(self, path: str, rest: Parts, is_type: bool) -> Found:
         name, shell = ".".join((COMMONJS, *rest[:1])), node(path, COMMONJS)
         if rest and (found := self._declared(path, name, rest[1:], is_type)):
@@ -252,12 +267,16 @@ class Names:
     def _stars(self, path: str) -> Iterable[Symbol]:
         return (symbol for name, symbol in self.symbols(path).items() if name[:1] == "*")
 
+    def _star_files(self, path: str, star: Symbol) -> tuple[str, ...]:
+        root = star.values[0][0]
+        return self.module(path, root).paths if root.startswith(MODULE) else ()
+
     def _star_closure(self, path: str) -> tuple[list[str], list[tuple[str, Symbol]]]:
         """The files whose exports a file passes on, and the stars whose names cannot be listed."""
         files, unknown = [path], []
         for file in files:  # This grows.
             for star in self._stars(file):
-                paths = self.module(file, star.values[0][0]).paths
+                paths = self._star_files(file, star)
                 known = [p for p in paths if self._can_list(p)]
                 files += [p for p in known if p not in files]
                 unknown += [] if paths and len(known) == len(paths) else [(file, star)]
@@ -277,7 +296,7 @@ class Names:
                 if name.endswith(EXPORT) and "." not in name and name != f"default{EXPORT}":
                     found.setdefault(name.removesuffix(EXPORT), []).append((file, way))
             for star in self._stars(file):
-                others = [p for p in self.module(file, star.values[0][0]).paths if p not in seen]
+                others = [p for p in self._star_files(file, star) if p not in seen]
                 seen.update(others)
                 ways += [(other, (*way, shallow(node(file, star.name)))) for other in others]
         return found

@@ -7,7 +7,14 @@ from collections.abc import Iterable, Iterator
 from tree_sitter import Node
 
 from gitgate.languages.facts import Call, Ref, Use
-from gitgate.languages.javascript.spelling import MENDED_IMPORT, bare, key_of, literal, pattern
+from gitgate.languages.javascript.spelling import (
+    MENDED_IMPORT,
+    alternatives,
+    bare,
+    key_of,
+    literal,
+    pattern,
+)
 from gitgate.languages.javascript.vocabulary import (
     COMMONJS,
     INSTANCE,
@@ -106,6 +113,9 @@ class References:
                     self._visit(inner)
         elif kind == "binary_expression":
             self._operands(node)
+        elif kind == "union_type":
+            for member in alternatives(node):
+                self._visit(member)
         elif kind == "comment":
             self.is_unchecked |= "@ts-" in text(node)
         elif kind not in ("jsx_closing_element", "regex"):
@@ -233,6 +243,8 @@ class References:
             elif passed and re.fullmatch(r"import\.meta\.glob\w*|require\.context", text(callee)):
                 for glob in items(passed[0]) if passed[0].type == "array" else passed[:1]:
                     self._add((f"{MODULE}{pattern(glob)}/*",), node)
+            elif first and parts == ("require", "resolve"):
+                self._add((MODULE + first,), node, optional=True)
             elif passed and re.fullmatch(r"(Object|Reflect)\.(assign|def|set)\w*", ".".join(parts)):
                 self._visit(passed.pop(0), Use.WRITE)
             passed += [arguments] if arguments and is_tag else []

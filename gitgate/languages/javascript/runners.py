@@ -5,7 +5,6 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from gitgate.languages.interface import Invocation, SourceTree
@@ -145,7 +144,8 @@ def _is_run(run: _Run, path: str) -> bool | None:
         return not filters or any(re.search(text, f"/{path}", re.IGNORECASE) for text in filters)
     if re.search(r"[*?\[\]{}()!]", path):  # Node may take a file's name for a glob.
         return None
-    if any(fnmatchcase(path, text.replace("**/", "*")) for text in filters):
+    globs = (text.replace("**/", "(?:.+/)?").replace("**", ".+") for text in filters)
+    if any(re.fullmatch(glob.replace("*", "[^/]*"), path) for glob in globs):
         return True
     if filters and not any(text == "." or is_under(path, text) for text in filters):
         return False

@@ -38,6 +38,15 @@ def bare(node: Node) -> Node:
     return node
 
 
+def alternatives(union: Node) -> list[Node]:
+    """A union's members, last first. With no recursion, as a long one nests deeply."""
+    members = []
+    while union.type == "union_type" and (inner := items(union)):
+        union = inner[0]
+        members += inner[1:]
+    return members if union.type == "union_type" else [*members, union]
+
+
 def literal(node: Node | None) -> str | None:
     """The text of a string that has no computed part."""
     if node is None or node.type not in ("string", "template_string"):
@@ -76,12 +85,8 @@ def _spell(node: Node) -> str:
         return " ".join(filter(None, re.split(r"[ \t]*\n\s*", text(node))))
     if kind == "formal_parameters" and (one := re.fullmatch(r"\(\s*([\w$]+),?\s*\)", text(node))):
         return one[1]
-    if kind == "union_type":  # It may start with a bar, and nests to the left.
-        members = []
-        while node.type == kind and (inner := items(node)):
-            node = inner[0]
-            members += inner[1:]
-        return "|".join("\0".join(tokens(member)) for member in (*members, node))
+    if kind == "union_type":  # It may start with a bar.
+        return "|".join("\0".join(tokens(member)) for member in alternatives(node))
     # In an array, a comma with nothing before it is a hole.
     children, spelt = node.children, [kind]
     for before, child in zip([node, *children], children, strict=False):
