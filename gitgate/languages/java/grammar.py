@@ -122,3 +122,18 @@ def parameter_type(node: Node, scope: Scope) -> str:
     if node.type == "spread_parameter":
         return type_name(items(node)[-2], scope) + "..."
     return type_name(child(node, "type"), scope) + "[]" * text(child(node, "dimensions")).count("[")
+
+
+def terms_of(node: Node) -> list[Node]:
+    """The operands of a sum."""
+    terms = []
+    while node.type == "binary_expression" and text(child(node, "operator")) == "+":
+        node, *right = items(node)
+        terms += right
+    return [node, *reversed(terms)]
+
+
+def text_pattern(terms: list[Node]) -> str:
+    """The text of a sum, with `*` for what is computed."""
+    parts = (text(one).strip('"') if one.type == "string_literal" else "*" for one in terms)
+    return re.sub(r"\*{3,}", "**", "".join(parts))

@@ -155,7 +155,8 @@ class _FileLinker:
             links.calls.add((itself, callee))
         for state in walk.written:
             links.writes.add((itself, state))
-        if owner and itself in links.loads and any(".new()" not in c for c in walk.callees):
+        runs_on_load = itself in links.loads and not ref.words  # not in an anonymous class
+        if owner and runs_on_load and any(".new()" not in callee for callee in walk.callees):
             # Any use of the class runs the repository's code that computes this value.
             self._edges[owner.header].add(itself)
         for field in walk.assigned if ".new()" in symbol.name else ():

@@ -5,7 +5,6 @@ Members follow. A call's name is followed by "(" and the types of its arguments,
 is called `new`.
 """
 
-import itertools
 from collections.abc import Callable, Iterable
 
 from tree_sitter import Node
@@ -26,6 +25,8 @@ from gitgate.languages.java.grammar import (
     members,
     of_kind,
     supertypes,
+    terms_of,
+    text_pattern,
     type_name,
     with_type_variables,
 )
@@ -154,7 +155,7 @@ class References:
     def _reflection(self, name: str, call: Node, scope: Scope) -> None:
         if name in LOADS_CLASS or name in FINDS_MEMBER or name == "getBundle":
             given = items(child(call, "arguments"))[name.startswith("find") :]
-            pattern = _pattern(_terms(given[0])) if given else "*"
+            pattern = text_pattern(terms_of(given[0])) if given else "*"
             if name == "getBundle":
                 self.strings.append(f"{pattern.replace('.', '/')}*.properties")
             elif "Charset" not in text(child(call, "object"))[-7:]:
@@ -291,25 +292,11 @@ class References:
         self._push(items(node)[1:], scope)
 
     def _text(self, node: Node, scope: Scope) -> None:
-        terms = _terms(node)
-        self.strings.append(_pattern(terms))
+        terms = terms_of(node)
+        self.strings.append(text_pattern(terms))
         for term in terms:
             if term.type != "string_literal":
                 self._push(term.named_children if term == node else [term], scope)
-
-
-def _terms(node: Node) -> list[Node]:
-    """The operands of a sum."""
-    terms = []
-    while node.type == "binary_expression" and text(child(node, "operator")) == "+":
-        node, *right = items(node)
-        terms += right
-    return [node, *reversed(terms)]
-
-
-def _pattern(terms: list[Node]) -> str:
-    parts = (text(one).strip('"') if one.type == "string_literal" else "*" for one in terms)
-    return "".join(part for part, _ in itertools.groupby(parts))
 
 
 def _scalar_type(node: Node, scope: Scope) -> str:
