@@ -51,8 +51,12 @@ def narrowed(command, *tests):
 @pytest.mark.parametrize(
     ("command", "tests", "expected"),
     [
-        ("go test -race ./...", ["a_test.go::TestOne"], "go test -run=^(TestOne)$ -race ./..."),
-        ("go test", ["a_test.go"], "go test -run=^(Example|FuzzTwo|TestOne)$"),
+        (
+            "go test -race ./...",
+            ["a_test.go::TestOne"],
+            "go test -run=^(TestOne)$ -count=1 -race ./...",
+        ),
+        ("go test", ["a_test.go"], "go test -run=^(Example|FuzzTwo|TestOne)$ -count=1"),
         ("go test ./... -args -x", [], "go test -run=^$ ./... -args -x"),
         ("go test -C sub ./...", [], "go test -C sub -run=^$ ./..."),
         ("/opt/go -C=sub test .", [], "/opt/go -C=sub test -run=^$ ."),

@@ -20,7 +20,7 @@ _SCALARS = (*STRINGS, *_NUMBERS, "rune_literal", "true", "false")
 _NEW_OF_VALUE = re.compile(
     rb"\bnew(?=\()(?!\(\**((\[|map\[)([^(){}\n]|\{\})*\)|(<-)?(chan|struct|func|interface)\b))"
 )
-_GROUP_OF_ONE = re.compile(rb"(?m)^(var ?|const ?)\(([^;/\n]*=[^;/\n]*)\)$")
+_GROUP_OF_ONE = re.compile(rb"(?m)^(var ?|const ?)\(([^=;/\n]*=[^;/\n]*)\)$")
 _METHOD_TYPE_PARAMETERS = re.compile(rb"(?m)^(func \([^()\n]*\) \w+)(\[[^\n]*?\])(?=\()")
 
 _tokens = syntax.tokeniser(

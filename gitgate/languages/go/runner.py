@@ -38,8 +38,9 @@ def narrow(
     names = sorted({name for test in tests for name in _names(test, tree)})
     if any(map(_CHOOSES.fullmatch, words)) or not all(map(str.isidentifier, names)):
         return [words]
-    pattern = f"^({'|'.join(names)})$" if names else "^$"
-    return [(*words[:place], f"-run={pattern}", *words[place:])]
+    # Go's cache of results misses what a subprocess reads. The user's own `-count` comes later.
+    flags = (f"-run=^({'|'.join(names)})$", "-count=1") if names else ("-run=^$",)
+    return [(*words[:place], *flags, *words[place:])]
 
 
 def _after_folder_flag(words: tuple[str, ...], place: int) -> int:
