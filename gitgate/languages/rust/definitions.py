@@ -17,6 +17,8 @@ from gitgate.languages.rust.spelling import Preamble, declarations, name_of, tok
 from gitgate.languages.rust.vocabulary import Path
 from gitgate.languages.syntax import items, text
 
+_MOST_PATTERNS = 30
+
 
 @dataclass(frozen=True)
 class Place:
@@ -94,6 +96,9 @@ class Definitions(Outline):
         marks = {*marks, *around.marks}
         if node.child_count and node.children[0].type == "visibility_modifier":
             marks.add("pub")
+        patterns = sum(string.startswith("*.") for string in uses.strings)
+        # So many patterns are a table of file types, not files that the code reads.
+        is_table = kind == Kind.VARIABLE and patterns > _MOST_PATTERNS
         whole = [*around.meaning, *meaning]
         if (identity := (name, around.conditions, digest(whole))) in self._seen:
             marks.add("twice")
@@ -105,7 +110,7 @@ class Definitions(Outline):
             node,
             whole,
             [*uses.refs, *around.uses.refs],
-            [*uses.strings, *around.uses.strings],
+            [*(() if is_table else uses.strings), *around.uses.strings],
             signature=None if "rewritten" in marks else signature,
             entries=list(entries) or [("", digest(meaning))],
             values=[value for value in (*values, *place.values) if value[1:]],

@@ -1,5 +1,6 @@
 """Splits a Rust file into symbols."""
 
+import re
 from dataclasses import replace
 
 from tree_sitter import Node
@@ -231,7 +232,7 @@ class _Items(Macros):
             )
         else:
             self._examples(f"{place.prefix}{owner}", preamble.docs, place)
-        is_generic = "<" in written[1]
+        is_generic = re.search(r"[<,][^']", written[1])
         inside = replace(
             inside,
             owner=f"{owner}.",

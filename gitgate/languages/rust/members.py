@@ -109,7 +109,7 @@ class Members:
                 return self._result(before)
             if step[0] == "#":
                 return self._field(self._unaliased(before), step)
-            return self._member(module, self._unaliased(before), step[1:])
+            return self._member(module, self._unaliased(before), step[1:], is_method=True)
         found = self._names.resolve(module, parts, space)
         if found.rest:
             owner = self._unaliased(found)
@@ -138,7 +138,7 @@ class Members:
                 return Found([owner.sole.node])
         return Found(outside=[UNKNOWN])
 
-    def _member(self, module: Module, owner: Found, name: str) -> Found:
+    def _member(self, module: Module, owner: Found, name: str, is_method: bool = False) -> Found:
         found = Found([*owner.trail])
         for item in owner.items:
             variant = symbols_of(self._tree, item.path).get(f"{item.name}.{name}")
@@ -151,7 +151,10 @@ class Members:
             found.items += inherent or written or provided
         symbols = list(map(self._names.symbol, found.items))
         is_inherent = all(s.values[-1:] and s.values[-1][0] == "owner" for s in symbols)
-        is_direct = is_inherent and not any("@" in s.name or "generic" in s.traits for s in symbols)
+        # A call of a method whose `impl` has bounds may fall through to another type's.
+        is_direct = is_inherent and not any(
+            "@" in s.name or (is_method and "generic" in s.traits) for s in symbols
+        )
         if not (owner.sole and symbols and is_direct):
             found.trail += [member_node(name), module.node(SCOPE)]
         found.trail += [item.node for item in found.items]

@@ -92,7 +92,9 @@ class Widening:
                 edges.add(self._file.file(path) if is_there else node(path, CONTENT))
         for pattern in (s for s in symbol.strings if s.endswith(".rs") and "*" in s):
             wanted = joined(package.folder, pattern.replace("**/", ""))
-            for path in (path for path in self._modules.sources if fnmatchcase(path, wanted)):
+            lists = any(ref.parts[-1].strip(".") in ("glob", "read_dir") for ref in symbol.refs)
+            sources = self._modules.sources if lists else self._modules.strays
+            for path in (path for path in sources if fnmatchcase(path, wanted)):
                 edges |= {node(path, EVERYTHING), node(path, CONTENT)}
 
     def link_programs(self, symbol: Symbol) -> None:
