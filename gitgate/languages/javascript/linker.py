@@ -52,6 +52,7 @@ _IS_TYPED = re.compile(r"\.[cm]?tsx?$").search
 _STYLES = (".css", ".scss", ".sass", ".less", ".styl")
 _IN_STYLES = re.compile(r"""(?:@(?:import|use|forward)\s+|url\(|from\s+)['"]?([\w./@-]+)""")
 _JSX_RUNTIMES = ("react", "preact", "solid-js", "vue")
+_CALL_NO_METHODS = TEST_PACKAGES | NODE_MODULES | SUBPROCESSES
 _CALLS = (Use.CALL, Use.COMMAND)
 
 
@@ -218,7 +219,7 @@ class _File(FileLinks):
             if found.missing != "member" and not (target and "." in target.name):
                 return
         elif root.startswith(MODULE):
-            is_static = user.name.startswith("<statement import")
+            is_static = user.name.startswith("<statement import ")
             self._load(user, root, self.on_import if is_static else edges)
             if ref.use == Use.IMPORT:
                 found = self._only_loaded(root, found)
@@ -236,6 +237,10 @@ class _File(FileLinks):
             self._unresolved(user, ref, found)
         if ref.use in _CALLS:
             self._called(user, ref, found)
+        if found.package in SUBPROCESSES and not self._names_its_program(user):
+            is_starter = re.match("exec|spawn|fork", ref.parts[-1])  # as in `promisify(exec)`
+            if is_starter or ref.use in _CALLS:
+                edges.add(code_node(self.tree.package_of(self.path)))
         if "pure" not in user.traits and self._may_write(user, ref, found):
             is_outside = found.missing == "name" and root != COMMONJS
             if state := found.state or (OUTSIDE if is_outside and ref.use == Use.WRITE else None):
@@ -285,10 +290,7 @@ class _File(FileLinks):
         edges = self.edges(user.name)
         if found.target and "pure" not in user.traits:
             self.links.calls.add((self.node(user.name), found.target))
-        if found.package in SUBPROCESSES:
-            if not self._names_its_program(user):
-                edges.add(code_node(self.tree.package_of(self.path)))
-        elif found.package and found.package not in TEST_PACKAGES | NODE_MODULES:
+        if found.package and found.package not in _CALL_NO_METHODS:
             edges.add(UNNAMED_MEMBER)  # It may call the methods of what it is given.
         elif ref.parts == ("eval",):
             edges.add(self.node(EVERYTHING))
@@ -328,9 +330,7 @@ class _File(FileLinks):
         ):
             self.links.loads[itself] = itself
             if "pure" not in traits and "." not in symbol.name and symbol.name not in self._used:
-                self.on_import.add(
-                    itself
-                )  # Nothing wants its value, so it is there for its effect.
+                self.on_import.add(itself)  # Unused, so it is there for its effect.
 
     def _stores(self, statement: Symbol) -> bool:
         """Whether it fills a variable of the repository, whose readers then reach it."""

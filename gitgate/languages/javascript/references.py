@@ -4,6 +4,7 @@ import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
 from tree_sitter import Node
 
 from gitgate.languages.facts import Call, Ref, Use
@@ -80,8 +81,7 @@ class References:
         for node in filter(None, nodes):
             self._visit(node)
         self.refs = [
-            Ref(r.parts, r.line, r.use, optional=True) if r.parts[0] in self._declared else r
-            for r in self.refs
+            replace(r, optional=True) if r.parts[0] in self._declared else r for r in self.refs
         ]
         return self
 
@@ -116,6 +116,14 @@ class References:
         elif kind == "union_type":
             for member in alternatives(node):
                 self._visit(member)
+        elif kind == "try_statement":  # It is prepared for a module not to be there.
+            start = len(self.refs)
+            for inner in node.named_children:
+                self._visit(inner)
+            self.refs[start:] = (
+                replace(ref, optional=True) if ref.parts[0].startswith(MODULE) else ref
+                for ref in self.refs[start:]
+            )
         elif kind == "comment":
             self.is_unchecked |= "@ts-" in text(node)
         elif kind not in ("jsx_closing_element", "regex"):
