@@ -1,5 +1,6 @@
 """Edges between languages, which no one language's linker can see."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from gitgate.graph.changes import Delta
@@ -18,6 +19,7 @@ from gitgate.languages.interface import (
 )
 from gitgate.languages.registry import PYTHON, language_of
 
+_IN_TESTS = re.compile(r"(^|/)(tests?|testdata)/").search  # where tests keep programs to build
 Edge = tuple[Node, Node]
 
 
@@ -45,8 +47,11 @@ def _named_sources(tree: Snapshot, readers: Readers, changed: set[str]) -> Itera
     for path in {*tree.sources, *changed}:
         language = language_of(path)
         for reader in readers.by_name(path):
-            if language is not PYTHON or language_of(split(reader)[0]) is not PYTHON:
-                yield from ((reader, node(path, part)) for part in (EVERYTHING, CONTENT))
+            is_foreign = language_of(split(reader)[0]) is not language
+            if is_foreign or language is not PYTHON:  # Python's linker follows its own scripts.
+                yield reader, node(path, CONTENT)
+                if is_foreign or (language and language.has_scripts) or _IN_TESTS(path):
+                    yield reader, node(path, EVERYTHING)
         for reader in readers.plainly_naming(path) if path in changed else ():
             if language_of(split(reader)[0]) is not language:
                 yield reader, node(path, CONTENT)

@@ -165,7 +165,10 @@ class Readers:
                     # A bare word is most often just a word: it adds readers to data, not to prose.
                     by_product = (s for s in plain if not is_documentation(s))
                     named.update(symbols if role != Role.INERT else by_product)
-                    is_convincing |= bool(plain)
+                    is_bare = is_pattern and "/" not in text  # as in a table of file types
+                    is_convincing |= (
+                        any(map(self._touches_files, plain)) if is_bare else bool(plain)
+                    )
         return named, is_convincing
 
     def _touches_files(self, reader: Node) -> bool:

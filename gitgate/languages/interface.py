@@ -191,6 +191,7 @@ class Language:
     suffixes: tuple[str, ...]
     package_files: tuple[str, ...] = ()  # the names of those that its ecosystem reads
     called_from: tuple[str, ...] = ()  # the suffixes of opaque source that can use its code
+    has_scripts: bool = False  # its own code runs a file by naming it
     is_compiled: bool = True  # or type-checked: two changes can clash where no test runs
 
     @cached_property

@@ -12,6 +12,7 @@ LANGUAGES = (
         (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"),
         ("package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"),
         called_from=(".vue", ".svelte", ".astro", ".coffee"),
+        has_scripts=True,
     ),
     Language("go", (".go",), ("go.mod", "go.sum", "go.work.sum")),
     Language("rust", (".rs",), ("Cargo.toml", "Cargo.lock")),

@@ -54,7 +54,7 @@ _UNTESTED = r"""
 _SETTINGS = r"""
     (.*/)?(\.vscode|\.idea|\.devcontainer)/.* | \.github/(\w*TEMPLATE\w*/.*|FUNDING\.yml)
     | (.*/)?(\.editorconfig|\.gitignore|\.gitkeep|\.mailmap|\.git-blame-ignore-revs|CODEOWNERS)
-    | CITATION\.cff | mkdocs\.ya?ml
+    | \.nvim\.lua | \.(vim|ex)rc | \.dir-locals\.el | CITATION\.cff | mkdocs\.ya?ml
 """
 _PROSE = r"""
     .*\.(md|mdx|markdown|rst|adoc)
@@ -97,10 +97,12 @@ def role_of(path: str) -> Role:
             return role
     if posixpath.basename(folder) == "requirements" and name.endswith((".txt", ".in")):
         return Role.REQUIREMENTS
+    if _IS_SETTINGS(path):
+        return Role.INERT
     if _IS_SOURCE(name):
         return Role.INERT if _IN_DOCS(path) and "/_static/" in path else Role.SOURCE
     is_prose = _IS_PROSE(name) and not name.endswith((".json", ".yaml", ".yml", ".toml", ".csv"))
-    if _IS_SETTINGS(path) or (is_prose and name.startswith("README")):
+    if is_prose and name.startswith("README"):
         return Role.INERT
     if (is_prose or _IN_DOCS(path) or _IS_PICTURE(path)) and not _IN_TEST_DATA(path):
         return Role.INERT
