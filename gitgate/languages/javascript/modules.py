@@ -241,10 +241,12 @@ class Modules:
         """Nothing declares it, so it may be an alias that a bundler's or a runner's code sets."""
         above = list(folders_above(posixpath.join(folder, "*")))
         configs = (p for f in above for p in self.settings.get(f, ()) if "sconfig" not in p)
-        if not re.match(r"@/|[~#$/]", specifier) and not any(
-            re.search(rb"\b(alias|moduleNameMapper|modulePaths|moduleDirectories)\b", content)
-            for content in map(self._tree.read, configs)
-        ):
+        start = re.escape(specifier.partition("/")[0])
+        is_set = re.compile(
+            rf"(?s)\bmodule(Paths|Directories)\b|\b(alias|moduleNameMapper)\b.*?{start}"
+        )
+        contents = (self._tree.read(path).decode(errors="replace") for path in configs)
+        if not re.match(r"@/|[~#$/]", specifier) and not any(map(is_set.search, contents)):
             return Module(package=_package_name(specifier))
         home = self._tree.package_of(posixpath.join(folder, "*"))
         rest, is_rooted = re.subn(r"^[@~]?/+", "", specifier)
