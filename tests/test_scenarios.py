@@ -34,7 +34,8 @@ def test_scenario(path, tmp_path):
     if "finding" in scenario:
         assert scenario["finding"] in kinds(answer)
     assert [test for test in scenario.get("selects", []) if not selects(answer, test)] == []
-    assert [test for test in scenario.get("spares", []) if selects(answer, test)] == []
+    exactly = answer | {"tests": report.selection.exact}
+    assert [test for test in scenario.get("spares", []) if selects(exactly, test)] == []
     drift = clone.git("rev-parse", "main")
     for finding in answer["findings"]:
         assert finding["commit"] == drift

@@ -64,10 +64,12 @@ class Graph:
         self.edges: dict[Node, set[Node]] = defaultdict(set)
         self.gates: set[Gate] = set()
         self.tests: dict[Node, str] = {}
+        self.told_by_file: set[str] = set()
         self.loads: dict[Node, Node] = {}
         self.caches: set[Node] = set()
         self.unseen: set[Node] = set()
-        self.folders: dict[Node, str] = {}  # those that observe a change as a whole
+        # Observers of a whole folder, or of opaque code; None where that holds no test.
+        self.folders: dict[Node, str | None] = {}
         self.callees: dict[Node, set[Node]] = defaultdict(set)
         self._evaluated: set[Node] = set()
         self._read_files: set[str] = set()
@@ -80,6 +82,7 @@ class Graph:
         for links in (*map(main.links, main.sources), *main.tree_links):
             self._add(links)
             self.tests |= links.tests
+            self.told_by_file |= links.told_by_file
         for tree in {*others, *(delta.old for delta in deltas)} - {main}:
             tree.prepare(paths := tree.differing(main))
             for path in paths:
@@ -98,7 +101,7 @@ class Graph:
         for source, target in crossings(main, self.readers, deltas, self.folders):
             self.edges[source].add(target)
         self._link_patterns()
-        for leaf in {*map(posixpath.dirname, main.files), *self.folders.values()}:
+        for leaf in {*map(posixpath.dirname, main.files), *filter(None, self.folders.values())}:
             for folder in filter(None, (leaf, *folders_above(leaf))):
                 self.edges[folder_node(folder)].add(folder_node(posixpath.dirname(folder)))
 

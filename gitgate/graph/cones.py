@@ -23,6 +23,7 @@ class Selection:
     everything: bool = False  # the tests cannot be narrowed
     unlisted: tuple[str, ...] = ()  # the folders where that is so, if it is not so everywhere
     languages: frozenset[Language] = frozenset()  # of all the code that may observe the changes
+    exact: tuple[str, ...] = ()  # `tests`, with single ones where those give a file for them
 
 
 class Cones:
@@ -193,11 +194,14 @@ class Cones:
 
     def _select(self) -> Selection:
         graph, observers = self.graph, set(self.observers)
-        folders = (folder for observer, folder in graph.folders.items() if observer in observers)
+        folders = (f for n, f in graph.folders.items() if n in observers and f is not None)
         # Tests in a language that gitgate cannot see into cannot be listed.
         whole = sorted({f for f in folders if not f or graph.readers.has_foreign_code(f)})
         unlisted = () if "" in whole else tuple(whole)
-        return Selection(shorten(graph.tests, observers), bool(whole), unlisted)
+        exact = shorten(graph.tests, observers)
+        files = {test.partition("::")[0] for test in graph.told_by_file.intersection(exact)}
+        tests = {*files, *(test for test in exact if test.partition("::")[0] not in files)}
+        return Selection(tuple(sorted(tests)), bool(whole), unlisted, exact=exact)
 
 
 def affected(delta: Delta) -> Selection:

@@ -20,23 +20,25 @@ from gitgate.languages.interface import (
 from gitgate.languages.registry import PYTHON, language_of
 
 _IN_TESTS = re.compile(r"(^|/)(tests?|testdata)/").search  # where tests keep programs to build
+_MAY_BE_A_TEST = re.compile(r"(?i)(test|spec).*(?<!\.vue)(?<!\.svelte)(?<!\.astro)$").search
 Edge = tuple[Node, Node]
 
 
 def crossings(
-    tree: Snapshot, readers: Readers, deltas: Iterable[Delta], unseen: dict[Node, str]
+    tree: Snapshot, readers: Readers, deltas: Iterable[Delta], unseen: dict[Node, str | None]
 ) -> Iterator[Edge]:
-    """Adds to `unseen` the observers that stand for opaque code, each with its package."""
+    """Adds to `unseen` the observers that stand for opaque code, with its tests' folder."""
     changed = {path for delta in deltas for path in delta.paths if language_of(path)}
     if tree.languages == [PYTHON] and all(language_of(path) is PYTHON for path in changed):
         return
     yield from _named_sources(tree, readers, changed)
     yield from _exports(tree)
     for language in tree.languages:
-        callers = (path for path in tree.files if path.endswith(language.called_from))
+        callers = [path for path in tree.files if path.endswith(language.called_from)]
+        with_tests = {tree.package_of(path) for path in callers if _MAY_BE_A_TEST(path)}
         for package in set(map(tree.package_of, callers)):
             opaque = node("", f"<opaque code in {package or '.'}>")
-            unseen[opaque] = package
+            unseen[opaque] = package if package in with_tests else None
             yield from (
                 (opaque, n) for n in (code_node(package), folder_node(package), member_node("*"))
             )

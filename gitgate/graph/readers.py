@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import Node, folder_node, node
+from gitgate.languages.interface import Node, folder_node, node, split
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, is_documentation, role_of
 from gitgate.trees import folders_above, is_under
@@ -30,6 +30,7 @@ _DECLARED_NAME = re.compile(rb"""(?m)^\W*(?:name|module)\b["']?\s*[:= ]\s*["']?(
 class Readers:
     def __init__(self, tree: Snapshot) -> None:
         self._tree = tree
+        self._packages_with = cache(self._find_packages_with)
 
     def of(self, path: str, is_known_read: bool = False) -> set[Node]:
         """The code that names a file or its folder; failing that, the package that it lies in."""
@@ -50,7 +51,25 @@ class Readers:
     def by_name(self, path: str) -> list[Node]:
         """The symbols that spell a file's name, and as much of its path as they give."""
         mentions = self._mentions.get(posixpath.basename(path), {}).items()
-        return [reader for text, symbols in mentions if _names(text, path) for reader in symbols]
+        return [
+            reader
+            for text, symbols in mentions
+            if _names(text, path)
+            for reader in symbols
+            if "/" in text or not self._means_its_own(reader, path)
+        ]
+
+    def _means_its_own(self, reader: Node, path: str) -> bool:
+        """A bare name means the reader's own package's file, unless it names the other package."""
+        own, other = map(self._tree.package_of, (split(reader)[0], path))
+        symbol = self._tree.symbol(reader)
+        if own == other or not other or not symbol:
+            return False
+        is_named = any(posixpath.basename(other) in text for text in symbol.strings)
+        return not is_named and own in self._packages_with(posixpath.basename(path))
+
+    def _find_packages_with(self, name: str) -> set[str]:
+        return set(map(self._tree.package_of, self._by_name.get(name, ())))
 
     def past_folders(
         self, path: str, readers: set[Node], users: Callable[[Node], Iterable[Node]]

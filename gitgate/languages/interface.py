@@ -106,6 +106,7 @@ class Links:
     own_imports: dict[str, bool] = field(default_factory=dict)  # of the repository: did it resolve
     constants: list[tuple[Node, int, Node]] = field(default_factory=list)  # reader, line, constant
     tests: dict[Node, str] = field(default_factory=dict)  # as the runner names them
+    told_by_file: set[str] = field(default_factory=set)  # tests whose names only `narrow` knows
     problems: list[Problem] = field(default_factory=list)
     is_aside: bool = False  # an example, or a file among the tests that no runner collects
     checks: list[Callable[[], Iterable[Problem]]] = field(default_factory=list)

@@ -47,7 +47,7 @@ def carry(
     owed |= _import_checks(graph, both, owed)
     carried = results_from(dict.fromkeys(uses, True), uses)
     carried.on_import = results.on_import
-    return replace(both.selection, tests=tuple(sorted(owed))), carried
+    return replace(both.selection, tests=tuple(sorted(owed)), exact=()), carried
 
 
 class _Reach:

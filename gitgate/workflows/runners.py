@@ -47,7 +47,7 @@ def _of_language(
     invocation = Invocation(tuple(shlex.split(command["words"])), "" if folder == "." else folder)
     if folder.startswith(("..", "/")):
         return None
-    paths = ((test, test.partition("::")[0]) for test in owed.tests)
+    paths = ((test, test.partition("::")[0]) for test in owed.exact or owed.tests)
     tests = tuple(test for test, path in paths if language_of(path) in (language, None))
     commands = language.rules.narrow(invocation, tests, tree)
     if commands is None:

@@ -82,6 +82,8 @@ def add_tests(file: FileLinks, names: Names) -> None:
         scopes = {"", *marked(symbol, "in")}
         before = (file.node(s.name) for s, scope in around if scope in scopes)
         file.test(title, [file.node(symbol.name), *before, *shared])
+        if any(scopes):  # Runners differ in how they name a test within a suite.
+            file.links.told_by_file.add(f"{file.path}::{title}")
 
     for symbol in file.symbols.values():
         # What a test leaves in a variable that no hook resets, a later test may need.
