@@ -17,7 +17,7 @@ from gitgate.languages.interface import (
     split,
 )
 from gitgate.languages.packages import declarations, read_pins
-from gitgate.languages.roles import Role, role_of
+from gitgate.languages.roles import Role, is_fixture, role_of
 
 _RUN_ON_IMPORT = (Kind.EFFECT, Kind.LOAD, Kind.VARIABLE)
 _WHY_OPAQUE = {
@@ -81,6 +81,8 @@ def _changes(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
             yield Change(node(path, CONTENT), "opaque", _WHY_OPAQUE[Role.CONFIG])
         else:
             yield Change(node(path, CONTENT), is_passive=True)
+    elif is_fixture(path):
+        yield Change(node(path, CONTENT), is_passive=True)
 
 
 def _symbol_changes(path: str, old: dict[str, Symbol], new: dict[str, Symbol]) -> Iterator[Change]:

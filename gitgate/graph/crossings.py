@@ -18,6 +18,7 @@ from gitgate.languages.interface import (
     split,
 )
 from gitgate.languages.registry import PYTHON, language_of
+from gitgate.languages.roles import is_fixture
 
 _IN_TESTS = re.compile(r"(^|/)(tests?|testdata)/").search  # where tests keep programs to build
 _MAY_BE_A_TEST = re.compile(r"(?i)(test|spec).*(?<!\.vue)(?<!\.svelte)(?<!\.astro)$").search
@@ -29,7 +30,8 @@ def crossings(
 ) -> Iterator[Edge]:
     """Adds to `unseen` the observers that stand for opaque code, with its tests' folder."""
     changed = {path for delta in deltas for path in delta.paths if language_of(path)}
-    if tree.languages == [PYTHON] and all(language_of(path) is PYTHON for path in changed):
+    is_plain = all(language_of(path) is PYTHON and not is_fixture(path) for path in changed)
+    if tree.languages == [PYTHON] and is_plain:
         return
     yield from _named_sources(tree, readers, changed)
     yield from _exports(tree)
@@ -55,7 +57,7 @@ def _named_sources(tree: Snapshot, readers: Readers, changed: set[str]) -> Itera
                 if is_foreign or (language and language.has_scripts) or _IN_TESTS(path):
                     yield reader, node(path, EVERYTHING)
         for reader in readers.plainly_naming(path) if path in changed else ():
-            if language_of(split(reader)[0]) is not language:
+            if language_of(split(reader)[0]) is not language or is_fixture(path):
                 yield reader, node(path, CONTENT)
 
 

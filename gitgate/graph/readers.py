@@ -11,7 +11,7 @@ from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import Node, folder_node, node, split
 from gitgate.languages.registry import language_of
-from gitgate.languages.roles import Role, is_documentation, role_of
+from gitgate.languages.roles import Role, is_documentation, is_fixture, role_of
 from gitgate.trees import folders_above, is_under
 
 _TOUCHES_FILES = frozenset({
@@ -36,8 +36,7 @@ class Readers:
         """The code that names a file or its folder; failing that, the package that it lies in."""
         role = role_of(path)
         named, is_convincing = self._naming(path, role)
-        is_fixture = is_known_read and "/testdata/" in f"/{path}"
-        if (role == Role.SOURCE and not is_fixture) or (
+        if (role == Role.SOURCE and not (is_known_read and is_fixture(path))) or (
             role == Role.DATA and not (is_convincing or is_known_read)
         ):
             named |= self.package(path, with_dependents=role == Role.SOURCE)

@@ -79,6 +79,7 @@ _IS_PICTURE = re.compile(
     r"((assets|artwork|\.github)/.*|[^/]*)\.(png|jpe?g|gif|svg|webp)"
 ).fullmatch
 _IN_DOCS = re.compile(r"(^|/)(docs?|documentation|changelog\.d|newsfragments)/").search
+_IN_FIXTURES = re.compile(r"(^|/)(testdata|_*fixtures_*)/").search
 _IN_TEST_DATA = re.compile(
     r"(^|/)(tests?|testdata|fixtures|data|templates|prompts|_*snapshots_*)/"
 ).search
@@ -115,6 +116,11 @@ def pins_packages(path: str) -> bool:
 
 def is_manifest(path: str) -> bool:
     return bool(_BY_NAME[Role.MANIFEST].fullmatch(path.rpartition("/")[2]))
+
+
+def is_fixture(path: str) -> bool:
+    """Source there is often some test's input, in which comments and layout matter."""
+    return bool(_IN_FIXTURES(path))
 
 
 def is_documentation(path: str) -> bool:

@@ -1,5 +1,6 @@
 """`replay`: judges past overlaps, and scores four ways of dealing with drift on them."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -77,6 +78,7 @@ class Replay:
         self._trials = Trials(repo, verifiers) if run else None
 
     def judge(self, overlap: Overlap) -> Case:
+        gc.collect()  # The last case's trees and linkers refer to each other.
         repo = self._repo
         work = Work(overlap.base, overlap.head, repo.tree(overlap.head))
         base, pins = Base(overlap.base, "merge-base"), lockfile_hash(repo, work.tree)
