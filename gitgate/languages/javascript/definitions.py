@@ -4,10 +4,11 @@ in PREFIX    the namespace or suite that it lies in       runs       it calls so
 object       its members are symbols, as a class's are    pure       marked as having no effect
 open         it may have members that are not seen        unchecked  the compiler overlooks it
 held         whoever holds its owner reaches it           erased     an import of types only
+of CLASS     its value is an object of that class         abstract   a class or a member that is so
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tree_sitter import Node
@@ -20,13 +21,14 @@ from gitgate.languages.javascript.references import (
     References,
     bindings,
 )
-from gitgate.languages.javascript.spelling import bare, key_of, literal, tokens
+from gitgate.languages.javascript.spelling import bare, key_of, literal, tokens, type_named
 from gitgate.languages.javascript.vocabulary import (
     COMMONJS,
     INSTANCE,
     KEYS,
     MODULE,
     TYPE,
+    WRAPPERS,
 )
 from gitgate.languages.outline import Outline
 from gitgate.languages.syntax import descendants, items, text
@@ -40,6 +42,7 @@ class Definitions:
         self._source, self._is_typed = source, is_typed
         self._scopes: list[str] = []  # the prefix of each namespace or suite around
         self._directives: list[str] = []  # comments about the next symbol
+        self._forms: dict[str, list[set[str]]] = {}  # of each member: static, getter, setter
 
     def _scoped(self, name: str) -> str:
         return "".join(self._scopes[-1:]) + name
@@ -119,8 +122,14 @@ class Definitions:
             self._alias(name, node, parts)
         elif keyword == "const" and _is_scalar(value) and name.count(".") <= self._dots(name):
             self._add(name, Kind.CONSTANT, node, code, entries=[("", digest(tokens(value)))])
+        elif _wraps_function(value):
+            self._add(name, Kind.FUNCTION, node, code, meaning=[keyword], traits=["pure"] * is_pure)
         else:
-            self._add(name, Kind.VARIABLE, node, code, meaning=[keyword], traits=["pure"] * is_pure)
+            traits = ["pure"] * is_pure + (_class_of(None, value) if is_exact else [])
+            entries = _entries(value)
+            self._add(
+                name, Kind.VARIABLE, node, code, meaning=[keyword], traits=traits, entries=entries
+            )
 
     def _dots(self, name: str) -> int:
         """Those in the name of a variable here; a name with more is an entry of a collection."""
@@ -150,8 +159,12 @@ class Definitions:
                     extras.append(entry)
                 keys.append("...")
         traits = ["object"] if is_exact and "..." not in keys else ["object", "open"]
-        self._add(name, Kind.VARIABLE, node, extras, meaning=[keyword], traits=traits)
-        self._add(name + KEYS, Kind.VARIABLE, node, meaning=keys)
+        unnamed = (found for one in extras if one and one.type == "pair" for found in _entries(one))
+        self._add(
+            name, Kind.VARIABLE, node, extras, meaning=[keyword], traits=traits, entries=unnamed
+        )
+        # The list of a module's exports matters only to those who take the module whole.
+        self._add(name + KEYS, Kind.DOC if name == COMMONJS else Kind.VARIABLE, node, meaning=keys)
         for key, entry in keyed:
             # Under an annotation, a member's callers go by that and not by its own parameters.
             member = entry.child_by_field_name("value") or entry
@@ -175,19 +188,22 @@ class Definitions:
                 decorators = []
         is_open = None in parents or any(_within([*header, *extras], "decorator"))
         traits = ["class", *["open"] * is_open]
+        traits += ["abstract"] * (node.type == "abstract_class_declaration")
         traits += ["indexed"] * any(one and one.type == "index_signature" for one in extras)
         shared: dict[str, Any] = {"this": (name, INSTANCE), "outer_types": generics}
         own = list(filter(None, parents))
         self._add(name, Kind.TYPE, node, [*extras, *header], values=own, traits=traits, **shared)
         for key, member, code in members:
             self._member(name, key, member, code, generics)
-        assigned = re.findall(r"\bthis\.(#?[\w$]+)\s*(?:\?\?|\|\|)?=(?!=)", text(body))
+        written = re.findall(r"\bthis\.(#?[\w$]+)\s*(?:\?\?|\|\|)?=(?!=)", text(body))
+        assigned: dict[str, list[str]] = {key: [] for key in written}
         for parameter in _within([body], "required_parameter", "optional_parameter"):
             if parameter.children[0].type in ("accessibility_modifier", "readonly", "decorator"):
-                assigned.append(text(parameter.child_by_field_name("pattern")))
-        for key in assigned:
+                target, annotation = map(parameter.child_by_field_name, ("pattern", "type"))
+                assigned[text(target)] = _class_of(annotation, None)
+        for key, marks in assigned.items():
             if f"{name}.{key}" not in self.outline.symbols:
-                self._add(f"{name}.{key}", Kind.ATTRIBUTE, node.children[0])
+                self._add(f"{name}.{key}", Kind.ATTRIBUTE, node.children[0], traits=marks)
 
     def _member(
         self, owner: str, key: str, node: Node, code: list[Node], generics: list[str]
@@ -198,16 +214,23 @@ class Definitions:
         is_plain = is_method and not words & {"get", "set", "type_annotation" if value else ""}
         is_constant = value is not None and words >= {"static", "readonly"} and _is_scalar(value)
         is_held = not is_method or "abstract" in words or "decorator" in {code[0].type, *words}
-        self._add(
+        traits = ["held" if is_held else "method", *sorted(words & {"static", "abstract"})]
+        traits += _class_of(node.child_by_field_name("type"), value) if self._is_typed else []
+        symbol = self._add(
             f"{owner}.{key}",
             Kind.FUNCTION if is_method else Kind.CONSTANT if is_constant else Kind.VARIABLE,
             node,
             code,
-            traits=["held" if is_held else "method", *words & {"static"}],
+            traits=traits,
             this=(owner,) if "static" in words else (owner, INSTANCE),
             outer_types=generics,
             signature=self._signature(function) if is_plain else None,
         )
+        forms = self._forms.setdefault(symbol.name, [])
+        forms.append(words & {"static", "get", "set"})
+        apart = forms[0] ^ forms[1] if len(forms) == 2 else set()
+        if "static" in apart or apart == {"get", "set"}:
+            symbol.definitions = 1  # They share a name, and do not clash.
         if is_method and self._is_typed:
             body = function.child_by_field_name("body")
             declared = tokens(*(one for one in function.children if one != body))
@@ -236,6 +259,9 @@ class Definitions:
         fields = (one for one in items(body) if one.type == "property_signature")
         entries = [(f".{key_of(f.child_by_field_name('name'))}", digest(tokens(f))) for f in fields]
         self._add(name + TYPE, Kind.TYPE, node, [node], entries=entries)
+        for method in (one for one in items(body) if one.type == "method_signature"):
+            member = f"{name}{TYPE}.{key_of(method.child_by_field_name('name'))}"
+            self._add(member, Kind.DOC, method, signature=self._signature(method))
 
     def _enum(self, name: str, node: Node) -> None:
         body = items(node.child_by_field_name("body"))
@@ -252,6 +278,36 @@ class Definitions:
 
 def _within(nodes: Iterable[Node | None], *kinds: str) -> list[Node]:
     return [found for node in nodes if node for found in descendants(node, kinds)]
+
+
+def _class_of(annotation: Node | None, value: Node | None) -> list[str]:
+    maker = value.child_by_field_name("constructor") if value else None
+    name = type_named(annotation) if annotation else text(maker)
+    return [f"of {name}"] if name and name.isidentifier() else []
+
+
+def _wraps_function(value: Node) -> bool:
+    """As `memo(() => ...)` does. Other calls that take a function may make a collection."""
+    callee = text(value.child_by_field_name("function")).rpartition(".")[2]
+    passed = items(value.child_by_field_name("arguments")) if callee in WRAPPERS else []
+    return any(one.type in FUNCTIONS or _wraps_function(one) for one in passed[:1])
+
+
+def _entries(node: Node, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The keys of literals that are not split into symbols, such as the one given to a call."""
+    child = node.child_by_field_name
+    passed = items(child("arguments"))[:1]
+    if text(child("constructor")) == "Map":
+        rows = items(passed[0]) if passed and passed[0].type == "array" else []
+        for row in (row for row in rows if row.type == "array" and items(row)):
+            yield f"{prefix}[{key_of(items(row)[0])}]", digest(tokens(row))
+    elif node.type == "pair" and (value := child("value")):
+        key = f"{prefix}.{key_of(child('key')) or text(child('key'))}"
+        yield key, digest(tokens(value))
+        yield from _entries(value, key)
+    else:
+        for inner in items(node) if node.type == "object" else passed:
+            yield from _entries(inner, prefix)
 
 
 def _is_scalar(value: Node) -> bool:

@@ -118,7 +118,7 @@ class _File(FileLinks):
                 self._augments(owner)
         for symbol in self.symbols.values():
             scopes = tuple(marked(symbol, "in"))
-            if symbol.name.endswith(TYPE):  # To name a type loads nothing.
+            if TYPE in symbol.name and symbol.kind != Kind.EFFECT:  # To name a type loads nothing.
                 self.edges(symbol.name).discard(self.node(IMPORTED))
                 self.edges(symbol.name).add(folder_node(posixpath.dirname(self.path)))
             if symbol.values:
@@ -147,7 +147,26 @@ class _File(FileLinks):
             self.links.checks.append(
                 lambda: (p for p in self._free if p.subject not in self._linker.globals)
             )
+        self.links.checks.append(self._ambiguous_exports)
         return self.links
+
+    def _ambiguous_exports(self) -> Iterator[Problem]:
+        """TypeScript rejects the barrel, which need not have changed; JavaScript, the import."""
+        imported = [
+            (barrel, value[1])
+            for symbol in self.symbols.values()
+            for value in symbol.values
+            if value[0].startswith(MODULE) and value[1:]
+            for barrel in self._names.module(self.path, value[0]).paths
+        ]
+        near = filter(_IS_TYPED, (self.path, *self._names.module(self.path, "./index").paths))
+        for barrel in sorted({*near, *dict(imported)}):
+            for name, *files in self._names.ambiguous(barrel):
+                is_party = _IS_TYPED(barrel) and self.path in (barrel, *files)
+                if is_party or (barrel, name) in imported:
+                    one, other = (node(file, name + EXPORT) for file in files)
+                    line = self._names.symbols(files[0])[name + EXPORT].line
+                    yield Problem("duplicate-definition", one, line, name, (other,))
 
     def _augments(self, name: str) -> None:
         if not self._is_test:
@@ -216,7 +235,7 @@ class _File(FileLinks):
         found = self._names.resolve(self.path, scopes, ref.parts, ref.use == Use.NAMED)
         target = self._names.symbol(found.target)
         if INSTANCE in ref.parts:
-            if found.missing != "member" and not (target and "." in target.name):
+            if not self._is_member(found):
                 return
         elif root.startswith(MODULE):
             is_static = user.name.startswith("<statement import ")
@@ -229,12 +248,9 @@ class _File(FileLinks):
         if target and ref.use in _CALLS and "class" in target.traits and not found.rest:
             made = self._names.resolve(*self._constructor(found))
             found = made.after(*found.trail) if made.target else found
-        is_checked = not ref.optional and "unchecked" not in user.traits
-        is_sure = is_checked and not found.rest
-        checked = ref if _IS_TYPED(self.path) else Ref(ref.parts, ref.line, ref.use)
-        self.use(user, checked, found.trail, found.target if is_sure else None)
-        if found.missing and is_checked and ref.use != Use.WRITE:
-            self._unresolved(user, ref, found)
+        self._check(user, ref, found)
+        if (typed := self._names.by_class(found)) and self._is_member(typed):
+            self._check(user, ref, typed)
         if ref.use in _CALLS:
             self._called(user, ref, found)
         if found.package in SUBPROCESSES and not self._names_its_program(user):
@@ -245,6 +261,19 @@ class _File(FileLinks):
             is_outside = found.missing == "name" and root != COMMONJS
             if state := found.state or (OUTSIDE if is_outside and ref.use == Use.WRITE else None):
                 self.links.writes.add((self.node(user.name), state))
+
+    def _is_member(self, found: Found) -> bool:
+        """Whether a look-up on an object came to a member, or to where one should be."""
+        target = self._names.symbol(found.target)
+        return found.missing == "member" or bool(target and "." in target.name)
+
+    def _check(self, user: Symbol, ref: Ref, found: Found) -> None:
+        is_checked = not ref.optional and "unchecked" not in user.traits
+        is_sure = is_checked and not found.rest
+        checked = ref if _IS_TYPED(self.path) else Ref(ref.parts, ref.line, ref.use)
+        self.use(user, checked, found.trail, found.target if is_sure else None)
+        if found.missing and is_checked and ref.use != Use.WRITE:
+            self._unresolved(user, ref, found)
 
     def _only_loaded(self, root: str, found: Found) -> Found:
         paths = self._names.module(self.path, root).paths
@@ -279,7 +308,8 @@ class _File(FileLinks):
             places = (s[len("::<module ") : -1] for s in found.trail if s.startswith("::<module "))
             files = [node(f"{p}{s}", EXISTS) for p in places for s in (".ts", ".tsx", ".js")]
             trail = [*files, *(step.removesuffix(shallow("")) for step in found.trail)]
-            if "unchecked" not in user.traits:
+            told = ((problem.user, problem.subject) for problem in self.links.problems)
+            if "unchecked" not in user.traits and (self.node(user.name), subject) not in told:
                 self.problem("dangling-reference", user, ref.line, subject, trail)
         elif self.node(root) in found.trail and not is_builtin(root):
             trail = [step for step in found.trail if split(step)[0]]

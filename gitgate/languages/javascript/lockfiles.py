@@ -17,6 +17,8 @@ _TOOLING = re.compile(
 )
 _DEEPEST = 100  # The C loader recurses, and would overflow the stack.
 
+_PROSE = ("description", "keywords", "author", "contributors", "license", "homepage", "bugs")
+
 
 class _Lock(Pins):
     def __init__(self) -> None:
@@ -44,7 +46,8 @@ class _Lock(Pins):
 def _read(path: str, text: str) -> Pins:
     name, lock = posixpath.basename(path), _Lock()
     if name == "package.json":
-        return Pins(lock.packages, lock.project("", json.loads(text)))
+        rest = lock.project("", json.loads(text))
+        return Pins(lock.packages, {key: rest[key] for key in rest if key not in _PROSE})
     if name == "pnpm-lock.yaml":
         lock.rest = [_pnpm(lock, document) for document in _yaml(text)]
     elif name != "yarn.lock":

@@ -1,6 +1,7 @@
 """What holding a class, an object or a module reaches."""
 
 from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.interface import node, split
 from gitgate.languages.javascript.names import EXPORTS, Names
 from gitgate.languages.javascript.vocabulary import (
     COMMONJS,
@@ -21,6 +22,8 @@ def link_member(file: FileLinks, names: Names, symbol: Symbol) -> None:
         file.edges(EXPORTS).add(itself)
     if name.endswith(KEYS):
         file.edges(name).add(itself.removesuffix(KEYS))
+    if "class" in symbol.traits and "abstract" not in symbol.traits and symbol.values:
+        _check_implemented(file, names, symbol)
     if owner is None:
         return
     holder = file.node(owner_name)
@@ -35,6 +38,18 @@ def link_member(file: FileLinks, names: Names, symbol: Symbol) -> None:
         _of_class(file, names, owner, key, symbol)
     elif "held" in symbol.traits:
         file.edges(owner_name).add(itself)
+
+
+def _check_implemented(file: FileLinks, names: Names, symbol: Symbol) -> None:
+    classes, _ = names.lineage(file.path, symbol)
+    for index, (path, base) in enumerate(map(split, classes)):
+        symbols = names.symbols(path)
+        for name in symbols if "abstract" in symbols[base].traits else ():
+            owner, _, key = name.rpartition(".")
+            is_owed = owner == base and "abstract" in symbols[name].traits
+            if is_owed and not any(names.symbol(f"{heir}.{key}") for heir in classes[:index]):
+                trail = [node(path, name)]
+                file.problem("signature", symbol, symbol.line, name, trail, "does not implement it")
 
 
 def _of_class(file: FileLinks, names: Names, owner: Symbol, key: str, symbol: Symbol) -> None:

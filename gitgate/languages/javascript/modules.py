@@ -110,6 +110,10 @@ class Modules:
                 found[name].append(folder)
         return found
 
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {path.rpartition("/")[0] for path in self._tree.files}
+
     def _manifest(self, folder: str) -> dict[str, Any]:
         return self.json(posixpath.join(folder, "package.json"))
 
@@ -150,7 +154,9 @@ class Modules:
         if ":" in specifier:
             return Module(package=specifier.removeprefix("node:").partition("/")[0])
         name = _package_name(specifier)
-        aliased = self._by_paths(folder, specifier) or self._by_imports(folder, specifier)
+        aliased = self._by_paths(folder, specifier)
+        if not (aliased and aliased.paths):
+            aliased = self._by_imports(folder, specifier) or aliased
         if aliased and aliased.paths:
             return aliased
         if name in NODE_MODULES:
@@ -159,7 +165,10 @@ class Modules:
             return own
         if name in self.declared(folder):
             return Module(package=name)
-        return aliased or self._guess(folder, specifier)
+        if aliased and aliased.is_own:
+            return aliased
+        guess = self._guess(folder, specifier)
+        return guess._replace(places=(*guess.places, *aliased.places)) if aliased else guess
 
     def _files(self, place: str, is_nested: bool = False) -> tuple[str, ...]:
         stem, suffix = posixpath.splitext(place)
@@ -189,16 +198,21 @@ class Modules:
             for path in self.configs(folder)
         ]
         bases = [join(home, url) for home, own in options for url in texts(own.get("baseUrl"))]
-        failed = None
+        failed, places = None, [join(base, specifier) for base in bases]
         for home, own in options:
             patterns = table(own.get("paths"))
             if targets := _mapped(patterns, specifier):
                 for base in (*bases, home):
                     if (module := self._local(base, *targets)).paths:
                         return module
+                    places += module.places
                 failed = failed or (None if "*" in patterns else module)
-        found = (self._local(base, specifier) for base in bases)
-        return next((module for module in found if module.paths), failed)
+        found = [self._local(base, specifier) for base in bases]
+        if own_module := next((module for module in found if module.paths), failed):
+            return own_module
+        # It may be a package's name, unless it leads into a folder of ours.
+        is_own = "/" in specifier and any(posixpath.dirname(p) in self._folders for p in places)
+        return Module(places=tuple(places), is_own=is_own) if places else None
 
     def _by_imports(self, folder: str, specifier: str) -> Module | None:
         home = self._tree.package_of(posixpath.join(folder, "*"))

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -120,6 +120,9 @@ class Names:
         symbols = self.symbols(path)
         symbol, itself = symbols.get(name), node(path, name)
         if name + TYPE in symbols and (not symbol or (is_type and not rest)):
+            if len(rest) == 2 and rest[0] == INSTANCE and f"{name}{TYPE}.{rest[1]}" in symbols:
+                method = f"{itself}{TYPE}.{rest[1]}"
+                return Found((itself + TYPE, method), method)
             is_merged = symbol is not None and "class" in symbol.traits
             return Found((itself + TYPE, *[itself] * is_merged), itself + TYPE, rest)
         if symbol is None:
@@ -142,6 +145,14 @@ class Names:
             is_closed = "open" not in symbol.traits and name not in self._written(path)
             missing = "member" if is_closed and _is_plain(rest[0]) else ""
         return Found(tuple(trail), itself, rest, itself, missing)
+
+    def by_class(self, found: Found) -> Found | None:
+        """The members that could not be followed, where the class of their holder is known."""
+        holder = self.symbol(found.target)
+        if not (holder and found.rest and (classes := marked(holder, "of"))):
+            return None
+        path, scopes = split(found.target or "")[0], tuple(marked(holder, "in"))
+        return self.resolve(path, scopes, (classes[0], INSTANCE, *found.rest))
 
     def _find_written(self, path: str) -> set[str]:
         """The objects to which a file's code may add members."""
@@ -285,6 +296,22 @@ class Names:
     def _can_list(self, path: str) -> bool:
         facts = self.tree.facts(path)
         return bool(facts and not facts.unreadable and not self._is_commonjs(path))
+
+    def ambiguous(self, barrel: str) -> Iterator[tuple[str, str, str]]:
+        """Each name that two `export *` give for different things, with the two files."""
+        for name, givers in self.starred(barrel).items():
+            exported = name + EXPORT
+            meanings = {
+                found.target: file
+                for file, stars in (givers if givers[1:] else ())
+                if not any(exported in self.symbols(split(star)[0]) for star in stars)
+                and (found := self._declared(file, exported, (), False))
+                and found.target
+                and not is_declaration(file)
+            }
+            files = sorted(meanings.values())
+            if len(set(map(stem_of, files))) > 1:
+                yield name, files[0], files[-1]
 
     def _starred(self, path: str) -> dict[str, list[tuple[str, tuple[Node, ...]]]]:
         """For each name that comes by `export *`: the files that give it, and the stars between."""

@@ -15,6 +15,7 @@ from gitgate.languages.javascript.spelling import (
     key_of,
     literal,
     pattern,
+    type_named,
 )
 from gitgate.languages.javascript.vocabulary import (
     COMMONJS,
@@ -171,10 +172,11 @@ class References:
         for own in (child("parameters"), child("parameter"), child("kind") and child("left")):
             names |= {text(name): None for name, _ in bindings(own)}
         for parameter in items(child("parameters")):
-            annotation = items(parameter.child_by_field_name("type"))
             name = text(parameter.child_by_field_name("pattern"))
-            if name in names and annotation and annotation[0].type == "type_identifier":
-                names[name] = (text(annotation[0]), INSTANCE)
+            if name in names and (named := type_named(parameter.child_by_field_name("type"))):
+                # Once narrowed, it has members that its declared type lacks.
+                is_narrowed = self._source.find(f"{name} instanceof".encode(), *node.byte_range) > 0
+                names[name] = None if is_narrowed else (named, INSTANCE)
         statements = items(node) if kind in _BLOCKS else []
         if kind == "switch_body":
             statements = [statement for case in statements for statement in items(case)]
@@ -213,6 +215,8 @@ class References:
         if parts and bound and all(way for _, way in bound):
             for name, way in bound:
                 self._add((*parts, *(way or ())), name)
+                if keyword == "const" and parts[0].startswith(MODULE):
+                    self._locals[text(name)] = (*parts, *(way or ()))
             value = None
         elif value and is_plain and keyword == "const" and not node.child_by_field_name("type"):
             maker = value.child_by_field_name("constructor")
@@ -290,6 +294,9 @@ class References:
             else:
                 break
         root = self._root(inner, names[-1] if names else "")
+        maker = inner.child_by_field_name("constructor") if names else None
+        if maker and (made := self.dotted(maker)):
+            root, others = (*made, INSTANCE), [*others, inner]
         parts = (*(root or (UNKNOWN,)), *reversed(names))
         if parts[:2] == ("module", "exports"):
             parts = (COMMONJS, *parts[2:])

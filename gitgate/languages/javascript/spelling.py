@@ -73,6 +73,14 @@ def key_of(node: Node | None) -> str | None:
     return (literal(node) or "" if node.type == "string" else text(node)).replace("::", ":")
 
 
+def type_named(annotation: Node | None) -> str | None:
+    """The one type that an annotation names, less its arguments."""
+    named = next(iter(items(annotation)), None)
+    if named and named.type == "generic_type":
+        named = named.child_by_field_name("name")
+    return text(named) if named and named.type == "type_identifier" else None
+
+
 def _spell(node: Node) -> str:
     kind = node.type
     if kind == "string":
@@ -83,6 +91,8 @@ def _spell(node: Node) -> str:
         return re.sub(r"^\.", "0.", text(node).lower())
     if kind == "jsx_text":
         return " ".join(filter(None, re.split(r"[ \t]*\n\s*", text(node))))
+    if kind == "jsx_expression" and not tokens(*node.named_children):  # only a comment
+        return ""
     if kind == "formal_parameters" and (one := re.fullmatch(r"\(\s*([\w$]+),?\s*\)", text(node))):
         return one[1]
     if kind == "union_type":  # It may start with a bar.
@@ -99,7 +109,7 @@ _tokens = tokeniser(
     directive=DIRECTIVE,
     whole={
         *("string", "number", "jsx_text", "formal_parameters", "union_type"),
-        *("array", "array_pattern"),
+        *("array", "array_pattern", "jsx_expression"),
     },
     transparent=("parenthesized_expression", "parenthesized_type"),
     spell=_spell,
