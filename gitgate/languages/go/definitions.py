@@ -17,17 +17,28 @@ _OUTPUT = re.compile(r"(?i)(//|/\*)\s*(unordered )?output:")
 _EMBED_PATTERN = re.compile(r'"([^"]*)"|`([^`]*)`|(\S+)')
 _NUMBERS = ("int_literal", "float_literal", "imaginary_literal")
 _SCALARS = (*STRINGS, *_NUMBERS, "rune_literal", "true", "false")
+_TIME_UNIT = re.compile(r"time\.((Nano|Micro|Milli)second|Second|Minute|Hour)")
 _NEW_OF_VALUE = re.compile(
     rb"\bnew(?=\()(?!\(\**((\[|map\[)([^(){}\n]|\{\})*\)|(<-)?(chan|struct|func|interface)\b))"
 )
 _GROUP_OF_ONE = re.compile(rb"(?m)^(var ?|const ?)\(([^=;/\n]*=[^;/\n]*)\)$")
 _METHOD_TYPE_PARAMETERS = re.compile(rb"(?m)^(func \([^()\n]*\) \w+)(\[[^\n]*?\])(?=\()")
 
+
+def _spelling(node: Node) -> str:
+    """One for all the ways of writing a literal."""
+    written = text(node)
+    if node.type in _NUMBERS:
+        return written.lower().replace("_", "")
+    is_plain = node.type == "raw_string_literal" and "\\" not in written
+    return f'"{written[1:-1]}"' if is_plain else written
+
+
 _tokens = syntax.tokeniser(
     directive=_DIRECTIVE.pattern,
     whole=(*STRINGS, *_NUMBERS),
     transparent=("parenthesized_expression", "parenthesized_type"),
-    spell=lambda node: text(node).lower() if node.type in _NUMBERS else text(node),
+    spell=_spelling,
 )
 _less_tables = syntax.tokeniser(
     whole=(*STRINGS, "literal_value"),
@@ -75,6 +86,14 @@ def _expected_output(body: Node | None) -> list[str]:
     comments = [text(one).strip() for one in descendants(body, ["comment"])] if body else []
     start = next((n for n, one in enumerate(comments) if _OUTPUT.match(one)), len(comments))
     return comments[start:]
+
+
+def _is_scalar(value: Node) -> bool:
+    """A literal, or arithmetic on literals and units of time."""
+    if value.type in ("binary_expression", "unary_expression", "parenthesized_expression"):
+        return all(map(_is_scalar, items(value)))
+    is_unit = value.type == "selector_expression" and _TIME_UNIT.fullmatch(text(value))
+    return value.type in _SCALARS or bool(is_unit)
 
 
 def _entries(value: Node) -> list[tuple[str, str]]:
@@ -245,12 +264,17 @@ class _File:
             value = [token for source in own for token in _tokens(source)]
             meaning = [*directives, *(_tokens(declared) if declared else ()), *value, *found.shapes]
             meaning.append("const" if iota is not None else f"var {place * (own is sources)}")
-            is_scalar = iota is not None or (len(own) == 1 and own[0].type in _SCALARS)
+            is_scalar = iota is not None or (len(own) == 1 and _is_scalar(own[0]))
             if "iota" in value:  # Its number is incidental: the group is a collection.
                 is_scalar, meaning = False, [*meaning, str(iota)]
+            function = own[0] if own and own[0].type == "func_literal" and not declared else None
             self._add(
                 *(text(name), Kind.CONSTANT if is_scalar else Kind.VARIABLE, spec, meaning, found),
                 entries=[("", digest(value))] if is_scalar else _entries(own[0]) if own else [],
+                signature=_parameters(function) if function else None,
                 values=[chain],
-                traits=traits if iota is None else ["const"],
+                traits=[
+                    *(traits if iota is None else ["const"]),
+                    *([f"returns {result_count(function)}"] if function else []),
+                ],
             )

@@ -190,7 +190,7 @@ class _FileLinker:
         if found.missing:
             self._problem("dangling-reference", user, ref.line, *found.missing)
         if found.named and found.named.symbol.kind == Kind.CONSTANT:
-            self._out.use(user, ref, (), found.named.node)
+            self._out.use(user, ref, (), self._names.origin(found.named).node)
         if ref.call:
             self._call(user, ref, found, edges)
         startup.track(self._out, self._scope, user, ref, found)

@@ -6,9 +6,11 @@ from typing import NamedTuple
 from gitgate.languages.facts import Kind
 from gitgate.languages.go.project import Definition, File, Import, Project, Scope
 from gitgate.languages.go.vocabulary import (
+    COLLECTION,
     CONCRETE_PACKAGES,
     ELEMENT,
     INSTANCE,
+    KEY,
     PREDECLARED,
     RESULT,
     UNKNOWN,
@@ -28,6 +30,7 @@ class Found(NamedTuple):
     trail: tuple[Node, ...] = ()  # all that was consulted
     named: Definition | None = None  # the one thing that it names
     instance_of: Definition | None = None
+    element: "Found | None" = None  # what it is a collection of
     package: Import | None = None  # the one that it is
     library: Import | None = None  # the one that defines it
     variable: Definition | None = None  # the package-level one that it is, or is part of
@@ -63,6 +66,12 @@ class Names:
                 found = self._next(file, self.resolve(file, chain[:-1]), chain[-1])
             self._found[file, chain] = found
         return found
+
+    def origin(self, constant: Definition) -> Definition:
+        """`const N = other.N` only passes a constant on, as after a move."""
+        chain = constant.symbol.values[0]
+        is_passed_on = chain[1:] == (constant.symbol.name,)
+        return (is_passed_on and self.resolve(constant.file, chain).named) or constant
 
     def _is_library_method(self, file: File, chain: Chain) -> bool:
         """As `t.Run` is, which no `Run` of the repository's can answer."""
@@ -129,11 +138,17 @@ class Names:
         if step in (RESULT, INSTANCE) and named and named.symbol.kind == Kind.TYPE:
             return rest._replace(instance_of=named)
         if step == RESULT and named and _is_callable(named):
-            return rest._replace(instance_of=self._declared_type(named))
-        if step in (RESULT, INSTANCE, ELEMENT):
+            return _typed(rest, self._declared_type(named))
+        if step == ELEMENT and named and _is_callable(named):  # type arguments
+            return before
+        if step == ELEMENT:
+            return _typed(rest, self._type_of(before).element or Found())
+        if step in (COLLECTION, INSTANCE):
+            return rest._replace(element=before if step == COLLECTION else before.element)
+        if step in (RESULT, KEY):
             return rest
         unknown = method_node(file.scope, step)
-        if (owner := self._type_of(before)) is None:
+        if (owner := self._type_of(before).instance_of) is None:
             return rest._replace(trail=(*before.trail, unknown))
         found = self._member(file, owner, step)
         is_static = found.named and (
@@ -142,16 +157,16 @@ class Names:
         trail = before.trail + found.trail + (() if is_static else (unknown,))
         return rest._replace(trail=trail, named=found.named, missing=rest.missing or found.missing)
 
-    def _type_of(self, found: Found) -> Definition | None:
+    def _type_of(self, found: Found) -> Found:
         named = found.named
         if named and named.symbol.kind != Kind.TYPE and not _is_callable(named):
             return self._declared_type(named)
-        return found.instance_of
+        return found
 
-    def _declared_type(self, definition: Definition) -> Definition | None:
+    def _declared_type(self, definition: Definition) -> Found:
         """Of a variable, a field, or a function's first result."""
         if self._depth >= _DEEPEST or not definition.symbol.values:
-            return None
+            return Found()
         self._depth += 1
         found = self._type_of(self.resolve(definition.file, definition.symbol.values[0]))
         self._depth -= 1
@@ -192,6 +207,10 @@ class Names:
         nodes = (node(file.path, member) for scope, member in places for file in files(scope))
         missing = Missing(f"{owner.symbol.name}.{name}", (owner.node, *nodes))
         return Found(tuple(trail), missing=missing if is_sure else None)
+
+
+def _typed(value: Found, like: Found) -> Found:
+    return value._replace(instance_of=like.instance_of, element=like.element)
 
 
 def _only(definitions: list[Definition]) -> Definition | None:

@@ -7,8 +7,10 @@ from tree_sitter import Node
 
 from gitgate.languages.facts import Call, Ref, Use
 from gitgate.languages.go.vocabulary import (
+    COLLECTION,
     ELEMENT,
     INSTANCE,
+    KEY,
     MENDED_NEW,
     OWN_PROGRAM,
     PREDECLARED,
@@ -50,6 +52,10 @@ def _then(chain: Chain, step: str) -> Chain:
     return (*chain, step)
 
 
+def _collection(element: Chain) -> Chain:
+    return UNTYPED if element[0] in PREDECLARED else _then(element, COLLECTION)
+
+
 def _spelled(node: Node) -> str:
     """An expression as text, with `*` for what is computed."""
     return _FORMAT_VERB.sub("*", text(node)[1:-1]) if node.type in STRINGS else "*"
@@ -73,7 +79,11 @@ class References:
             return UNTYPED
         kind = node.type
         if kind == "call_expression":
-            return self._call(node, results)
+            return self._call(node, child(node, "function"), results)
+        # To the grammar, `F[T](x)` is a conversion.
+        callee = child(node, "type") if kind == "type_conversion_expression" else None
+        if callee and callee.type == "generic_type":
+            return self._call(node, callee, results)
         if kind == "unary_expression":
             return self._unary(node, use)
         if kind == "func_literal":
@@ -125,7 +135,7 @@ class References:
         found = []
         for one in items(listed):
             value = self.instance(child(one, "type"))
-            value = value if one.type == "parameter_declaration" else UNTYPED
+            value = value if one.type == "parameter_declaration" else _collection(value)
             found += [(name, value) for name in list(map(text, names_of(one))) or [""]]
         return found
 
@@ -151,7 +161,7 @@ class References:
         else:
             for other in parts[1:]:
                 self.read(other)
-            if kind not in ("index_expression", "slice_expression"):
+            if kind != "index_expression":
                 return chain
         if len(chain) >= _LONGEST_CHAIN or chain[0] == UNKNOWN:  # The next step starts a new one.
             self._note(chain, node, Use.READ)
@@ -163,16 +173,24 @@ class References:
 
     def _scope(self, node: Node) -> None:
         outer, self._locals = self._locals, dict(self._locals)
-        for inner in node.named_children:
-            if inner.type == "expression_list" and node.type == "type_switch_statement":
-                self.read(child(node, "value"))
-                self._locals[text(inner)] = UNTYPED
-            else:
-                self.read(inner)
+        self._children(node)
         self._locals = outer
 
-    def _call(self, node: Node, results: int) -> Chain:
-        function, arguments = child(node, "function"), items(child(node, "arguments"))
+    def _type_switch(self, node: Node) -> None:
+        outer, self._locals = self._locals, dict(self._locals)
+        alias = child(node, "alias")
+        for inner in (one for one in node.named_children if one != alias):
+            if alias and inner.type in ("type_case", "default_case"):
+                types = inner.children_by_field_name("type")
+                self._locals[text(alias)] = UNTYPED
+                if len(types) == 1:
+                    self._locals[text(alias)] = self.instance(types[0])
+            self.read(inner)
+        self._locals = outer
+
+    def _call(self, node: Node, function: Node | None, results: int) -> Chain:
+        operand = child(node, "operand")
+        arguments = [operand] if operand else items(child(node, "arguments"))
         callee = self._chain(function)
         self.read(child(node, "type_arguments"))
         is_local = function and function.type == "identifier" and text(function) in self._locals
@@ -191,7 +209,7 @@ class References:
             spread = [one.type for one in arguments] == ["call_expression"]
             call, line = Call(len(arguments), spread=spread), line_of(node)
             self.refs.append(Ref(callee, line, Use.CALL, call, False, self._later, tuple(words)))
-        if callee in (("new",), (MENDED_NEW,)) and values:
+        if callee in (("new",), (MENDED_NEW,), ("make",)) and values:
             return _then(values[0], INSTANCE)
         return _then(callee, RESULT)
 
@@ -223,9 +241,12 @@ class References:
 
     def _converted(self, node: Node) -> Chain:
         self.read(child(node, "operand"), Use.PASSED)
-        # To the grammar, a call of a generic function may look like a conversion.
         use = Use.CALL if node.type == "type_conversion_expression" else Use.READ
         return _then(self.read(child(node, "type"), use), INSTANCE)
+
+    def _list_type(self, node: Node) -> Chain:
+        self.read(child(node, "key") or child(node, "length"))
+        return _collection(self.instance(child(node, "value") or child(node, "element")))
 
     def _composite(self, node: Node) -> Chain:
         value = self.instance(of_type := child(node, "type"))
@@ -259,7 +280,8 @@ class References:
     def _assignment(self, node: Node) -> None:
         targets = items(child(node, "left"))
         if node.type == "range_clause":
-            values = [_then(self.read(child(node, "right")), ELEMENT)] * len(targets)
+            source = self.read(child(node, "right"))
+            values = [_then(source, ELEMENT if n else KEY) for n in range(len(targets))]
         else:
             values = self._assigned(child(node, "right"), len(targets), Use.PASSED)
         declares = any(token.type == ":=" for token in node.children)
@@ -315,11 +337,13 @@ _LINKS = frozenset({
 _KINDS: dict[Callable[[References, Node], Chain | None], tuple[str, ...]] = {
     References._scope: (
         *("block", "if_statement", "for_statement", "expression_switch_statement", "type_case"),
-        *("type_switch_statement", "expression_case", "default_case", "communication_case"),
+        *("expression_case", "default_case", "communication_case"),
     ),
     References._assignment: (
         *("short_var_declaration", "assignment_statement", "range_clause", "receive_statement"),
     ),
+    References._type_switch: ("type_switch_statement",),
+    References._list_type: _LISTS,
     References._binary: ("binary_expression",),
     References._converted: ("type_assertion_expression", "type_conversion_expression"),
     References._composite: ("composite_literal",),

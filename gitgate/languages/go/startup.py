@@ -4,7 +4,7 @@ from gitgate.languages.facts import Kind, Ref, Symbol, Use
 from gitgate.languages.go import vocabulary
 from gitgate.languages.go.names import Found
 from gitgate.languages.go.project import Definition, Import, Scope
-from gitgate.languages.go.vocabulary import ELEMENT
+from gitgate.languages.go.vocabulary import COLLECTION, ELEMENT, KEY
 from gitgate.languages.interface import OUTSIDE
 from gitgate.languages.linking import FileLinks
 
@@ -54,7 +54,8 @@ def _changes_library(ref: Ref, library: Import | None) -> bool:
 def _may_write(ref: Ref, variable: Definition) -> bool:
     if ref.use == Use.WRITE:
         return True
-    symbol = variable.symbol
-    if symbol.kind == Kind.CONSTANT or symbol.values[0][0] in vocabulary.MAKES_IMMUTABLE_VALUES:
+    value = variable.symbol.values[0]
+    is_immutable = value[0] in vocabulary.MAKES_IMMUTABLE_VALUES and COLLECTION not in value
+    if variable.symbol.kind == Kind.CONSTANT or is_immutable:
         return False
-    return ref.use == Use.CALL or (ref.use == Use.PASSED and ELEMENT not in ref.parts)
+    return ref.use == Use.CALL or (ref.use == Use.PASSED and not {ELEMENT, KEY} & {*ref.parts})

@@ -10,6 +10,8 @@ UNKNOWN = "?"
 RESULT = "()"  # the first one
 INSTANCE = "{}"
 ELEMENT = "[]"
+KEY = "[key]"  # or an index, or whatever else `range` gives first
+COLLECTION = "[...]"  # a slice, array or map of such values
 UNTYPED: Chain = (UNKNOWN,)
 
 HEADER = "<package clause>"  # the package clause and the build constraint
