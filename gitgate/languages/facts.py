@@ -78,6 +78,16 @@ class Symbol(Struct, array_like=True, gc=False):
     traits: tuple[str, ...] = ()  # the language's own marks
     definitions: int = 1
 
+    def absorb(self, other: "Symbol") -> None:
+        """Takes in a further definition of the same name."""
+        self.digest = digest([self.digest, other.digest])
+        self.refs += other.refs
+        self.strings += other.strings
+        self.entries += other.entries
+        self.values += other.values
+        self.traits += other.traits
+        self.definitions += 1
+
 
 class Migration(Struct, frozen=True, array_like=True, gc=False):
     name: str  # "" where the file's name is the migration's

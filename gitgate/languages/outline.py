@@ -77,12 +77,6 @@ class Outline:
         old = self.symbols.setdefault(name, new)
         if old is not new:
             old.kind = min(old.kind, new.kind)
-            old.digest = digest([old.digest, new.digest])
-            old.refs += new.refs
-            old.strings += new.strings
-            old.entries += new.entries
-            old.values += new.values
-            old.traits += new.traits
+            old.absorb(new)
             old.signature = old.signature if old.signature == new.signature else None
-            old.definitions += 1
         return old

@@ -12,7 +12,7 @@ from gitgate.languages.go.vocabulary import HEADER, INSTANCE, MENDED_NEW, REPEAT
 from gitgate.languages.outline import Outline
 from gitgate.languages.syntax import descendants, items, text
 
-_DIRECTIVE = re.compile(r"^//(go:\w|export |extern |line | ?\+build | want )")
+_DIRECTIVE = re.compile(r"^//(go:\w|export |extern |line | ?\+build )")
 _OUTPUT = re.compile(r"(?i)(//|/\*)\s*(unordered )?output:")
 _EMBED_PATTERN = re.compile(r'"([^"]*)"|`([^`]*)`|(\S+)')
 _NUMBERS = ("int_literal", "float_literal", "imaginary_literal")

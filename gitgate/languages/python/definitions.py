@@ -147,14 +147,8 @@ class _Splitter:
             if old.kind != new.kind:
                 kinds = {old.kind, new.kind}
                 old.kind = min(kinds) if min(kinds) <= Kind.TYPE else Kind.VARIABLE
-            old.digest = digest([old.digest, new.digest])
-            old.refs += new.refs
-            old.strings += new.strings
-            old.entries += new.entries
-            old.values += new.values
-            old.traits += new.traits
+            old.absorb(new)
             old.signature = new.signature if "overload" in old.traits else None
-            old.definitions += 1
             if new.kind == Kind.FUNCTION and new.line - old.end < 5:
                 old.end = new.end
 
