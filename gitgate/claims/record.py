@@ -1,32 +1,49 @@
-"""The one record behind test runs and candidates: a statement bound to the state it rests on."""
+"""The one record behind all that an agent relies on: a statement bound to the state it rests on."""
 
 import hashlib
-from typing import Any
+from functools import cached_property
+from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from gitgate.errors import UsageError
 
 SCHEMA = 1
+Time = Annotated[float, Meta(ge=0, lt=1e11)]
+ObjectId = Annotated[str, Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})\Z")]
+_Statement = TypeVar("_Statement", bound=Struct)
 
 
-class Claim(Struct, frozen=True, kw_only=True):
+class Claim(Struct, frozen=True, kw_only=True, dict=True):
     kind: str
     statement: dict[str, Any]
     scope: dict[str, str]
     depends: dict[str, str]  # state key: its version when the claim was made
     derived_from: tuple[str, ...] = ()
     issuer: str
-    trust: str = "local"
-    observed_at: float
-    expires: float | None = None
+    trust: str = "medium"
+    observed_at: Time
+    expires: Time | None = None
     supersedes: str | None = None
     schema: int = SCHEMA
+    signature: str = ""
 
     @property
+    def payload(self) -> bytes:
+        """What is signed. The id is of this too, so that signing anew escapes no revocation."""
+        return encode(msgspec.structs.replace(self, signature=""))
+
+    @cached_property
     def id(self) -> str:
-        return hashlib.sha256(encode(self)).hexdigest()[:16]
+        return hashlib.sha256(self.payload).hexdigest()[:32]
+
+    def said(self, shape: type[_Statement]) -> _Statement | None:
+        """None for a malformed statement, which then satisfies nothing."""
+        try:
+            return msgspec.convert(self.statement, shape)
+        except msgspec.ValidationError:
+            return None
 
 
 class _Versioned(Struct):
@@ -37,13 +54,16 @@ def encode(claim: Claim) -> bytes:
     return msgspec.json.encode(claim, order="sorted")
 
 
+def require_known(version: int) -> None:
+    if version > SCHEMA:
+        message = f"the ledger is of format {version}, and this gitgate reads {SCHEMA}"
+        raise UsageError(message, "upgrade gitgate; the ledger has been left as it is")
+
+
 def decode(data: bytes) -> Claim | None:
     """None for what is not a claim, which then satisfies nothing."""
     try:
-        schema = msgspec.json.decode(data, type=_Versioned).schema
-        if schema > SCHEMA:
-            message = f"the ledger has a record of format {schema}, and this gitgate reads {SCHEMA}"
-            raise UsageError(message, "upgrade gitgate")
+        require_known(msgspec.json.decode(data, type=_Versioned).schema)
         return msgspec.json.decode(data, type=Claim)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None

@@ -8,8 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from gitgate.claims.evaluate import Status
-from gitgate.claims.record import Claim
+from gitgate.claims.record import Claim, ObjectId, Time
+from gitgate.claims.statements import AttachmentId
 
+AD_HOC = "command"  # the name of what `verify -- COMMAND` runs
 ANYTHING = "*"  # used by a test whose child process could not be followed
 
 
@@ -19,15 +21,17 @@ class Run(Struct, frozen=True, omit_defaults=True):
     passed: bool
     exit_code: int
     seconds: float
-    tree: str  # the merged tree that it ran on
-    workspace: str
-    head: str
-    target: str
-    origin: str  # the target when the whole command last ran
-    origin_at: float  # and when that was
+    tree: ObjectId  # the merged tree that it ran on
+    workspace: ObjectId
+    head: ObjectId
+    target: ObjectId
+    origin: ObjectId  # the target when the whole command last ran
+    origin_at: Time  # and when that was
+    origin_seconds: float = 0  # and how long it took
+    replaces: str | None = None  # the pass that drift had made stale
     selected: int | None = None  # how many tests it ran, if it did not run them all
     failures: tuple[str, ...] = ()  # the first tests that failed, if only on a first try
-    results: str | None = None  # the attachment that holds them
+    results: AttachmentId | None = None  # the attachment that holds them
 
 
 class TestResult(Struct, array_like=True):
@@ -71,13 +75,6 @@ def unpack(data: bytes | None) -> Results | None:
     try:
         return msgspec.json.decode(zlib.decompress(data or b""), type=Results)
     except (zlib.error, msgspec.DecodeError):
-        return None
-
-
-def run_of(claim: Claim) -> Run | None:
-    try:
-        return msgspec.convert(claim.statement, Run)
-    except msgspec.ValidationError:
         return None
 
 

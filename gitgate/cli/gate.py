@@ -10,6 +10,7 @@ from gitgate.errors import UsageError
 from gitgate.graph.snapshot import Snapshots
 from gitgate.workflows import check as checking
 from gitgate.workflows.acknowledge import acknowledge
+from gitgate.workflows.audit import judged
 from gitgate.workflows.candidate import Request, establish
 
 FAILED = 1
@@ -40,10 +41,8 @@ def check(
     as_json: bool,
 ) -> int:
     """Judge this patch against the target as it is now."""
-    situation = establish(here(), Request(base, head, target, action))
-    trees = Snapshots(situation.repo)
-    report = checking.check(situation, trees)
-    if then_verify and situation.policy.verifiers and not report.open_findings:
+    report = judged(trees := Snapshots(here()), Request(base, head, target, action))
+    if then_verify and report.situation.policy.verifiers and not report.open_findings:
         return _settle(report, trees, as_json, verbose=verbose)
     show(report, as_json, verbose=verbose)
     return report.exit_code
@@ -81,10 +80,8 @@ def verify(
         raise UsageError(
             "give a verifier's name, or a command after --", "as in gitgate verify -- pytest"
         )
-    situation = establish(here(), Request(base, head, target))
-    trees = Snapshots(situation.repo)
-    report = checking.check(situation, trees)
-    if situation.merge.conflicts:
+    report = judged(trees := Snapshots(here()), Request(base, head, target))
+    if report.situation.merge.conflicts:
         show(report, as_json)
         return report.exit_code
     return _settle(report, trees, as_json, name, (command and shlex.join(command)) or None, again)
@@ -107,7 +104,8 @@ def _settle(
         say("no run is owed")
     passed = all(outcome.passed for outcome in outcomes)
     runs = [asdict(outcome) for outcome in outcomes]
-    show(report, as_json, verbose=verbose, runs=runs, allowed=report.allowed and passed)
+    made = next((outcome.id for outcome in reversed(outcomes) if outcome.id), None)
+    show(report, as_json, verbose=verbose, id=made, runs=runs, allowed=report.allowed and passed)
     return report.exit_code if passed else FAILED
 
 

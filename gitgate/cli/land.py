@@ -59,8 +59,7 @@ def _next(landing: "Landing") -> list[str]:
         return landing.next
     if landing.outcome == "failed":
         return [*report.catch_up, "gitgate land"]
-    runs_itself = report.situation.policy.verifiers
-    return [*(report.next[:-1] if runs_itself else report.next), "gitgate land"]
+    return [*(step for step in report.next if step != "gitgate verify"), "gitgate land"]
 
 
 def _document(landing: "Landing") -> Document:
@@ -108,7 +107,7 @@ def _lines(landing: "Landing") -> list[str]:
         headline = f"not landed: {failed.verifier}: {failed.summary}"
         closing = [f"next: {', '.join([*steps[:-1], 'commit a fix'])}, then {steps[-1]}"]
     elif landing.outcome == "owed":
-        headline = "not landed: a run is owed"
+        headline = f"not landed: {'a run' if report.owed else 'an approval'} is owed"
     else:
         runs = f"run {', '.join(report.owed)}, then " if report.owed else ""
         headline = f"dry run: would {runs}land on {target} by {landing.method}"

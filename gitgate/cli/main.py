@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from gitgate.cli import cone, explore, gate, land, replay, setup, status
+from gitgate.cli import audit, claims, cone, explore, gate, land, notes, replay, setup, status
 from gitgate.cli.documents import error_document
 from gitgate.cli.output import print_json, say
 from gitgate.errors import GateError, UnknownStateError
@@ -35,6 +35,14 @@ for _verb in (
     explore.affected,
     cone.cone,
     replay.replay,
+    claims.approve,
+    claims.assume,
+    claims.revoke,
+    claims.sync,
+    notes.note,
+    notes.recall,
+    audit.log,
+    audit.stats,
     setup.init,
     setup.run,
     setup.hook,

@@ -1,11 +1,12 @@
 """What every verb shares: the repository, the flags that name a candidate, and printing."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
-from gitgate.cli.documents import Document, report_document
+from gitgate.cli.documents import SCHEMA, Document, report_document
 from gitgate.cli.text import plain, render
 from gitgate.git.repo import Repo
 from gitgate.workflows.check import Report
@@ -39,6 +40,14 @@ def say(line: str) -> None:
 
 def print_json(document: Document) -> None:
     click.echo(json.dumps(document, indent=2))
+
+
+def answer(as_json: bool, document: Document, lines: Iterable[str]) -> int:
+    if as_json:
+        print_json({"schema": SCHEMA, **document})
+    else:
+        click.echo("\n".join(map(plain, lines)))
+    return 0
 
 
 def show(report: Report, as_json: bool, *, verbose: bool = False, **extra: object) -> None:

@@ -155,7 +155,8 @@ def _claims(report: Report) -> Iterator[str]:
 def _owed(report: Report) -> str:
     findings = [count(len(report.open_findings), "finding")] if report.open_findings else []
     runs = ", ".join(report.owed) if report.situation.policy.verifiers else "the tests"
-    return " and ".join([*findings, *([f"a run of {runs}"] if report.owed else [])]) or "nothing"
+    owed = [*findings, *([f"a run of {runs}"] if report.owed else [])]
+    return " and ".join([*owed, *(["an approval"] if report.wanted_approvals else [])]) or "nothing"
 
 
 def _next(own: Standing, seen: Sighting) -> str:

@@ -1,10 +1,19 @@
 """A report as text: at most ten lines, which name the cause and end with a command."""
 
+import json
 import re
+import time
+from typing import TYPE_CHECKING
 
 from gitgate.claims.runs import Evidence
+from gitgate.cli.documents import NOTES_ARE_DATA
 from gitgate.drift.findings import NEEDS_A_FIX, Definition, Finding
+from gitgate.workflows import state
+from gitgate.workflows.approvals import Approved, Wanted
 from gitgate.workflows.check import Report
+
+if TYPE_CHECKING:
+    from gitgate.workflows.notes import Recalled
 
 _LINES = 10
 _WIDTH = 160
@@ -15,6 +24,8 @@ _HEADLINES = {
     "replan": "{target} changed something this patch relies on",
     "silent-revert": "this patch undoes work that has landed on {target}",
     "history-rewritten": "the history of {target} was rewritten under this patch",
+    "assumption": "something that this work assumes has changed",
+    "debt": "too much of what this work relies on is stale to patch up",
 }
 _FIXES = {
     "conflict": "resolve the conflict",
@@ -35,6 +46,8 @@ def count(number: int, noun: str) -> str:
 
 def render(report: Report, *, verbose: bool = False) -> str:
     closing = [*_status_lines(report, verbose), *_next_line(report)]
+    if not verbose and len(closing) > _LINES - 2:
+        closing = [*closing[: _LINES - 3], closing[-1]]
     room = None if verbose else _LINES - 1 - len(closing)
     return "\n".join(map(plain, [headline(report), *_finding_lines(report, room), *closing]))
 
@@ -47,6 +60,8 @@ def headline(report: Report) -> str:
         return f"fresh: {name} has not moved from {base.sha[:7]}{source}"
     kind = next((finding.kind for finding in report.open_findings or report.findings), "")
     what = _HEADLINES.get(kind, _HEADLINES[report.verdict]).format(target=name)
+    if not report.drift and report.verdict == "reverify":
+        what = _HEADLINES["assumption"]
     if not report.drift:
         return f"{report.verdict}: {what}"
     return (
@@ -174,7 +189,69 @@ def _status_lines(report: Report, verbose: bool) -> list[str]:
                 f"{n} {states.get(n, 'has not run')}" for n in report.situation.policy.verifiers
             )
         ]
-    return lines + [f"  evidence: {line}" for line in standing]
+    return lines + [f"  evidence: {line}" for line in standing] + _claim_lines(report, verbose)
+
+
+def _claim_lines(report: Report, verbose: bool) -> list[str]:
+    """Of each sort, in brief, the one that most needs attention."""
+    approvals = sorted(report.approvals, key=lambda approval: approval.status.holds)
+    assumptions = [a for a in report.assumptions if verbose or not (a.status.holds or a.finding)]
+    sorts = {
+        "approval": list(map(_approval, approvals)),
+        "owed": list(map(_wanted, report.wanted_approvals)),
+        "assumption": [
+            f"{state.named(a.key)} is {a.status.state}: {a.status.reason}" for a in assumptions
+        ],
+    }
+    if verbose:
+        return [f"  {sort}: {line}" for sort, lines in sorts.items() for line in lines]
+    return [
+        f"  {sort}: {lines[0]}{f'; and {len(lines) - 1} more' if lines[1:] else ''}"
+        for sort, lines in sorts.items()
+        if lines
+    ]
+
+
+def _approval(approval: Approved) -> str:
+    past, status = f"{approval.reviewer} approved {approval.said.head[:7]}", approval.status
+    return past if status.state == "valid" else f"{past}, now {status.state}: {status.reason}"
+
+
+def _wanted(wanted: Wanted) -> str:
+    more = f" and {len(wanted.paths) - 2} more" if wanted.paths[2:] else ""
+    who = f", from {' or '.join(wanted.signers)}" if wanted.signers else ""
+    paths = ", ".join(wanted.paths[:2]) + more
+    return f"{count(wanted.count, 'approval')} of {paths}{who} (rule {wanted.rule})"
+
+
+def moment(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%SZ", time.gmtime(at))
+
+
+def note_lines(notes: "list[Recalled]") -> list[str]:
+    """Each text is one quoted string, so it cannot pass for a line of gitgate's."""
+
+    def quoted(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False)
+
+    lines = [NOTES_ARE_DATA] if notes else []
+    for note in notes:
+        facts = [
+            f"{note.note.author} {quoted(note.claim.issuer)}",
+            note.origin,
+            f"{note.trust} trust",
+        ]
+        facts += [f"on {', '.join(map(quoted, note.note.on))}"] if note.note.on else []
+        facts += [f"from {quoted(note.words.source)}"] if note.words and note.words.source else []
+        facts += [f"rests on {count(len(note.roots), 'source')}"] if note.claim.derived_from else []
+        lines.append(f"note {note.claim.id[:12]} ({'; '.join(facts)})")
+        lines.append(f"  text: {quoted(note.words.text)}" if note.words else "  its text is erased")
+        if not note.status.holds:
+            lines.append(f"  {note.status.state}: {note.status.reason}")
+        if note.conflicts:
+            others = ", ".join(other[:12] for other in note.conflicts)
+            lines.append(f"  conflict: it disagrees with {others} on {quoted(note.note.key or '')}")
+    return lines
 
 
 def _standing(name: str, evidence: Evidence) -> str:
@@ -199,9 +276,15 @@ def _standing(name: str, evidence: Evidence) -> str:
 def _next_line(report: Report) -> list[str]:
     if not (steps := report.next):
         return []
-    catch_up = [" && ".join(report.catch_up)] if report.open_findings and report.catch_up else []
+    if not report.open_findings:
+        review = [f"have a reviewer run {step}" for step in report.review]
+        return [f"next: {', then '.join([*steps[: len(steps) - len(review)], *review])}"]
+    if any(finding.aborts for finding in report.open_findings):
+        return [f"next: give this work up; or, if it still stands, {steps[-1]}"]
+    catch_up = [" && ".join(report.catch_up)] if report.catch_up else []
     fixes = [_FIXES[f.kind] for f in report.open_findings if f.kind in NEEDS_A_FIX][:1]
     adapt = next((f"restore it with {step}" for step in report.restore), "adapt the patch")
-    judged = [f"{adapt} or {steps[-2]}"] if report.open_findings and not fixes else []
-    earlier = [*catch_up, *fixes, *judged]
-    return [f"next: {', '.join([*earlier, f'then {steps[-1]}']) if earlier else steps[-1]}"]
+    judged = [] if fixes else [f"{adapt} or {steps[-2]}"]
+    if not fixes and steps[-2].startswith("gitgate assume "):
+        judged = ["read it again", steps[-2]]
+    return [f"next: {', '.join([*catch_up, *fixes, *judged])}, then {steps[-1]}"]

@@ -19,8 +19,9 @@ from gitgate.languages.interface import (
 # Judged on the merged tree, so a fix ends them. The other `replan` findings call for judgement.
 NEEDS_A_FIX = ("conflict", "dangling-reference", "signature", "duplicate-definition")
 _NEEDS_JUDGEMENT = ("silent-revert", "same-symbol", "constant", "exclusive", "history-rewritten")
+_OF_CLAIMS = ("assumption", "debt")
 _REVERIFY = ("dependency", "dependent", "shared-observer", "lockfile", "opaque", "policy")
-_ORDER = (*NEEDS_A_FIX, *_NEEDS_JUDGEMENT, *_REVERIFY)
+_ORDER = (*NEEDS_A_FIX, *_NEEDS_JUDGEMENT, *_OF_CLAIMS, *_REVERIFY)
 _EXCERPT_LINES = 30
 
 
@@ -74,6 +75,7 @@ class Finding:
     commit: str = ""
     commit_subject: str = ""
     acknowledged: Acknowledgement | None = None
+    aborts: str = ""  # the assumption that ends the work, unless it is revoked
 
     @property
     def level(self) -> str:

@@ -12,6 +12,7 @@ from gitgate.git.repo import Repo
 LANDING_VARIABLE = "GITGATE_LANDING"  # tells gitgate's pre-push hook which commit is judged already
 _CONTENDED = re.compile(
     r"stale info|fetch first|failed to (update ref|lock)|cannot lock ref|incorrect old value"
+    r"|reference already exists"
 ).search
 _DENIED = re.compile(
     r"denied|not enabled|\b40[13]\b|authenticat|could not read Username", re.I
@@ -26,9 +27,10 @@ class Reply:
     lines: tuple[str, ...] = ()
 
 
-def push(repo: Repo, remote: str, branch: str, old: str, new: str) -> Reply:
-    ref = f"refs/heads/{branch}"
-    flags = ("--porcelain", "--no-follow-tags", f"--force-with-lease={ref}:{old}")
+def push(repo: Repo, remote: str, ref: str, old: str, new: str) -> Reply:
+    flags = ["--porcelain", "--no-follow-tags", f"--force-with-lease={ref}:{old}"]
+    if not ref.startswith("refs/heads/"):  # The user's hooks and settings are about code.
+        flags += ["--no-verify", "--no-recurse-submodules"]
     # Not `repo.command`: its options would reach the user's hook, and switch off its globs.
     command = ["git", "push", *flags, "--", remote, f"{new}:{ref}"]
     env = {LANDING_VARIABLE: new, "LANGUAGE": "en"}

@@ -39,16 +39,15 @@ def default_branch(repo: Repo, remote: str) -> tuple[str, str] | None:
     return (name[1], tip[1]) if name and tip else None
 
 
-def branch_tip(repo: Repo, remote: str, branch: str) -> str | None:
-    ref = f"refs/heads/{branch}"
+def ref_tip(repo: Repo, remote: str, ref: str) -> str | None:
     rows = (
         row.split("\t") for row in contact(repo, remote, "ls-remote", "--", remote, ref).split("\n")
     )
     return next((row[0] for row in rows if row[-1] == ref), None)
 
 
-def fetch_commit(repo: Repo, remote: str, commit: str, branch: str = "") -> None:
-    """`branch` holds the commit, and is asked for where a server hands out only its tips."""
+def fetch_commit(repo: Repo, remote: str, commit: str, ref: str = "") -> None:
+    """`ref` holds the commit, and is asked for where a server hands out only its tips."""
     if repo.ask("rev-list", "--quiet", "--objects", commit, "--not", "--all") is not None:
         return
     flags = ("--refmap=", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
@@ -56,9 +55,9 @@ def fetch_commit(repo: Repo, remote: str, commit: str, branch: str = "") -> None
     try:
         contact(repo, remote, *fetch, commit)
     except UnknownStateError as error:
-        if not branch or branch_tip(repo, remote, branch) == commit:
+        if not ref or ref_tip(repo, remote, ref) == commit:
             raise
-        contact(repo, remote, *fetch, f"refs/heads/{branch}")
+        contact(repo, remote, *fetch, ref)
         if not repo.find_commit(commit):
             raise error from None
 

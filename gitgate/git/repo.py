@@ -76,6 +76,11 @@ class Repo:
         """Shared by all worktrees; may be deleted at any time."""
         return self.common_dir / "gitgate"
 
+    @property
+    def audit_dir(self) -> Path:
+        """What happened in this clone. Unlike the cache, it cannot be worked out again."""
+        return self.common_dir / "gitgate-audit"
+
     def attempt(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:

@@ -13,6 +13,7 @@ from gitgate.git import history, workspace
 from gitgate.git.push import LANDING_VARIABLE
 from gitgate.git.remote import contact, default_remote, fetch_commit
 from gitgate.git.repo import Repo
+from gitgate.workflows.audit import note_judgement, noting_unknown
 from gitgate.workflows.candidate import (
     Request,
     Situation,
@@ -36,7 +37,7 @@ class Ruling:
     about: str
     result: Report | GateError
     exit_code: int = 0
-    runs_count: bool = True  # A server has seen no run, and asks for none.
+    runs_count: bool = True  # A server asks for none unless the policy names signers.
 
 
 def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling]:
@@ -75,7 +76,8 @@ def _judge_push(repo: Repo, remote: str, url: str, head: str, branch: str, curre
         known = find_target(repo, None, head, online=False)
         is_target = _is_target(repo, known, remote, url, branch)
     try:
-        target = find_target(repo, None, head, online=True)
+        with noting_unknown(repo, "push", is_gate=True):
+            target = find_target(repo, None, head, online=True)
         is_target = _is_target(repo, target, remote, url, branch)
         if is_target and current.strip("0") and current != target.sha:
             fetch_commit(repo, url, current)  # Git pushes only onto the commit that it told us.
@@ -83,7 +85,8 @@ def _judge_push(repo: Repo, remote: str, url: str, head: str, branch: str, curre
         action = "merge" if is_target else "push"
         situation = establish(repo, Request(head=head, target=target, action=action))
         record_candidate(situation)
-        report = check(situation)
+        with noting_unknown(repo, action, is_gate=True):
+            note_judgement(report := check(situation), is_gate=True)
     except GateError as error:
         blocks = is_target or (isinstance(error, UsageError) and not is_wip)
         return Ruling(about, error, error.exit_code if blocks else 0)
@@ -134,6 +137,7 @@ def prepare_commit(repo: Repo, message: Path, may_refuse: bool) -> Iterator[Ruli
         has_taken_drift = candidate.base.sha != candidate.work.merge_base
         report = check(situation) if is_strict or has_taken_drift else None
         if is_strict and report and not report.allowed:
+            note_judgement(report, is_gate=True)
             yield Ruling("commit", report, report.exit_code)
         else:
             add_trailers(situation, report.findings if report else (), message)
@@ -160,7 +164,7 @@ def after_commit(repo: Repo, always: bool = False) -> Iterator[Ruling]:
         situation = commit_situation(repo)
         record_candidate(situation)
         if situation.candidate.base.sha != situation.target.sha or not may_note_base(situation):
-            report = check(situation)
+            note_judgement(report := check(situation), is_gate=True)
             if always or (report.findings and report.next):
                 yield Ruling("commit", report)
     except GateError as error:

@@ -4,14 +4,17 @@ It writes no ref, and keeps git's environment, in which alone the pushed objects
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gitgate.errors import GateError, UsageError
 from gitgate.git import history
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import current_branch
 from gitgate.integrations.githooks import Ruling
+from gitgate.workflows.audit import note_judgement
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import REPLAN, check
+from gitgate.workflows.ledger.standing import SERVER
 from gitgate.workflows.target import Target, policy_target
 
 _BRANCHES = "refs/heads/"
@@ -51,7 +54,10 @@ def _judge(repo: Repo, target: Target, new: str) -> Ruling:
             message = f"{target.branch} has {dropped} commit(s) that this push would discard"
             hint = f"git pull --rebase origin {target.branch}"
             return Ruling(about, UsageError(message, hint), REPLAN)
-        report = check(establish(repo, Request(head=new, target=target, action="push")))
+        situation = establish(repo, Request(head=new, target=target, action="push", place=SERVER))
+        has_signers = bool(situation.policy.trust.allowed_signers)
+        report = check(replace(situation, action="merge") if has_signers else situation)
     except GateError as error:
         return Ruling(about, error, error.exit_code)
-    return Ruling(about, report, report.exit_code, runs_count=False)
+    note_judgement(report, is_gate=True)
+    return Ruling(about, report, report.exit_code, runs_count=has_signers)

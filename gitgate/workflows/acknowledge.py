@@ -1,34 +1,55 @@
 """Acknowledgements: a finding's id and a reason, in a trailer, which travels with the work."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from gitgate.drift.findings import NEEDS_A_FIX, Acknowledgement, Finding
 from gitgate.errors import UsageError
 from gitgate.git import history
+from gitgate.git.signatures import commit_signers
 from gitgate.workflows.candidate import Situation
+from gitgate.workflows.context import Context
+from gitgate.workflows.edits import with_edits
 
 TRAILER = "Gitgate-Ack"
 _FORCED = "forced"
 
 
-def acknowledged(situation: Situation, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+def acknowledged(context: Context, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    findings, situation = tuple(findings), context.situation
     if not any(finding.level == "replan" for finding in findings):
         return findings
-    work, given = situation.candidate.work, {}
-    for value, author in history.trailers(situation.repo, work.merge_base, work.head, TRAILER):
+    given = {}
+    for value, author in _trailers(context):
         about, _, reason = value.partition(":")
         if about.split() and reason.strip():
             given[about.split()[0]] = Acknowledgement(
                 reason.strip(), author, _FORCED in about.split()
             )
-    return tuple(
+    said = (
         replace(finding, acknowledged=found)
         if (found := given.get(finding.id))
         and finding.kind != "conflict"
+        and not finding.aborts
         and (found.forced or finding.kind not in NEEDS_A_FIX)
         else finding
         for finding in findings
     )
+    if situation.policy.trust.acknowledgers is not None:  # An edit bears no signature.
+        return tuple(said)
+    return tuple(with_edits(situation, context.trees, finding) for finding in said)
+
+
+def _trailers(context: Context) -> list[tuple[str, str]]:
+    """Each with its author or, where the policy asks for one, its signer."""
+    repo, work = context.situation.repo, context.situation.candidate.work
+    named = context.situation.policy.trust.acknowledgers
+    if named is None:
+        return history.trailers(repo, work.merge_base, work.head, TRAILER)
+    signed = commit_signers(repo, context.standing.allowed_signers, work.merge_base, work.head)
+    return [
+        (v, who) for who, text in signed if who in named for v in history.values_of(TRAILER, text)
+    ]
 
 
 def trailer(finding: Finding, reason: str) -> str:
@@ -47,9 +68,14 @@ def acknowledge(
         raise UsageError("a merge is in progress", "finish it with git commit")
     chosen = [_find(findings, prefix, force) for prefix in dict.fromkeys(ids)]
     subject = f"Acknowledge {', '.join(dict.fromkeys(f.kind for f in chosen))} after drift"
-    body = "\n".join(f"{f.path}: {f.message}" for f in chosen).replace(f"{TRAILER}:", "")
+    body = "\n".join(f"{f.path}: {f.message}".removeprefix(": ") for f in chosen).replace(
+        f"{TRAILER}:", ""
+    )
     message = "\n\n".join([subject, body, "\n".join(trailer(f, reason) for f in chosen)]) + "\n"
-    signing = ["-S"] if repo.ask("config", "--type=bool", "commit.gpgsign") == "true" else []
+    must_sign = situation.policy.trust.acknowledgers is not None
+    signing = (
+        ["-S"] if must_sign or repo.ask("config", "--type=bool", "commit.gpgsign") == "true" else []
+    )
     stdin = message.encode(errors="surrogateescape")
     commit = repo.git("commit-tree", *signing, "-p", head, repo.tree(head), stdin=stdin)
     repo.git("update-ref", "-m", f"commit: {subject}", "HEAD", commit, head)
@@ -67,6 +93,9 @@ def _find(findings: tuple[Finding, ...], prefix: str, force: bool) -> Finding:
         raise UsageError(f"a {finding.kind} finding is settled by a run", "run gitgate verify")
     if finding.kind == "conflict":
         raise UsageError("a conflict cannot be waived", "rebase onto the target and resolve it")
+    if finding.aborts:
+        hint = f"give the work up, or gitgate revoke {finding.aborts[:12]} --reason TEXT"
+        raise UsageError("an assumption that aborts the work cannot be acknowledged", hint)
     if finding.kind in NEEDS_A_FIX and not force:
         message = f"this {finding.kind} needs a fix at {finding.path}:{finding.line}"
         raise UsageError(message, "fix it; only if the finding is false, add --force")

@@ -13,9 +13,10 @@ from gitgate.git.objects import list_tree
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import pins_packages
-from gitgate.workflows import ledger
 from gitgate.workflows.base import NOTED, Base, find_base
 from gitgate.workflows.earlier import Work
+from gitgate.workflows.ledger.standing import CLONE, place_here
+from gitgate.workflows.ledger.store import Ledger
 from gitgate.workflows.reverts import silent_reverts
 from gitgate.workflows.target import Target, find_target, load_policy
 
@@ -28,6 +29,7 @@ class Request:
     head: str | None = None  # None for the workspace
     target: str | Target | None = None
     action: str = "merge"
+    place: str | None = None  # None to tell a clone from CI by the environment
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Situation:
     merge: Merge
     policy: Policy
     notes: tuple[str, ...]
+    place: str = CLONE
 
 
 def establish(repo: Repo, request: Request) -> Situation:
@@ -72,9 +75,8 @@ def establish(repo: Repo, request: Request) -> Situation:
     merged = Merge(tree) if work.merge_base == target.sha else merge(repo, commit, target.sha)
     policy, note = load_policy(repo, target, merged.tree, tree)
     candidate = Candidate(base, work, commit, lockfile_hash(repo, tree), subject, ref, is_workspace)
-    return Situation(
-        repo, request.action, candidate, target, merged, policy, (note,) if note else ()
-    )
+    notes, place = (note,) if note else (), request.place or place_here()
+    return Situation(repo, request.action, candidate, target, merged, policy, notes, place)
 
 
 def _merge_base(repo: Repo, commit: str, target: Target) -> str:
@@ -126,16 +128,8 @@ def record_candidate(situation: Situation) -> None:
         "lockfile_hash": candidate.lockfile_hash,
         "policy_hash": situation.policy.version,
     }
-    subject = candidate.subject or work.head
-    if [c.statement for c in ledger.claims_about(repo, "candidate", subject)[:1]] != [statement]:
+    subject, store = candidate.subject or work.head, Ledger(repo, shared=False)
+    if [c.statement for c in store.about("candidate", subject, newest=1)] != [statement]:
         scope = {"branch": subject, "target": situation.target.ref}
-        depends = {"tree": work.tree}
-        ledger.record(
-            repo,
-            "candidate",
-            subject,
-            statement=statement,
-            scope=scope,
-            depends=depends,
-            trees=[work.tree],
-        )
+        claim = store.draft("candidate", statement, scope, depends={"tree": work.tree})
+        store.add(claim, subject, trees=[work.tree])

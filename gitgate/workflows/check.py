@@ -1,19 +1,25 @@
 """`check`: the verdict, what is owed, and what to do next."""
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from gitgate.claims.evaluate import is_allowed
-from gitgate.claims.runs import Evidence
-from gitgate.drift.findings import NEEDS_A_FIX, Finding, verdict
+from gitgate.claims.evaluate import Status, is_allowed
+from gitgate.claims.record import Claim
+from gitgate.claims.runs import AD_HOC, Evidence
+from gitgate.drift.findings import NEEDS_A_FIX, Finding, ranked, verdict
 from gitgate.git import history
 from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshots
 from gitgate.workflows.acknowledge import acknowledged
+from gitgate.workflows.approvals import Approved, Wanted, weigh_approvals
+from gitgate.workflows.assumptions import Assumed, weigh_assumptions
 from gitgate.workflows.candidate import Situation
-from gitgate.workflows.edits import with_edits
-from gitgate.workflows.evidence import AD_HOC, gather
-from gitgate.workflows.judge import judge
+from gitgate.workflows.context import Context
+from gitgate.workflows.evidence import gather
+from gitgate.workflows.judge import attributed, judge
+from gitgate.workflows.ledger.standing import SERVER
+from gitgate.workflows.ledger.sync import Exchange, pull
 
 OWED, REPLAN = 10, 11
 
@@ -25,6 +31,14 @@ class Report:
     findings: tuple[Finding, ...]
     selection: Selection
     evidence: dict[str, Evidence]
+    assumptions: list[Assumed]
+    approvals: list[Approved]
+    wanted_approvals: list[Wanted]
+
+    @property
+    def claims(self) -> list[tuple[Claim, Status]]:
+        weighed: list[Evidence | Approved | Assumed] = [*self.evidence.values(), *self.approvals]
+        return [(one.claim, one.status) for one in (*weighed, *self.assumptions)]
 
     @property
     def verdict(self) -> str:
@@ -46,7 +60,7 @@ class Report:
         return is_allowed(
             self.situation.action,
             has_open_findings=bool(self.open_findings),
-            owes_a_run=bool(self.owed),
+            is_owed=bool(self.owed or self.wanted_approvals),
             strict=self.situation.policy.strict,
         )
 
@@ -94,21 +108,66 @@ class Report:
             else "gitgate verify -- TEST_COMMAND"
         )
         if not self.open_findings:
-            return [verify] if self.owed else []
+            share = " && gitgate sync" if self.situation.place == SERVER else ""
+            return [*([verify + share] if self.owed else []), *self.review]
+        if aborted := next((f.aborts for f in self.open_findings if f.aborts), None):
+            return [f"gitgate revoke {aborted[:12]} --reason TEXT"]
         if any(finding.kind in NEEDS_A_FIX for finding in self.open_findings):
             return [*self.catch_up, verify]
+        broken = {a.finding.id: a.key for a in self.assumptions if a.finding}
+        if all(finding.id in broken for finding in self.open_findings):
+            again = (shlex.join(["gitgate", "assume", broken[f.id]]) for f in self.open_findings)
+            return [*self.catch_up, " && ".join(again), verify]
         ids = " ".join(finding.id for finding in self.open_findings)
         return [*self.catch_up, *self.restore, f"gitgate ack {ids} --reason TEXT", verify]
 
+    @property
+    def review(self) -> list[str]:
+        """What a reviewer runs, if the policy is waiting for one."""
+        head = self.situation.candidate.work.head[:12]
+        return [f"gitgate approve --head {head} && gitgate sync"] if self.wanted_approvals else []
 
-def check(situation: Situation, trees: Snapshots | None = None) -> Report:
-    repo, base = situation.repo, situation.candidate.base.sha
-    trees = trees or Snapshots(repo)
-    findings, selection = judge(situation, trees)
-    drift = history.count(repo, base, situation.target.sha)
-    findings = tuple(with_edits(situation, trees, f) for f in acknowledged(situation, findings))
-    return Report(situation, drift, findings, selection, gather(situation, trees))
+
+def check(
+    situation: Situation, trees: Snapshots | None = None, *, looks_outside: bool = True
+) -> Report:
+    repo, policy, target = situation.repo, situation.policy, situation.target
+    context = Context(situation, trees or Snapshots(repo), looks_outside)
+    is_online = context.looks_outside and situation.action != "commit"
+    if is_online and target.remote and (policy.trust.allowed_signers or policy.approvals):
+        pull(repo, target.remote, Exchange())  # A revocation must not wait for a sync.
+    findings, selection = judge(situation, context.trees)
+    assumptions = weigh_assumptions(context)
+    broken = [
+        attributed(situation, context.target_tree, a.finding) if a.finding.cause else a.finding
+        for a in assumptions
+        if a.finding
+    ]
+    report = Report(
+        situation,
+        history.count(repo, situation.candidate.base.sha, target.sha),
+        acknowledged(context, ranked([*findings, *broken])),
+        replace(selection, everything=True) if broken else selection,
+        {},
+        assumptions,
+        *weigh_approvals(context),
+    )
+    return _with_evidence(report, context)
 
 
 def with_new_evidence(report: Report, trees: Snapshots) -> Report:
-    return replace(report, evidence=gather(report.situation, trees))
+    return _with_evidence(report, Context(report.situation, trees))
+
+
+def _with_evidence(report: Report, context: Context) -> Report:
+    report = replace(report, evidence=gather(context, report.assumptions))
+    others = (finding for finding in report.findings if finding.kind != "debt")
+    return replace(report, findings=ranked([*others, *acknowledged(context, _debt(report))]))
+
+
+def _debt(report: Report) -> Iterator[Finding]:
+    limit = report.situation.policy.max_stale
+    stale = sorted(c.id for c, status in report.claims if status.state in ("stale", "expired"))
+    if limit is not None and len(stale) > limit:
+        message = f"{len(stale)} of this work's claims are stale, and the policy allows {limit}"
+        yield Finding("debt", message, "", 0, "", versions=tuple(stale))

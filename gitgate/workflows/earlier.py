@@ -11,7 +11,7 @@ from gitgate.git.history import Move, Written
 from gitgate.git.objects import changed_paths
 from gitgate.git.repo import Repo
 from gitgate.languages.roles import POLICY_FILE, Role, role_of
-from gitgate.workflows.ledger import claims_about, storable
+from gitgate.workflows.ledger.store import Ledger, storable
 from gitgate.workflows.target import Target
 
 PIN_VARIABLE = "GITGATE_PIN"
@@ -102,7 +102,7 @@ class Past:
 
     def _recorded(self, subject: str) -> Iterator[Earlier]:
         repo, target = self._repo, self._target
-        claims = claims_about(repo, "candidate", subject)[:_RECORDS]
+        claims = Ledger(repo, shared=False).about("candidate", subject, newest=_RECORDS)
         keys = ("base", "merge_base", "head", "tree")
         records = [[str(claim.statement.get(key)) for key in keys] for claim in claims]
         present = history.existing(repo, itertools.chain(*records)) if records else set()

@@ -1,55 +1,77 @@
 """Finds a candidate's runs, and works out what each still says about the merged tree."""
 
+import re
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
-from gitgate.claims.evaluate import Current, Status, evaluate
+import msgspec
+
+from gitgate.claims.evaluate import Current, Marks, Status, evaluate
 from gitgate.claims.policy import Verifier, matcher
 from gitgate.claims.record import Claim
-from gitgate.claims.runs import Evidence, Results, Run, run_of, unpack
+from gitgate.claims.runs import AD_HOC, Evidence, Run, unpack
+from gitgate.errors import UnknownStateError
 from gitgate.git import history
+from gitgate.git.merge import merge
 from gitgate.graph.changes import compare
 from gitgate.graph.readers import Readers
-from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import Role, role_of
-from gitgate.workflows import ledger
+from gitgate.workflows import probes, state
+from gitgate.workflows.assumptions import Assumed
 from gitgate.workflows.candidate import Situation, lockfile_hash
 from gitgate.workflows.carry import carry
-from gitgate.workflows.judge import files_named
+from gitgate.workflows.context import Context
+from gitgate.workflows.ledger.standing import CLONE
 from gitgate.workflows.runners import own_part
 
-AD_HOC = "command"  # the name of what `verify -- COMMAND` runs
+_ANY_POLICY = {"policy": ""}
+_NEWEST = 200  # runs that are read of one base
 
 
-def versions(situation: Situation, verifier: Verifier) -> dict[str, str]:
-    """The state that a run on the merged tree is bound to."""
+def versions(
+    situation: Situation, verifier: Verifier, assumed: Sequence[Assumed]
+) -> dict[str, str]:
+    """The state that a run on the merged tree is bound to, but for its tool's version."""
     return {
         "verifier": verifier.version,
         "lockfile": lockfile_hash(situation.repo, situation.merge.tree),
         "tree": situation.merge.tree,
         "policy": situation.policy.version,
+        **{a.key: a.version for a in assumed if a.terms.on_change != "ignore"},
     }
 
 
-def gather(situation: Situation, trees: Snapshots) -> dict[str, Evidence]:
+def gather(context: Context, assumed: Sequence[Assumed]) -> dict[str, Evidence]:
     """One entry for each verifier that has run for this candidate."""
-    claims = ledger.claims_about(situation.repo, "run", situation.candidate.base.sha)
-    return _Gatherer(situation, trees).gather(claims)
+    situation = context.situation
+    # Another clone may have had another base, and still have tested this very tree.
+    is_trusting = situation.place != CLONE or situation.policy.trust.allowed_signers
+    subjects = [situation.candidate.base.sha, *([situation.merge.tree] if is_trusting else [])]
+    claims = context.standing.ledger.about("run", *subjects, newest=_NEWEST)
+    return _Gatherer(context, assumed).gather(claims)
+
+
+def withdrawal(verifier: Verifier, depends: Mapping[str, str]) -> str:
+    """The entry of `withdrawn` that names this version of the verifier or of its tool."""
+    versions = f"{depends.get('verifier', '')} {depends.get('tool', '')}"
+    whole = r"(?<![0-9.]){}(?!\.?\w)"
+    return next(
+        (w for w in verifier.withdrawn if re.search(whole.format(re.escape(w)), versions)), ""
+    )
 
 
 class _Gatherer:
-    def __init__(self, situation: Situation, trees: Snapshots) -> None:
-        self._situation = situation
-        self._repo = situation.repo
-        self._trees = trees
-        self._merged = trees[situation.merge.tree]
+    def __init__(self, context: Context, assumed: Sequence[Assumed]) -> None:
+        self._context, self._situation, self._trees = context, context.situation, context.trees
+        self._repo, self._merged, self._assumed = context.situation.repo, context.merged, assumed
 
     def gather(self, claims: list[Claim]) -> dict[str, Evidence]:
         by_name: dict[str, list[tuple[Claim, Run]]] = {}
         for claim in claims:
-            if (run := run_of(claim)) and self._is_ours(claim, run):
+            if (run := claim.said(Run)) and self._is_ours(claim, run):
                 by_name.setdefault(run.verifier, []).append((claim, run))
+        self._context.standing.load(claim for runs in by_name.values() for claim, _ in runs)
         found = {}
         for name, runs in sorted(by_name.items()):
             verifier = self._situation.policy.verifiers.get(name)
@@ -58,56 +80,104 @@ class _Gatherer:
         return found
 
     def _is_ours(self, claim: Claim, run: Run) -> bool:
-        """Other work can share the base, but not the branch, a tree or a commit."""
-        candidate = self._situation.candidate
         return (
-            claim.scope.get("branch") == ledger.storable(candidate.subject or "?")
-            or run.tree == self._merged.tree
-            or run.workspace == candidate.work.tree
-            or (
-                run.head in self._past_heads
-                and not self._repo.is_ancestor(run.head, self._situation.target.sha)
-            )
+            run.tree == self._merged.tree
+            or run.workspace == self._situation.candidate.work.tree
+            or self._context.is_ours(claim, run.head)
         )
 
-    @cached_property
-    def _past_heads(self) -> set[str]:
-        candidate = self._situation.candidate
-        own = history.commits(self._repo, f"{candidate.work.merge_base}..{candidate.work.head}")
-        logged = (
-            history.reflog(self._repo, candidate.ref, 100)
-            if candidate.ref.startswith("refs/")
-            else []
-        )
-        return {commit.sha for commit in (*own, *logged)}
+    def _marks(self, claim: Claim) -> Marks:
+        return self._context.standing.marks(claim, self._situation.policy.trust.runners)
+
+    def _withdrawn(self, verifier: Verifier, claim: Claim) -> str:
+        lineage = self._context.standing.lineage(claim)
+        version = next(filter(None, (withdrawal(verifier, run.depends) for run in lineage)), "")
+        return version and f"the policy has withdrawn version {version}"
 
     def _standing(self, verifier: Verifier, runs: list[tuple[Claim, Run]]) -> Evidence:
-        now = versions(self._situation, verifier)
-        comparable = [pair for pair in runs if pair[0].depends.get("verifier") == verifier.version]
+        marks = {claim.id: self._marks(claim) for claim, _ in runs}
+        # Revoking a failure does not bring back the pass before it.
+        counted = [
+            (c, r)
+            for c, r in runs
+            if not (marks[c.id].distrusted or (marks[c.id].revoked and r.passed))
+        ]
+        comparable = [
+            pair for pair in counted if pair[0].depends.get("verifier") == verifier.version
+        ]
         exact = [pair for pair in comparable if pair[1].tree == self._merged.tree]
-        claim, run = (exact or comparable or runs)[0]
-        flaky = tuple(c.id for c, r in comparable if r.tree == run.tree and r.passed != run.passed)
-        alike = [r for _, r in comparable if r.tree == run.tree]
+        claim, run = (exact or comparable or counted or runs)[0]
+        alike = [
+            (c, r) for c, r in comparable if c.depends | _ANY_POLICY == claim.depends | _ANY_POLICY
+        ]
+        flaky = tuple(c.id for c, r in alike if r.passed != run.passed)
         # A test that failed on a tree on which the verifier, at some time, passed.
-        unsteady = {test for r in alike for test in r.failures if any(r.passed for r in alike)}
+        unsteady = {
+            test for _, r in alike for test in r.failures if any(r.passed for _, r in alike)
+        }
         evidence = Evidence(
             claim, run, Status("stale", ""), flaky=flaky, flaky_tests=tuple(sorted(unsteady))
         )
-        breaks = ""
-        if self._situation.merge.conflicts:
-            breaks = "git cannot merge the patch, so there is no tree for it to hold on"
-        elif not history.existing(self._repo, [run.tree]):
-            breaks = "the tree that it ran on is gone"
-        elif comparable:
-            evidence, breaks = self._since(verifier, evidence)
+        now = versions(self._situation, verifier, ())
         current = {
             "verifier": Current(now["verifier"], "its command or scope has changed"),
-            # Both are files, so what their changes mean to this verifier is part of `tree`.
+            **self._outside(verifier, claim, run),
+            # All three are files, so what their changes mean to this verifier is part of `tree`.
+            "tree": Current(now["tree"]),
             "lockfile": Current(now["lockfile"]),
             "policy": Current(now["policy"]),
-            "tree": Current(now["tree"], breaks),
         }
-        return replace(evidence, status=evaluate(claim, current, time.time()))
+        # A narrowed run is as old as the whole one that it builds on.
+        assumed = {a.key: a.earlier_version for a in self._assumed if a.key in current}
+        bound = msgspec.structs.replace(
+            claim, observed_at=run.origin_at, depends=assumed | claim.depends
+        )
+
+        held = marks[claim.id]
+        held = replace(held, revoked=held.revoked or self._withdrawn(verifier, claim))
+
+        def status() -> Status:
+            action = self._situation.action
+            return evaluate(bound, current, action, time.time(), held, verifier.max_age)
+
+        if status().state in ("valid", "carried", "failed"):  # Otherwise nothing of it carries.
+            if self._situation.merge.conflicts:
+                breaks = "git cannot merge the patch, so there is no tree for it to hold on"
+            elif not self._has_tree(run):
+                breaks = "the tree that it ran on is gone"
+            else:
+                evidence, breaks = self._since(verifier, evidence)
+            current["tree"] = Current(now["tree"], breaks)
+        return replace(evidence, status=status())
+
+    def _outside(self, verifier: Verifier, claim: Claim, run: Run) -> dict[str, Current]:
+        """The tool's version, and what the candidate assumes."""
+        current = {
+            key: Current(v) for key, v in claim.depends.items() if ":" in key or key == "tool"
+        }
+        for assumed in self._assumed:
+            if (
+                assumed.terms.on_change in ("reverify", "replan")
+                and assumed.status.state != "revoked"
+            ):
+                reason = f"{state.named(assumed.key)}, which this work assumes, has changed"
+                current[assumed.key] = Current(assumed.version, reason)
+        if verifier.tool_version and self._context.looks_outside:
+            try:
+                tool = probes.tool_version(self._situation, run.verifier, verifier)
+                current["tool"] = Current(tool, f"its tool is now {tool.splitlines()[0]}")
+            except UnknownStateError as error:
+                current["tool"] = Current("?", error.message)
+        return current
+
+    def _has_tree(self, run: Run) -> bool:
+        """Trees are not shared, but one that came of two commits can be made again."""
+        present = history.existing(self._repo, [run.tree, run.head, run.target])
+        return run.tree in present or (
+            all(map(self._repo.find_commit, (run.head, run.target)))
+            and self._repo.merge_base(run.head, run.target) is not None
+            and merge(self._repo, run.head, run.target).tree == run.tree
+        )
 
     def _since(self, verifier: Verifier, evidence: Evidence) -> tuple[Evidence, str]:
         """What has changed under a run, in words; "" if nothing that it rests on has."""
@@ -117,7 +187,7 @@ class _Gatherer:
         then = self._trees[run.tree]
         changed = self._merged.differing(then)
         declared = matcher(verifier.inputs) if verifier.inputs else lambda _: False
-        touched = [path for path in changed if declared(path) or path in files_named(verifier)]
+        touched = [path for path in changed if declared(path) or path in verifier.files]
         if verifier.rests_on == "inputs":  # The tool's own version is pinned there.
             touched += [p for p in changed if role_of(p) in (Role.LOCKFILE, Role.REQUIREMENTS)]
         elif verifier.rests_on == "tree":
@@ -126,13 +196,14 @@ class _Gatherer:
             touched = touched or [path for path in changed if readers.of(path)]
         if touched or verifier.rests_on != "cone":
             return evidence, _listed(list(dict.fromkeys(touched)))
-        results: Results | None = (
-            unpack(ledger.attachment(self._repo, run.results)) if run.results else None
-        )
+        attached = self._context.standing.ledger.attachments(filter(None, [run.results]))
+        results = unpack(attached.get(run.results or ""))
+        if run.results and not results:
+            return evidence, f"{_listed(changed)}, and what its tests used is not on record"
         results = results if results and results.is_complete else None
         if not run.passed and not results:
             return evidence, _listed(changed)
-        patch = compare(self._trees[self._repo.tree(self._situation.target.sha)], self._merged)
+        patch = compare(self._context.target_tree, self._merged)
         owed, carried = carry(patch, compare(then, self._merged), results, run.passed)
         part = own_part(verifier.command, owed, self._merged)
         if not part.is_owed and run.passed:

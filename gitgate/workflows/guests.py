@@ -16,7 +16,7 @@ from gitgate.languages.facts import Kind
 from gitgate.languages.interface import IMPORTED, node
 from gitgate.workflows import guest
 from gitgate.workflows.earlier import PIN_VARIABLE
-from gitgate.workflows.ledger import storable
+from gitgate.workflows.ledger.store import storable
 from gitgate.workflows.stage import Stage
 
 _PLUGIN = "gitgate_pytest"

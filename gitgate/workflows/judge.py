@@ -1,11 +1,9 @@
 """Classifies a situation's drift, and attributes each finding to a commit of the target."""
 
-import posixpath
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from gitgate.claims.policy import Policy, Verifier, matcher
+from gitgate.claims.policy import Policy, matcher
 from gitgate.drift.classify import Rules, classify
 from gitgate.drift.findings import Finding, Sides, ranked
 from gitgate.git import history
@@ -31,8 +29,8 @@ def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], 
     sides = sides_of(repo, (base, head, target), merge, trees.__getitem__)
     rules = rules_of(situation.policy)
     findings, selection = classify(sides, rules, merge.conflicts, trees[merge.tree])
-    attributed = (_attributed(situation, target, finding) for finding in findings)
-    return ranked([*attributed, *of_history]), selection
+    blamed = (attributed(situation, target, finding) for finding in findings)
+    return ranked([*blamed, *of_history]), selection
 
 
 def sides_of(
@@ -67,18 +65,12 @@ def planned_tree(situation: Situation) -> str:
     return transplant(repo, repo.tree(work.merge_base), work.tree, ground)
 
 
-def files_named(verifier: Verifier) -> set[str]:
-    """What a verifier's commands may name as files, such as the script that it runs."""
-    words = re.split(r"""[\s'"=;&|()]+""", f"{verifier.command} {verifier.setup or ''}")
-    return {posixpath.normpath(word) for word in words if word and "test_" not in word}
-
-
 def rules_of(policy: Policy) -> Rules:
     groups = {name: matcher(patterns) for name, patterns in policy.exclusive.items()}
-    return Rules(groups, {path for v in policy.verifiers.values() for path in files_named(v)})
+    return Rules(groups, {path for v in policy.verifiers.values() for path in v.files})
 
 
-def _attributed(situation: Situation, target: Snapshot, finding: Finding) -> Finding:
+def attributed(situation: Situation, target: Snapshot, finding: Finding) -> Finding:
     symbol = target.symbol(finding.cause)
     lines = range(symbol.line, symbol.end + 1) if symbol else range(0)
     span = situation.candidate.base.sha, situation.target.sha

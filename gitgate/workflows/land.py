@@ -14,9 +14,11 @@ from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import Role, role_of
 from gitgate.workflows import integrate, landings
+from gitgate.workflows.audit import note_judgement
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import Report, check
 from gitgate.workflows.landings import Attempt
+from gitgate.workflows.ledger.sync import sync
 from gitgate.workflows.target import Target, find_target, refreshed
 from gitgate.workflows.trailers import missing_trailers
 from gitgate.workflows.verify import Console, Outcome, choose, settle
@@ -136,6 +138,8 @@ class _Lander:
         report = self._cleared(target)
         if report is None:
             return True
+        if target.remote and report.situation.policy.trust.allowed_signers:
+            sync(repo, target.remote, report.situation.policy, ["run"])  # for the server's hook
         # Cheaper than learning it from the push, which signs commits and runs hooks first.
         if self._refresh().sha != target.sha:
             return self._lost_race(target)
@@ -175,6 +179,7 @@ class _Lander:
         ):
             result.outcome = "nothing"
             return None
+        note_judgement(report, is_gate=not self._dry_run)
         untracked = branch.untracked_paths(repo)
         if sources := [path for path in untracked if role_of(path) == Role.SOURCE]:
             more = f" and {len(sources) - 1} more" if sources[1:] else ""
@@ -193,7 +198,11 @@ class _Lander:
             result.outcome = "failed"
         elif not report.allowed:
             result.outcome = "conflict" if report.open_findings else "owed"
-            if untracked and not report.open_findings and not situation.policy.verifiers:
+            if (
+                untracked
+                and report.owed
+                and not (report.open_findings or situation.policy.verifiers)
+            ):
                 # A plain verify would vouch for the untracked files too, which is another tree.
                 result.next = ["gitgate verify --head HEAD -- TEST_COMMAND", _AGAIN]
         else:
@@ -210,7 +219,7 @@ class _Lander:
         self._pushed.add(commit)
         if target.remote:
             self._tracking = repo.find_commit(f"refs/remotes/{target.ref}")
-            return push(repo, target.remote, target.branch, target.sha, commit)
+            return push(repo, target.remote, f"refs/heads/{target.branch}", target.sha, commit)
         self._require_movable(target)
         return swap(repo, target.branch, target.sha, commit)
 
@@ -238,6 +247,8 @@ class _Lander:
         raise UnknownStateError(message, _SAFE_AGAIN)
 
     def _lost_race(self, judged: Target) -> bool:
+        if self._result.report:
+            note_judgement(self._result.report, what="raced")
         self._console.say(f"another push reached {judged.ref} first")
         self._result.replies = ()
         return False

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 import msgspec
 
 from gitgate.git.repo import Repo
-from gitgate.workflows import ledger
 from gitgate.workflows.check import Report
+from gitgate.workflows.ledger.store import Ledger
+from gitgate.workflows.target import branch_name
 
 _KIND = "landing"
 
@@ -20,21 +21,20 @@ class Attempt:
 
 def record(report: Report, outcome: str, attempt: Attempt | None) -> None:
     situation, work = report.situation, report.situation.candidate.work
-    ledger.record(
-        situation.repo,
+    store = Ledger(situation.repo, shared=False)
+    claim = store.draft(
         _KIND,
-        # Under the commit that the branch will be at when the next run looks.
-        attempt.commit if attempt and outcome == "landed" else work.head,
-        statement={"outcome": outcome, "head": work.head, **(asdict(attempt) if attempt else {})},
-        scope={"branch": situation.candidate.subject, "target": situation.target.ref},
-        depends={"tree": situation.merge.tree},
-        trees=[],
-        derived_from=tuple(evidence.claim.id for evidence in report.evidence.values()),
+        {"outcome": outcome, "head": work.head, **(asdict(attempt) if attempt else {})},
+        {"branch": branch_name(situation.candidate.subject), "target": situation.target.ref},
+        depends={"tree": situation.merge.tree, "policy": situation.policy.version},
+        derived_from=tuple(claim.id for claim, status in report.claims if status.holds),
     )
+    # Under the commit that the branch will be at when the next run looks.
+    store.add(claim, attempt.commit if attempt and outcome == "landed" else work.head)
 
 
 def is_recorded(repo: Repo, landed: Attempt) -> bool:
-    claims = ledger.claims_about(repo, _KIND, landed.commit)
+    claims = Ledger(repo, shared=False).about(_KIND, landed.commit)
     return any(claim.statement.get("outcome") == "landed" for claim in claims)
 
 
@@ -42,7 +42,7 @@ def arrived(repo: Repo, head: str, target: str) -> Attempt | None:
     """The attempt to land `head` that is in the target's history, whatever became of its run."""
     attempts = [
         msgspec.convert(claim.statement, Attempt)
-        for claim in ledger.claims_about(repo, _KIND, head)
+        for claim in Ledger(repo, shared=False).about(_KIND, head)
         if all(isinstance(claim.statement.get(key), str) for key in Attempt.__annotations__)
     ]
     if not attempts:

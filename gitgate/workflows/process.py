@@ -1,14 +1,16 @@
-"""Runs a verifier's command so that nothing of it outlives the run."""
+"""Runs a command of the policy's so that nothing of it outlives the run."""
 
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import IO, Any
 
 _GRACE = 3.0  # seconds between asking the processes to end and making them
 
@@ -18,6 +20,26 @@ def run_command(
 ) -> int | None:
     """The exit code, or None on a time-out. Output goes straight to the user."""
     sys.stdout.flush()
+    return _run(command, folder, env, timeout, sys.stderr if to_stderr else None, None)
+
+
+def output_of(
+    command: str, folder: Path, env: Mapping[str, str], timeout: float
+) -> tuple[int | None, bytes]:
+    with tempfile.TemporaryFile() as file:  # A pipe would stay open in a child left behind.
+        code = _run(command, folder, env, timeout, file, subprocess.DEVNULL)
+        file.seek(0)
+        return code, b"" if code is None else file.read()
+
+
+def _run(
+    command: str,
+    folder: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    stdout: IO[Any] | None,
+    stderr: int | None,
+) -> int | None:
     # Held back until there is a process to end: the command can be running before Popen returns.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
     unblock = partial(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
@@ -27,7 +49,8 @@ def run_command(
         cwd=folder,
         env=env,
         stdin=subprocess.DEVNULL,
-        stdout=sys.stderr if to_stderr else None,
+        stdout=stdout,
+        stderr=stderr,
         start_new_session=True,
         preexec_fn=unblock,
     )

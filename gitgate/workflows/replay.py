@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gitgate.claims.policy import Verifier
+from gitgate.claims.runs import AD_HOC
 from gitgate.drift.findings import Finding, verdict
 from gitgate.errors import UsageError
 from gitgate.git import workspace
@@ -15,7 +16,6 @@ from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.workflows.base import Base
 from gitgate.workflows.candidate import Candidate, Situation, lockfile_hash
 from gitgate.workflows.earlier import Work
-from gitgate.workflows.evidence import AD_HOC
 from gitgate.workflows.judge import judge
 from gitgate.workflows.overlaps import Overlap
 from gitgate.workflows.target import Target, find_target, load_policy

@@ -80,7 +80,9 @@ def standing(repo: Repo, target: Target, trees: Snapshots) -> Standing:
     commits = history.count(repo, target.sha, work.head)
     uncommitted = changed_paths(repo, work.head, work.tree)
     is_empty = situation.merge == Merge(repo.tree(target.sha))
-    return Standing(check(situation, trees), branch, commits, uncommitted, is_empty)
+    return Standing(
+        check(situation, trees, looks_outside=False), branch, commits, uncommitted, is_empty
+    )
 
 
 def overview(repo: Repo, target: Target, progress: Progress) -> Overview:

@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gitgate.claims.policy import Policy, parse_policy
-from gitgate.errors import UnknownStateError, UsageError
+from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import remote as remotes
 from gitgate.git.objects import changed_paths, read_file
 from gitgate.git.repo import Repo
@@ -23,6 +24,11 @@ class Target:
     sha: str
     remote: str | None = None
     branch: str = ""
+
+
+def branch_name(ref: str) -> str:
+    """What a branch is called in every clone."""
+    return re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref)
 
 
 def find_target(repo: Repo, named: str | None, head: str, *, online: bool) -> Target:
@@ -101,13 +107,13 @@ def _on_remote(repo: Repo, remote: str, branch: str, online: bool) -> Target:
         if sha := _last_known(repo, remote, branch):
             return Target(f"{remote}/{branch}", sha, remote, branch)
         raise UnknownStateError(f"{remote}/{branch} was never fetched", f"run git fetch {remote}")
-    if sha := remotes.branch_tip(repo, remote, branch):
+    if sha := remotes.ref_tip(repo, remote, f"refs/heads/{branch}"):
         return _learn(repo, remote, branch, sha)
     raise UsageError(f"{remote} has no branch {branch!r}", f"list them with git ls-remote {remote}")
 
 
 def _learn(repo: Repo, remote: str, branch: str, sha: str) -> Target:
-    remotes.fetch_commit(repo, remote, sha, branch)
+    remotes.fetch_commit(repo, remote, sha, f"refs/heads/{branch}")
     _remember(repo, f"{remote}/{branch}", sha)
     return Target(f"{remote}/{branch}", sha, remote, branch)
 
@@ -152,12 +158,27 @@ def load_policy(repo: Repo, target: Target, merged: str, head: str) -> tuple[Pol
     )
     proposed = parse_policy(ours or b"", POLICY_FILE)
     if theirs is None:
-        return proposed, f"{target.ref} has no policy, so this patch's is used"
-    if changed_paths(repo, target.sha, merged) == [POLICY_FILE]:
-        return proposed, "this patch changes only the policy, so its own is used"
+        return proposed.under(Policy()), f"{target.ref} has no policy, so this patch's is used"
     try:
-        return parse_policy(theirs, f"{POLICY_FILE} on {target.ref}"), ""
+        standing = parse_policy(theirs, f"{POLICY_FILE} on {target.ref}")
     except UsageError:
-        if ours is None:
+        if ours is None and changed_paths(repo, target.sha, merged) != [POLICY_FILE]:
             raise
-        return proposed, f"the policy on {target.ref} cannot be read, so this patch's is used"
+        note = f"the policy on {target.ref} cannot be read, so this patch's is used"
+        return proposed.under(Policy()), note
+    if changed_paths(repo, target.sha, merged) == [POLICY_FILE]:
+        return proposed.under(standing), "this patch changes only the policy, so its own is used"
+    return standing, ""
+
+
+def known_policy(repo: Repo, *, online: bool = False) -> tuple[Policy, Target | None]:
+    """The target's policy, for commands that judge no patch and so can do without a target."""
+    try:
+        head = repo.find_commit("HEAD") or repo.git("mktree")
+        target = find_target(repo, None, head, online=online)
+    except GateError as error:
+        if online and isinstance(error, UnknownStateError):
+            raise
+        return Policy(), None
+    content = read_file(repo, target.sha, POLICY_FILE)
+    return parse_policy(content or b"", f"{POLICY_FILE} on {target.ref}"), target

@@ -6,10 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from gitgate.claims.policy import Verifier
-from gitgate.claims.runs import Evidence, Results, Run, pack
+from gitgate.claims.runs import AD_HOC, Evidence, Results, Run, pack
 from gitgate.errors import UsageError
 from gitgate.git.ledger import keep_trees
 from gitgate.git.remote import fetch_commit
@@ -17,13 +15,17 @@ from gitgate.git.workspace import worktree_roots
 from gitgate.graph.readers import Readers
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import Role, role_of
-from gitgate.workflows import ledger
+from gitgate.workflows import probes
+from gitgate.workflows.audit import note_judgement
 from gitgate.workflows.candidate import Situation, record_candidate
 from gitgate.workflows.carry import joined
 from gitgate.workflows.check import Report, with_new_evidence
-from gitgate.workflows.evidence import AD_HOC, versions
+from gitgate.workflows.context import Context
+from gitgate.workflows.evidence import versions, withdrawal
 from gitgate.workflows.guests import Guests
 from gitgate.workflows.junit import read_reports, report_times
+from gitgate.workflows.ledger.retention import prune
+from gitgate.workflows.ledger.store import attachment_id, storable
 from gitgate.workflows.process import run_command
 from gitgate.workflows.stage import staged
 
@@ -33,6 +35,7 @@ class Outcome:
     verifier: str
     passed: bool
     summary: str
+    id: str | None = None  # of the claim, if one was recorded
 
 
 @dataclass(frozen=True)
@@ -76,15 +79,17 @@ def settle(
     keep_trees(situation.repo, situation.merge.tree)
     for name, verifier in chosen.items():
         earlier = None if whole else report.evidence.get(name)
-        outcomes.append(run_verifier(situation, name, verifier, earlier, trees, console))
+        outcomes.append(run_verifier(report, name, verifier, earlier, trees, console))
         console.say(f"{name}: {outcomes[-1].summary}")
         if (target := situation.target).remote:
-            fetch_commit(situation.repo, target.remote, target.sha, target.branch)
-    return with_new_evidence(report, trees), outcomes
+            fetch_commit(situation.repo, target.remote, target.sha, f"refs/heads/{target.branch}")
+    prune(situation.repo, situation.policy)
+    note_judgement(report := with_new_evidence(report, trees))
+    return report, outcomes
 
 
 def run_verifier(
-    situation: Situation,
+    report: Report,
     name: str,
     verifier: Verifier,
     earlier: Evidence | None,
@@ -92,6 +97,13 @@ def run_verifier(
     console: Console,
 ) -> Outcome:
     """`earlier` narrows the run to the tests that it leaves owed."""
+    situation = report.situation
+    depends = versions(situation, verifier, report.assumptions)
+    if verifier.tool_version:
+        depends["tool"] = probes.tool_version(situation, name, verifier)
+    if version := withdrawal(verifier, depends):
+        hint = "install another version of its tool, or correct the verifier on the target"
+        raise UsageError(f"the policy has withdrawn version {version} of {name}", hint)
     tests, narrowed = (earlier.owed_tests, earlier.owed_command) if earlier else (None, None)
     with (
         staged(situation, name, verifier, in_place=console.in_place) as stage,
@@ -141,9 +153,12 @@ def run_verifier(
     if results and code and all(result.passed for result in results.tests.values()):
         if partial:  # A coverage threshold, say, which only a whole run can meet.
             console.say(f"{name}: the selected tests passed but the command failed; running all")
-            return run_verifier(situation, name, verifier, None, trees, console)
+            return run_verifier(report, name, verifier, None, trees, console)
         results.is_complete = False  # Something other than a test failed; no result excuses it.
-    return _record(situation, name, verifier, _Ran(code, seconds, results, failures), partial)
+    ran = _Ran(code, seconds, results, failures, depends)
+    return _record(
+        Context(situation, trees), name, verifier, ran, report.evidence.get(name), partial
+    )
 
 
 @dataclass(frozen=True)
@@ -152,6 +167,7 @@ class _Ran:
     seconds: float
     results: Results | None
     failures: list[str]
+    depends: dict[str, str]
 
 
 def _ending(code: int | None, verifier: Verifier) -> str:
@@ -163,8 +179,15 @@ def _ending(code: int | None, verifier: Verifier) -> str:
 
 
 def _record(
-    situation: Situation, name: str, verifier: Verifier, done: _Ran, earlier: Evidence | None
+    context: Context,
+    name: str,
+    verifier: Verifier,
+    done: _Ran,
+    last: Evidence | None,
+    earlier: Evidence | None,
 ) -> Outcome:
+    """`last` is where the verifier stood, and `earlier` the same if this run builds on it."""
+    situation, store = context.situation, context.standing.ledger
     candidate, code, seconds, results = situation.candidate, done.code, done.seconds, done.results
     ran = len(results.tests) if results else 0
     passed = code == 0 and all(
@@ -187,7 +210,7 @@ def _record(
     packed = [pack(results)] if results else []
     run = Run(
         verifier=name,
-        command=ledger.storable(verifier.command),
+        command=storable(verifier.command),
         passed=passed,
         exit_code=code,
         seconds=round(seconds, 2),
@@ -197,23 +220,25 @@ def _record(
         target=situation.target.sha,
         origin=earlier.run.origin if earlier else situation.target.sha,
         origin_at=earlier.run.origin_at if earlier else round(time.time(), 3),
+        origin_seconds=earlier.run.origin_seconds if earlier else round(seconds, 2),
+        replaces=last.claim.id if last and _lapsed_by_itself(last, situation) else None,
         selected=ran if earlier else None,
-        failures=tuple(map(ledger.storable, done.failures[:50])),
-        results=ledger.attachment_id(packed[0]) if packed else None,
+        failures=tuple(map(storable, done.failures[:50])),
+        results=attachment_id(packed[0]) if packed else None,
     )
-    ledger.record(
-        situation.repo,
-        "run",
-        candidate.base.sha,
-        statement=msgspec.to_builtins(run),
-        scope={
-            "base": candidate.base.sha,
-            "branch": candidate.subject,
-            "rests_on": verifier.rests_on,
-        },
-        depends=versions(situation, verifier),
-        trees=[run.tree],
-        derived_from=(earlier.claim.id,) if earlier else (),
-        attachments=packed,
-    )
-    return Outcome(name, run.passed, summary)
+    scope = context.scope | {"rests_on": verifier.rests_on}
+    sources = (earlier.claim.id,) if earlier else ()
+    claim = store.draft("run", run, scope, depends=done.depends, derived_from=sources)
+    try:
+        claim = context.standing.sealed(claim)
+    except UsageError as error:  # The run still counts in this clone.
+        summary += f"; recorded unsigned: {error.message}"
+    subjects = [candidate.base.sha, *([run.tree] if claim.signature else [])]
+    store.add(claim, *subjects, trees=[run.tree], attachments=packed)
+    return Outcome(name, run.passed, summary, claim.id)
+
+
+def _lapsed_by_itself(evidence: Evidence, situation: Situation) -> bool:
+    """A pass that no longer holds, and not just because its author went on editing."""
+    is_edit = evidence.status.key == "tree" and evidence.run.target == situation.target.sha
+    return evidence.run.passed and not evidence.status.holds and not is_edit

@@ -1,0 +1,48 @@
+"""The verbs of an agent's memory: note, recall."""
+
+from typing import Any, get_args
+
+import click
+
+from gitgate.claims.durations import seconds
+from gitgate.claims.statements import AUDIENCES, TRUST, Author
+from gitgate.cli.documents import notes_document
+from gitgate.cli.output import answer, here, json_option
+from gitgate.cli.text import note_lines
+from gitgate.workflows.notes import Draft, Notebook
+
+
+@click.command()
+@click.argument("text")
+@click.option("--on", multiple=True, metavar="PATH[::SYMBOL]", help="It lapses when this changes.")
+@click.option(
+    "--from", "sources", multiple=True, metavar="ID", help="A claim that it derives from."
+)
+@click.option("--key", metavar="SUBJECT", help="Notes that disagree on one are a conflict.")
+@click.option("--supersedes", metavar="ID", help="The note that it replaces.")
+@click.option("--source", metavar="TEXT", help="Where it was learnt, such as a URL.")
+@click.option("--author", type=click.Choice(get_args(Author)), default="agent", show_default=True)
+@click.option("--trust", type=click.Choice(TRUST), help="[default: its sources', else medium]")
+@click.option("--scope", "audience", type=click.Choice(AUDIENCES), help="[default: repo]")
+@click.option(
+    "--expires", "lifetime", type=seconds, metavar="TIME", help="After how long, as in 7d."
+)
+@json_option
+def note(as_json: bool, **given: Any) -> int:
+    """Keep something that was learnt, for as long as it holds."""
+    claim = Notebook(here()).add(draft := Draft(**given))
+    scope = claim.scope["audience"]
+    lines = [f"note {claim.id[:12]}: {claim.trust} trust, for this {scope}"]
+    if draft.trust not in (None, claim.trust) or draft.audience not in (None, scope):
+        lines.append("  a note has no higher trust and no wider scope than its sources")
+    return answer(as_json, {"id": claim.id, "trust": claim.trust, "scope": scope}, lines)
+
+
+@click.command()
+@click.argument("path", required=False)
+@click.option("--all", "everything", is_flag=True, help="Also those that do not hold, and why.")
+@json_option
+def recall(path: str | None, everything: bool, as_json: bool) -> int:
+    """Show the notes that still hold for this workspace."""
+    notes = Notebook(here()).recall(path, everything)
+    return answer(as_json, notes_document(notes), note_lines(notes) or ["no notes hold here"])

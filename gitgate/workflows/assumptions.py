@@ -1,0 +1,243 @@
+"""Assumptions: what a candidate takes to be so, of things that it does not edit."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from gitgate.claims.durations import ACTIONS, seconds
+from gitgate.claims.evaluate import SKEW, Current, Status, evaluate
+from gitgate.claims.policy import Probe
+from gitgate.claims.record import Claim
+from gitgate.claims.statements import Assumption
+from gitgate.drift.findings import Finding, definition
+from gitgate.errors import GateError, UnknownStateError, UsageError
+from gitgate.git import history
+from gitgate.languages.interface import CONTENT, node
+from gitgate.workflows import probes, state
+from gitgate.workflows.candidate import record_candidate
+from gitgate.workflows.context import Context
+from gitgate.workflows.ledger.store import storable
+from gitgate.workflows.target import branch_name
+
+KIND = "assumption"
+_PROBE = "probe:"
+_UNREAD = "unread"
+
+
+@dataclass(frozen=True)
+class Terms:
+    freshness: str
+    max_age: float
+    refresh_for: tuple[str, ...]
+    on_change: str
+
+
+@dataclass(frozen=True)
+class Assumed:
+    claim: Claim
+    key: str
+    terms: Terms
+    status: Status
+    version: str  # as it is now, or as it was last seen
+    finding: Finding | None = None
+
+    @property
+    def earlier_version(self) -> str:
+        """What a run that came before the assumption was made under."""
+        return self.claim.statement.get("replaces") or self.claim.depends.get(self.key, "")
+
+
+def _terms(said: Assumption, probe: Probe | None) -> Terms:
+    """What the assumption says, else what the policy says now, else the default."""
+    max_age = said.max_age
+    freshness = said.freshness or ("bounded" if max_age is not None else None)
+    actions = said.refresh_for
+    if probe:
+        max_age = seconds(probe.max_age) if max_age is None and probe.max_age else max_age
+        freshness = freshness or probe.freshness or (None if probe.max_age is None else "bounded")
+        actions = probe.refresh_for if actions is None else actions
+    if freshness == "immutable" or (freshness == "snapshot" and actions is None):
+        actions = ()
+    elif actions is None:  # A commit asks nothing of the network.
+        actions = ("push", "merge") if said.key.startswith(_PROBE) else ACTIONS
+    on_change = said.on_change or (probe.on_change if probe else "replan")
+    return Terms(freshness or "current", max_age or 0, actions, on_change)
+
+
+def _probe(context: Context, key: str) -> Probe | None:
+    probes = context.situation.policy.probes
+    return probes.get(key.removeprefix(_PROBE)) if key.startswith(_PROBE) else None
+
+
+def assume(context: Context, wanted: Assumption) -> Assumed:
+    """`wanted.key` is as the user wrote it."""
+    situation, trees = context.situation, context.trees
+    repo, work, text = situation.repo, situation.candidate.work, wanted.key
+    if text.startswith(_PROBE) or (
+        text in situation.policy.probes and text not in trees[work.tree].files
+    ):
+        key = _PROBE + text.removeprefix(_PROBE)
+        if not (probe := _probe(context, key)):
+            known = ", ".join(situation.policy.probes) or "none"
+            message = (
+                f"the policy on {situation.target.ref} has no probe {key.removeprefix(_PROBE)!r}"
+            )
+            raise UsageError(message, f"it has {known}; a new one must land there first")
+        version = probes.read_probe(situation, key.removeprefix(_PROBE), probe)
+        probes.note_reading(repo, key, version, even_if_same=True)
+    else:
+        key = state.key_of(trees, trees[work.tree], text)
+        version = state.version_of(trees[repo.tree(work.merge_base)], key)
+        if version == state.ABSENT:
+            message = f"{state.named(key)} comes with this patch, so the target cannot change it"
+            raise UsageError(message, "assume what the patch read and did not write")
+    said = replace(wanted, key=key, had_work=work.tree != repo.tree(work.merge_base))
+    terms = _terms(said, _probe(context, key))
+    if terms.freshness == "bounded" and not terms.max_age:
+        raise UsageError("a bounded assumption needs an age", "add --max-age, as in --max-age 1h")
+    earlier = _Weigher(context).latest().get(key)
+    if earlier and (old := earlier[0].depends.get(key)) != version:
+        aborts = _terms(earlier[1], _probe(context, key)).on_change == "abort"
+        if aborts and not context.standing.revocation(earlier[0]):
+            hint = f"give the work up, or gitgate revoke {earlier[0].id[:12]} --reason TEXT"
+            raise UsageError(f"{state.named(key)} has changed, which aborts this work", hint)
+        said = replace(said, replaces=old or "")
+    record_candidate(situation)
+    claim = _record(context, said, version, earlier[0] if earlier else None)
+    return _Weigher(context).weigh(claim, said)
+
+
+def _record(context: Context, said: Assumption, version: str, earlier: Claim | None) -> Claim:
+    store, scope = context.standing.ledger, context.scope
+    fields = {"depends": {said.key: version}, "supersedes": earlier.id if earlier else None}
+    return store.add(store.draft(KIND, said, scope, **fields), scope["branch"], scope["base"])
+
+
+def weigh_assumptions(context: Context) -> list[Assumed]:
+    weigher = _Weigher(context)
+    return [weigher.weigh(*pair) for _, pair in sorted(weigher.latest().items())]
+
+
+class _Weigher:
+    def __init__(self, context: Context) -> None:
+        self._context, self._situation, self._repo = (
+            context,
+            context.situation,
+            context.situation.repo,
+        )
+
+    def latest(self) -> dict[str, tuple[Claim, Assumption]]:
+        scope = self._context.scope
+        claims = self._context.standing.ledger.about(KIND, scope["branch"], scope["base"])
+        ours = [(c, said) for c in claims if (said := c.said(Assumption)) and self._binds(c, said)]
+        replaced = {claim.supersedes for claim, _ in ours}
+        return {said.key: (c, said) for c, said in reversed(ours) if c.id not in replaced}
+
+    @cached_property
+    def _moves(self) -> list[history.Move]:
+        ref = self._situation.candidate.ref
+        return history.reflog(self._repo, ref, 1000) if ref else []
+
+    def _binds(self, claim: Claim, said: Assumption) -> bool:
+        """It belongs to this work, and lasts until that lands."""
+        here, there = self._context.scope, claim.scope
+        is_own = self._context.standing.ledger.is_own(claim)
+        if there.get("base") == here["base"]:
+            branch = there.get("branch", "")
+            # Work often starts before its branch is made.
+            is_early = branch == storable(self._situation.target.branch) or branch.startswith(
+                "detached "
+            )
+            renames = (
+                m.subject.split()[2]
+                for m in self._moves
+                if m.subject.startswith("Branch: renamed ")
+            )
+            return (
+                self._context.is_ours(claim, said.head)
+                or (is_own and is_early and there.get("worktree") == here["worktree"])
+                or (is_own and branch in (storable(branch_name(ref)) for ref in renames))
+            )
+        # The base moves on when work lands, and also when a branch with no work yet is updated.
+        shas = [move.sha for move in self._moves]
+        if not is_own or said.had_work or said.head not in shas:
+            return False
+        commits = (
+            m.sha for m in self._moves[: shas.index(said.head)] if m.subject.startswith("commit")
+        )
+        base = self._situation.candidate.base.sha
+        return all(sha != base and self._repo.is_ancestor(base, sha) for sha in commits)
+
+    def weigh(self, claim: Claim, said: Assumption) -> Assumed:
+        key, action, standing = said.key, self._situation.action, self._context.standing
+        terms, assumed = _terms(said, _probe(self._context, key)), claim.depends.get(key, "")
+        marks = standing.marks(claim)
+        version, breaks = assumed, f"{state.named(key)} has changed"
+        try:
+            version = (
+                assumed if marks.revoked else self._version(claim, key, terms, bool(marks.misdated))
+            )
+        except UnknownStateError as error:
+            if not (probe := _probe(self._context, key)) or probe.critical:
+                raise
+            version, breaks = _UNREAD, error.message
+        is_harmless = terms.on_change in ("ignore", "refresh") and version != _UNREAD
+        current = {key: Current(version, "" if is_harmless else breaks)}
+        status = evaluate(claim, current, action, time.time(), marks)
+        if version == _UNREAD:
+            return Assumed(claim, key, terms, status, assumed)
+        if status.state == "carried":
+            status = Status("carried", f"{breaks}, which it allows", key, assumed, version)
+            if terms.on_change == "refresh" and self._context.looks_outside:
+                with suppress(GateError, OSError):  # It holds either way.
+                    claim = _record(self._context, replace(said, replaces=assumed), version, claim)
+                    status = Status("valid", f"{breaks}, and it was refreshed")
+        is_broken = status.key and not status.holds
+        finding = self._finding(claim, key, terms, version) if is_broken else None
+        return Assumed(claim, key, terms, status, version, finding)
+
+    def _version(self, claim: Claim, key: str, terms: Terms, is_misdated: bool) -> str:
+        """Only what the action needs is read again."""
+        now, seen = time.time(), (claim.observed_at, claim.depends.get(key, ""))
+        is_probe = key.startswith(_PROBE)
+        if is_probe and terms.freshness != "immutable" and terms.refresh_for:
+            last = probes.last_reading(self._repo, key)
+            seen = last if last and (last[0] >= seen[0] or is_misdated) else seen
+        is_recent = -SKEW < now - seen[0] <= terms.max_age and not is_misdated
+        if self._situation.action not in terms.refresh_for or (
+            terms.freshness == "bounded" and is_recent
+        ):
+            return seen[1]
+        if not is_probe:
+            return state.version_of(self._context.target_tree, key)
+        if not self._context.looks_outside:
+            return seen[1]
+        name = key.removeprefix(_PROBE)
+        if not (probe := _probe(self._context, key)):
+            hint = f"if it no longer matters, gitgate revoke {claim.id[:12]} --reason TEXT"
+            raise UnknownStateError(f"the policy no longer has the probe {name}", hint)
+        version = probes.read_probe(self._situation, name, probe)
+        probes.note_reading(self._repo, key, version, even_if_same=terms.freshness == "bounded")
+        return version
+
+    def _finding(self, claim: Claim, key: str, terms: Terms, version: str) -> Finding:
+        path, name = state.path_of(key), state.named(key)
+        verb = "is gone" if version == state.ABSENT else "has changed"
+        message = f"this work assumes {name}, which {verb}"
+        base = self._context.trees[self._repo.tree(self._situation.candidate.base.sha)]
+        old, new = (definition(tree, name) for tree in (base, self._context.target_tree))
+        return Finding(
+            "dependency" if terms.on_change == "reverify" else KIND,
+            message + (": that aborts it" if terms.on_change == "abort" else ""),
+            path,
+            new.line if new else 1 if path else 0,
+            name if key.startswith("symbol:") else node(path, CONTENT) if path else "",
+            (name,),
+            old,
+            new,
+            (key, claim.depends.get(key, ""), version),
+            aborts=claim.id if terms.on_change == "abort" else "",
+        )

@@ -1,0 +1,60 @@
+"""What weighing any of a candidate's claims needs, worked out once."""
+
+from functools import cached_property
+
+from gitgate.claims.record import Claim
+from gitgate.git import history
+from gitgate.graph.snapshot import Snapshot, Snapshots
+from gitgate.workflows.candidate import Situation
+from gitgate.workflows.ledger.standing import SERVER, Standing
+from gitgate.workflows.ledger.store import storable
+from gitgate.workflows.target import branch_name
+
+
+class Context:
+    def __init__(self, situation: Situation, trees: Snapshots, looks_outside: bool = True) -> None:
+        """Without `looks_outside`, no command is run and no remote is asked."""
+        self.situation, self.trees = situation, trees
+        # Whoever can land a policy must not get a shell on the server.
+        self.looks_outside = looks_outside and situation.place != SERVER
+        self.standing = Standing(
+            situation.repo, situation.policy, situation.target.sha, situation.place
+        )
+
+    @cached_property
+    def scope(self) -> dict[str, str]:
+        """Of a claim that is made about this candidate."""
+        candidate = self.situation.candidate
+        return {
+            "base": candidate.base.sha,
+            "branch": storable(branch_name(candidate.subject) or candidate.work.head),
+            "worktree": storable(self.situation.repo.git_dir.name),
+            "policy": self.situation.policy.version,
+        }
+
+    @cached_property
+    def target_tree(self) -> Snapshot:
+        return self.trees[self.situation.repo.tree(self.situation.target.sha)]
+
+    @property
+    def merged(self) -> Snapshot:
+        return self.trees[self.situation.merge.tree]
+
+    def is_ours(self, claim: Claim, head: str) -> bool:
+        """Other work can share the base, but not the branch or a commit."""
+        branch = claim.scope.get("branch", "")
+        is_local = branch.startswith("detached ") or branch == self.situation.target.branch
+        if branch == self.scope["branch"] and (not is_local or self.standing.ledger.is_own(claim)):
+            return True
+        return head in self._past_heads and not self.situation.repo.is_ancestor(
+            head, self.situation.target.sha
+        )
+
+    @cached_property
+    def _past_heads(self) -> set[str]:
+        repo, candidate = self.situation.repo, self.situation.candidate
+        own = history.commits(repo, f"{candidate.work.merge_base}..{candidate.work.head}")
+        is_branch = candidate.ref.startswith("refs/")
+        return {
+            c.sha for c in (*own, *(history.reflog(repo, candidate.ref, 100) if is_branch else ()))
+        }

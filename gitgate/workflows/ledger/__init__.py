@@ -1,0 +1,1 @@
+"""The claims on record: filing, trusting, revoking, sharing, pruning and auditing them."""

@@ -1,0 +1,70 @@
+"""Which claims are old enough to go, and the attachments and trees that go with them."""
+
+import time
+
+from gitgate.claims.durations import seconds
+from gitgate.claims.policy import Policy
+from gitgate.claims.record import Claim
+from gitgate.git import ledger
+from gitgate.git.ledger import TREES
+from gitgate.git.repo import Repo
+from gitgate.workflows.ledger import journal
+from gitgate.workflows.ledger.standing import MISDATING, REVOCATION
+from gitgate.workflows.ledger.store import FILED, Ledger, attachment_path
+from gitgate.workflows.target import branch_name
+
+# Without these the gate would ask less, so they last as long as their branch.
+_OF_OPEN_WORK = ("candidate", "assumption")
+
+
+def attachment_of(claim: Claim) -> str | None:
+    name = claim.statement.get("results") or claim.statement.get("words")
+    return attachment_path(name) if isinstance(name, str) else None
+
+
+def outdated(store: Ledger, policy: Policy) -> tuple[set[str], list[Claim]]:
+    """The paths, in either ref, and the claims that the policy no longer keeps."""
+    if policy.retention is None:
+        return set(), []
+    repo, horizon = store.repo, time.time() - seconds(policy.retention)
+    claims = store.of_kind()
+    refs = repo.git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
+    branches = set(map(branch_name, refs.split("\n")))
+    pending = [
+        claim.id
+        for claim in claims
+        if claim.observed_at >= horizon
+        or claim.kind in (REVOCATION, MISDATING)  # Some clone may still have what they are about.
+        or (claim.kind in _OF_OPEN_WORK and branch_name(claim.scope.get("branch", "")) in branches)
+    ]
+    needs = {claim.id: list(claim.derived_from) for claim in claims}
+    for claim in claims:
+        if claim.kind == "note" and claim.supersedes in needs:  # Or that note would hold again.
+            needs[claim.supersedes].append(claim.id)
+    kept = set()
+    while pending:
+        if (name := pending.pop()) not in kept:
+            kept.add(name)
+            pending += needs.get(name, ())
+    old = [claim for claim in claims if claim.id not in kept]
+    filed = (match for files in store.files().values() for match in map(FILED, files) if match)
+    paths = {match[0] for match in filed if match["id"] in needs and match["id"] not in kept}
+    used = {attachment_of(claim) for claim in claims if claim.id in kept}
+    return paths | set(filter(None, set(map(attachment_of, old)) - used)), old
+
+
+def prune(repo: Repo, policy: Policy) -> int:
+    """Returns how many claims went."""
+    store = Ledger(repo)
+    paths, old = outdated(store, policy)
+    for ref, files in store.files().items() if paths else ():
+        if gone := dict.fromkeys(paths.intersection(files)):
+            ledger.change(repo, ref, gone.copy)
+    ids = {claim.id for claim in old}
+    used = {c.depends.get("tree") for c in store.known.values() if c.id not in ids}
+    trees = sorted(filter(None, {claim.depends.get("tree") for claim in old} - used))
+    if TREES in ledger.tips(repo):
+        ledger.drop_trees(repo, trees)
+    if policy.retention is not None:
+        journal.prune(repo, time.time() - seconds(policy.retention))
+    return len(old)

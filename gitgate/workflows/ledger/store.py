@@ -1,0 +1,184 @@
+"""Filing claims in the ledger, and finding them again."""
+
+import hashlib
+import re
+import time
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from gitgate.claims.record import SCHEMA, Claim, decode, encode, require_known
+from gitgate.errors import UsageError
+from gitgate.git import ledger, signatures
+from gitgate.git.ledger import OWN, SHARED
+from gitgate.git.objects import read_batch
+from gitgate.git.repo import Repo
+from gitgate.trees import Entry
+
+FORMAT = f"format-{SCHEMA}"
+ATTACHMENTS = "attachments"
+FILED = re.compile(
+    r"(?P<kind>[a-z]+)/[0-9a-f]{2}/[0-9a-f]{16}/(?P<time>[0-9]{14})-(?P<id>[0-9a-f]{32})\.json"
+).fullmatch
+_SHORTEST_ID = 6
+
+
+def _folder(kind: str, subject: str) -> str:
+    """Claims are filed by what they are about, so a look-up costs the same in any ledger."""
+    key = hashlib.sha256(storable(subject).encode()).hexdigest()[:16]
+    return f"{kind}/{key[:2]}/{key}"
+
+
+def filed(claim: Claim, subjects: Iterable[str], order: int) -> dict[str, bytes]:
+    name = f"{order:014}-{claim.id}.json"
+    return dict.fromkeys((f"{_folder(claim.kind, s)}/{name}" for s in subjects), encode(claim))
+
+
+def claim_in(path: str, content: bytes) -> Claim | None:
+    """None for a malformed one, and for one that was altered and so no longer fits its name."""
+    claim = decode(content)
+    return (
+        claim if claim and path.startswith(f"{claim.kind}/") and f"-{claim.id}." in path else None
+    )
+
+
+def kinds_in(repo: Repo, commit: str) -> set[str]:
+    """Refuses a ledger of a later format."""
+    names = ledger.top_names(repo, commit)
+    for match in filter(None, (re.fullmatch(r"format-([0-9]{1,9})", name) for name in names)):
+        require_known(int(match[1]))
+    return names
+
+
+class Ledger:
+    """This clone's claims and those that were shared with it, as they were when first asked for."""
+
+    def __init__(self, repo: Repo, *, shared: bool = True) -> None:
+        self.repo = repo
+        self._refs = (OWN, SHARED) if shared else (OWN,)
+        self.known: dict[str, Claim] = {}  # all that have been read, by id
+        self._own: set[str] = set()
+
+    @cached_property
+    def _shelves(self) -> dict[str, tuple[str, set[str]]]:
+        tips = ledger.tips(self.repo)
+        return {r: (tips[r], kinds_in(self.repo, tips[r])) for r in self._refs if r in tips}
+
+    def holds(self, kind: str) -> bool:
+        return any(kind in kinds for _, kinds in self._shelves.values())
+
+    def files(self, *places: str) -> dict[str, dict[str, Entry]]:
+        """By ref. With no place, all of them."""
+        found = {}
+        for ref, (tip, kinds) in self._shelves.items():
+            present = [place for place in places if place.partition("/")[0] in kinds]
+            if present or not places:
+                found[ref] = ledger.list_files(self.repo, tip, *present)
+        return found
+
+    def about(self, kind: str, *subjects: str, newest: int | None = None) -> list[Claim]:
+        """Newest first, and this clone's before others', whose clocks cannot be compared."""
+        if not subjects:
+            return []
+        return self._read(self.files(*{_folder(kind, s) for s in subjects}), newest)
+
+    def of_kind(self, *kinds: str) -> list[Claim]:
+        """With no kind, every claim."""
+        return self._read(self.files(*kinds))
+
+    def find(self, prefix: str) -> Claim:
+        prefix = prefix.strip().lower()
+        files = {
+            ref: {p: e for p, e in entries.items() if p.rpartition("-")[2].startswith(prefix)}
+            for ref, entries in (self.files().items() if len(prefix) >= _SHORTEST_ID else ())
+        }
+        if len(found := self._read(files)) != 1:
+            which = f"{len(found)} claims begin with" if found else "there is no claim"
+            hint = "list them with gitgate log; fetch other clones' with gitgate sync"
+            raise UsageError(f"{which} {prefix!r}", hint)
+        return found[0]
+
+    def is_own(self, claim: Claim) -> bool:
+        return claim.id in self._own
+
+    def _read(self, files: dict[str, dict[str, Entry]], newest: int | None = None) -> list[Claim]:
+        found: dict[str, Claim] = {}
+        for ref, entries in files.items():
+            paths = sorted(filter(FILED, entries), key=lambda p: p.rpartition("/")[2], reverse=True)
+            wanted = {entries[path].oid: path for path in paths[:newest]}
+            for oid, content in read_batch(self.repo, list(wanted)):
+                if claim := claim_in(wanted[oid], content):
+                    found.setdefault(claim.id, claim)
+                    self._own.update([claim.id] if ref == OWN else ())
+        self.known |= found
+        return list(found.values())
+
+    def attachments(self, names: Iterable[str]) -> dict[str, bytes]:
+        """Those that are here, and unaltered."""
+        paths = set(map(attachment_path, names))
+        if not paths:
+            return {}
+        shelves = self.files(*paths if len(paths) < 100 else [ATTACHMENTS]).values()
+        oids = {entry.oid for files in shelves for path, entry in files.items() if path in paths}
+        return {attachment_id(data): data for _, data in read_batch(self.repo, sorted(oids))}
+
+    def draft(self, kind: str, statement: object, scope: dict[str, str], **fields: Any) -> Claim:
+        """A claim made here and now."""
+        fields.setdefault("depends", {})
+        return Claim(
+            kind=kind,
+            statement=msgspec.to_builtins(statement),
+            scope={key: storable(text) for key, text in scope.items()},
+            issuer=storable(self.repo.config("user.email") or "unknown"),
+            observed_at=round(time.time(), 3),
+            **fields,
+        )
+
+    def signed(self, claim: Claim) -> Claim:
+        """As it is, where git has no SSH signing key."""
+        if not (key := signatures.signing_key(self.repo)):
+            return claim
+        signature = signatures.sign(self.repo, key, claim.payload)
+        return msgspec.structs.replace(claim, signature=signature)
+
+    def add(
+        self,
+        claim: Claim,
+        *subjects: str,
+        trees: Iterable[str] = (),
+        attachments: Sequence[bytes] = (),
+    ) -> Claim:
+        self.forget()
+        # Order must survive a clock that is set back: the latest run is the one that counts.
+        earlier = self.files(*(_folder(claim.kind, subject) for subject in subjects)).get(OWN, {})
+        times = (int(match["time"]) + 1 for match in map(FILED, earlier) if match)
+        files = filed(claim, subjects, max([int(claim.observed_at * 1000), *times]))
+        files |= {attachment_path(attachment_id(data)): data for data in attachments}
+        files |= {} if FORMAT in self._shelves.get(OWN, ("", ""))[1] else {FORMAT: b""}
+        ledger.keep_trees(
+            self.repo, *trees
+        )  # First, so that no claim ever rests on an unkept tree.
+        ledger.change(self.repo, OWN, lambda: ledger.blobs(self.repo, files))
+        self.forget()
+        self.known[claim.id] = claim
+        self._own.add(claim.id)
+        return claim
+
+    def forget(self) -> None:
+        """The next look-up sees what has been written since."""
+        vars(self).pop("_shelves", None)
+
+
+def storable(text: str) -> str:
+    """JSON cannot hold the bytes of a name that is not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def attachment_id(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def attachment_path(name: str) -> str:
+    return f"{ATTACHMENTS}/{name[:2]}/{name}"
