@@ -116,3 +116,11 @@ def test_another_branch_does_not_get_it(team):
     team.agent.commit({"shop/text.py": SHOP["shop/text.py"] + "X = 1\n"})
     answer = team.agent.check()
     assert answer["evidence"] == [] and not {"assumptions", "owed_approvals"} & set(answer)
+
+
+def test_opaque_code_depends_on_its_package(make_team):
+    team = make_team({"shop/lib.sh": "x=1\n"})
+    team.agent.commit({"shop/run.sh": ". shop/lib.sh\n"})
+    team.agent.json("approve")
+    team.drift({"shop/lib.sh": "x=2\n"})
+    assert approval(team.agent)["second_look"] == ["shop/lib.sh"]

@@ -197,3 +197,50 @@ def test_check_runs_no_command_of_a_patch(probing):
     team.agent.commit(toml('[probes.own]\ncommand = "touch ran.log"'))
     assert team.agent.json("assume", "probe:own")["exit"] == 2
     assert not (team.agent.path / "ran.log").exists()
+
+
+def test_what_changes_during_the_run_stops_the_landing(make_team):
+    probe = '[probes.state]\ncommand = "cat $STATE"'
+    team = make_team(toml('[verifiers.tests]\ncommand = "echo 2 > $STATE"', probe))
+    env = {"STATE": str(team.folder / "state")}
+    (team.folder / "state").write_text("1")
+    team.agent.commit(PATCH)
+    team.agent.json("assume", "probe:state", env=env)
+    assert team.agent.json("land", env=env)["exit"] == 11
+
+
+def test_assuming_again_loosens_nothing(team):
+    team.agent.json("assume", "shop/text.py", "--on-change", "abort", "--for", "push")
+    assert team.agent.json("assume", "shop/text.py", "--on-change", "ignore")["exit"] == 2
+    assert team.agent.json("assume", "shop/text.py")["on_change"] == "abort"
+    team.drift(UNRELATED)
+    assert team.agent.check()["exit"] == 11
+
+
+def test_other_clones_find_it(team):
+    agent = team.agent
+    agent.json("assume", "shop/text.py")
+    agent.commit(PATCH)
+    agent.json("assume", "README.md")
+    agent.git("push", "--quiet", "origin", "work")
+    agent.json("sync")
+    ci = team.clone("ci")
+    ci.git("switch", "--quiet", "--detach", "origin/work")
+    ci.json("sync", "--pull")
+    assert len(ci.check()["assumptions"]) == 2
+    team.drift({"README.md": "# Another shop\n"})
+    agent.git("pull", "--quiet", "--rebase", "origin", "main")
+    agent.git("push", "--quiet", "--force", "origin", "work")
+    fresh = team.clone("fresh", "--branch", "work")
+    fresh.json("sync", "--pull")
+    assert kinds(fresh.check()) == {"assumption"}
+
+
+def test_one_made_on_the_target_outlasts_a_pull(team):
+    team.agent.git("switch", "--quiet", "main")
+    team.agent.json("assume", "shop/text.py")
+    team.drift(UNRELATED)
+    team.agent.git("pull", "--quiet")
+    team.agent.git("switch", "--quiet", "--create", "late")
+    team.agent.commit(PATCH)
+    assert kinds(team.agent.check()) == {"assumption"}

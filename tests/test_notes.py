@@ -1,6 +1,6 @@
 """What an agent remembers, and revoking it."""
 
-from claims import all_objects, skewed, texts
+from claims import PASSES, all_objects, skewed, texts, toml
 from conftest import RELATED, SHOP
 
 
@@ -107,3 +107,12 @@ def test_bad_input_is_refused(team):
     ):
         assert team.agent.json(*args)["exit"] == 2
     assert not team.agent.git("for-each-ref", "refs/gitgate")
+
+
+def test_a_note_from_a_run_lapses_with_its_verifier(make_team):
+    team = make_team(toml(PASSES))
+    note(team.agent, "all is well", "--from", team.agent.json("verify")["id"])
+    assert states(team.agent) == {"all is well": "valid"}
+    team.drift(toml(PASSES.replace("true", "false")))
+    team.agent.git("fetch", "--quiet")
+    assert states(team.agent) == {"all is well": "stale"}

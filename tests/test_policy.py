@@ -47,7 +47,7 @@ def test_a_patch_of_the_policy_alone_can_repair_it(make_team, broken):
     team = make_team(broken)
     team.agent.commit(policy("true"))
     answer = team.agent.check("--verify")
-    assert answer["exit"] == 0 and "its own is used" in answer["notes"][0]
+    assert answer["exit"] == 0 and answer["notes"][0].endswith(" is used")
 
 
 def test_without_one_on_the_target_the_patchs_is_used_and_not_run(team):

@@ -166,7 +166,7 @@ def test_retention_keeps_tombstones_sources_and_open_work(make_team):
     long_ago("revoke", old, "--reason", "wrong")
     long_ago("assume", "shop/tax.py")
     agent.json("note", "recent", "--from", source)
-    assert agent.json("sync")["pruned"] == 1
+    assert skewed(agent, 60 * 86_400, "sync")["pruned"] == 1
     assert texts(agent.json("recall", "--all")) == {"source", "recent"}
     assert (
         sum(path.startswith(("revocation", "attachments")) for path in files_of(team.remote)) == 3

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from gitgate.claims.durations import Action, Ages, Duration, age_limit
+from gitgate.claims.durations import Action, Ages, Duration, age_limit, seconds
 from gitgate.claims.statements import Freshness, OnChange
 from gitgate.errors import UsageError
 
@@ -98,7 +98,7 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     strict: bool = False
     base_trailer: bool = True
     max_stale: Annotated[int, Meta(ge=0)] | None = None
-    retention: Duration | None = None
+    retention: Text | None = None
     verifiers: dict[str, Verifier] = {}
     exclusive: dict[str, tuple[Text, ...]] = {}
     probes: dict[str, Probe] = {}
@@ -106,7 +106,8 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     trust: Trusted = Trusted()
 
     def __post_init__(self) -> None:
-        age_limit(self.retention, "merge")
+        if self.retention and (not self.retention[-1].isalpha() or seconds(self.retention) <= 0):
+            raise ValueError('retention needs a length and its unit, as in "90d"')
         for patterns in self.exclusive.values():
             _check_globs(patterns)
         named = (self.trust.runners, self.trust.acknowledgers)

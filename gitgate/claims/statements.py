@@ -32,7 +32,8 @@ class Assumption(Struct, frozen=True, omit_defaults=True):
 
     key: str
     head: ObjectId
-    had_work: bool
+    had_work: bool = False
+    commit: str = ""  # what a rebase leaves of the head: a digest of its date, author and subject
     freshness: Freshness | None = None
     max_age: Annotated[float, Meta(ge=0, lt=1e9)] | None = None
     refresh_for: tuple[Action, ...] | None = None

@@ -53,8 +53,12 @@ def approve(
     as_json: bool,
 ) -> int:
     """Approve a patch, for as long as it and what it depends on stay the same."""
-    given = approvals.approve(_context(Request(base, head, target)), globs, reviewer, expires)
-    what = f"{', '.join(globs) or 'all'} of {given.said.head[:7]}"
+    context = _context(Request(base, head, target))
+    given = approvals.approve(context, globs, reviewer, expires)
+    is_dirty = context.situation.candidate.commit != given.said.head
+    what = (
+        f"{', '.join(globs) or 'all'} of {given.said.head[:7]}{' with uncommitted work' * is_dirty}"
+    )
     signed = "signed by" if given.signers else "unsigned, as"
     line = f"approval {given.claim.id[:12]}: {what}, {signed} {given.reviewer}"
     return answer(as_json, approval_document(given), [line])
@@ -88,9 +92,7 @@ def assume(
         raise UsageError("only a bounded assumption has an age", "leave out one of the two flags")
     context = _context(Request(base, target=target, action="commit"))
     head = context.situation.candidate.work.head
-    made = assumptions.assume(
-        context, Assumption(key, head, False, refresh_for=actions or None, **terms)
-    )
+    made = assumptions.assume(context, Assumption(key, head, refresh_for=actions or None, **terms))
     when = f"read again for {', '.join(made.terms.refresh_for) or 'no action'}"
     lines = [
         f"assumption {made.claim.id[:12]}: {state.named(made.key)} "
@@ -115,7 +117,8 @@ def revoke(claim: str, reason: str, erase: bool, as_json: bool) -> int:
         kept = "; its own text is kept" if erase and other.kind == "note" else ""
         effect = "relied on it" if other.kind == "landing" else f"derives from it{kept}"
         lines.append(f"  the {other.kind} {other.id[:12]} {effect}")
-    notes = list(_ERASURE) if erase else []
+    notes = [f"{other.id[:12]} has replaced it, and is not revoked" for other in done.successors]
+    notes += _ERASURE if erase else ()
     document = {
         "id": done.tombstone.id,
         "revoked": done.claim.id,
@@ -138,11 +141,12 @@ def sync(remote: str | None, only_pull: bool, as_json: bool) -> int:
     policy, target = known_policy(repo, online=True)
     if not (remote := remote or (target and target.remote) or default_remote(repo)):
         raise UsageError("this repository has no remote", "run git remote add origin URL")
+    tip = target.sha if target else ""
     if only_pull:
         syncing.pull(repo, remote, done := syncing.Exchange())
-        done.pruned = retention.prune(repo, policy)
+        done.pruned = retention.prune(repo, policy, tip)
     else:
-        done = syncing.sync(repo, remote, policy)
+        done = syncing.sync(repo, remote, policy, tip)
     parts = [f"received {count(done.received, 'claim')}, sent {done.sent:,}"]
     parts += [f"pruned {done.pruned:,}"] if done.pruned else []
     parts += [f"ignored {done.malformed:,} altered or malformed"] if done.malformed else []

@@ -48,7 +48,7 @@ def report_document(report: Report) -> Document:
         "owed": report.owed,
         "tests": list(report.selection.tests),
         "all_tests": report.selection.everything,
-        "notes": list(situation.notes),
+        "notes": list(report.remarks),
         "next": report.next,
         **{key: entries for key, entries in optional.items() if entries},
     }

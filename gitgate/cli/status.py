@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import click
 
+from gitgate.claims.evaluate import Status
 from gitgate.cli.documents import SCHEMA, Document, report_document
 from gitgate.cli.output import here, json_option, print_json, target_option
 from gitgate.cli.text import count, plain, render
@@ -146,10 +147,18 @@ def _claims(report: Report) -> Iterator[str]:
         reason = "" if state.state in ("valid", "failed") else f"; {state.reason}"
         flaky = "; flaky" if evidence.flaky or evidence.flaky_tests else ""
         yield f"{name}: {state.state} ({past}{reason}{flaky})"
+    for approval in report.approvals:
+        yield f"approval by {approval.reviewer}: {_standing(approval.status)}"
+    for assumed in report.assumptions:
+        yield f"assumes {assumed.key}: {_standing(assumed.status)}"
     for finding in report.findings:
         if given := finding.acknowledged:
             how = "waived by force" if given.forced else "acknowledged"
             yield f"{finding.kind} {finding.id}: {how} ({given.by}: {given.reason})"
+
+
+def _standing(status: Status) -> str:
+    return status.state if status.holds else f"{status.state} ({status.reason})"
 
 
 def _owed(report: Report) -> str:

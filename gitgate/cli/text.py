@@ -168,7 +168,7 @@ def _quoted(word: str, definition: Definition) -> list[str]:
 
 
 def _status_lines(report: Report, verbose: bool) -> list[str]:
-    lines = [f"  note: {note}" for note in report.situation.notes]
+    lines = [f"  note: {note}" for note in report.remarks]
     tests = report.selection.tests
     if report.verdict == "reverify" or (verbose and report.findings):
         listed = ", ".join(tests if verbose else tests[:3]) + (
@@ -206,7 +206,7 @@ def _claim_lines(report: Report, verbose: bool) -> list[str]:
     if verbose:
         return [f"  {sort}: {line}" for sort, lines in sorts.items() for line in lines]
     return [
-        f"  {sort}: {lines[0]}{f'; and {len(lines) - 1} more' if lines[1:] else ''}"
+        f"  {sort}: {lines[0]}{f' (1 of {len(lines)})' if lines[1:] else ''}"
         for sort, lines in sorts.items()
         if lines
     ]
@@ -279,6 +279,8 @@ def _next_line(report: Report) -> list[str]:
     if not report.open_findings:
         review = [f"have a reviewer run {step}" for step in report.review]
         return [f"next: {', then '.join([*steps[: len(steps) - len(review)], *review])}"]
+    if steps[0].startswith("gitgate verify") and report.open_findings[0].kind == "debt":
+        return [f"next: {steps[0]}"]
     if any(finding.aborts for finding in report.open_findings):
         return [f"next: give this work up; or, if it still stands, {steps[-1]}"]
     catch_up = [" && ".join(report.catch_up)] if report.catch_up else []

@@ -19,7 +19,8 @@ from gitgate.graph.build import Graph
 from gitgate.graph.changes import Delta, compare
 from gitgate.graph.cones import Cones
 from gitgate.languages.facts import digest
-from gitgate.trees import Entry
+from gitgate.languages.roles import Role, role_of
+from gitgate.trees import Entry, is_under
 from gitgate.workflows.candidate import record_candidate
 from gitgate.workflows.context import Context
 from gitgate.workflows.ledger.store import storable
@@ -102,9 +103,13 @@ def approve(
         "cone": situation.merge.tree,
     }
     expires = None if lifetime is None else round(time.time() + lifetime, 3)
-    claim = context.standing.sealed(
-        store.draft(KIND, said, context.scope, depends=depends, expires=expires)
+    earlier = (
+        c.id
+        for c, old in _Weigher(context).latest()
+        if (old.reviewer, old.paths) == (said.reviewer, said.paths)
     )
+    fields = {"depends": depends, "expires": expires, "supersedes": next(earlier, None)}
+    claim = context.standing.sealed(store.draft(KIND, said, context.scope, **fields))
     if doubt := context.standing.distrust(claim, None):
         hint = "set gpg.format to ssh and user.signingkey to a key in the target's allowed signers"
         raise UsageError(f"this approval would count for nothing: {doubt}", hint)
@@ -223,6 +228,14 @@ class _Weigher:
         cones = Cones(graph, [since], also=own)
         mask = cones.mask(own)
         found = [n for n in sorted(since.changes) if mask & cones.reaching([n])]
+        # Code that cannot be seen into may use anything in its package.
+        unseen = (patch.changes[n] for n in own if patch.changes[n].kind == "opaque")
+        packages = {patch.new.package_of(c.path) for c in unseen if role_of(c.path) == Role.SOURCE}
+        found += (
+            n
+            for n, change in sorted(since.changes.items())
+            if not change.is_passive and any(is_under(change.path, p) for p in packages)
+        )
         active = [n for n in found if not since.changes[n].is_passive] or found
         return list(shown_chain(active, (since.new, since.old))) or [label(n) for n in active]
 

@@ -3,7 +3,6 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -15,14 +14,13 @@ from gitgate.claims.statements import Assumption
 from gitgate.drift.findings import Finding, definition
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import history
+from gitgate.languages.facts import digest
 from gitgate.languages.interface import CONTENT, node
 from gitgate.workflows import probes, state
+from gitgate.workflows.binding import KIND, binding
 from gitgate.workflows.candidate import record_candidate
 from gitgate.workflows.context import Context
-from gitgate.workflows.ledger.store import storable
-from gitgate.workflows.target import branch_name
 
-KIND = "assumption"
 _PROBE = "probe:"
 _UNREAD = "unread"
 
@@ -63,6 +61,8 @@ def _terms(said: Assumption, probe: Probe | None) -> Terms:
         actions = ()
     elif actions is None:  # A commit asks nothing of the network.
         actions = ("push", "merge") if said.key.startswith(_PROBE) else ACTIONS
+    elif actions and not said.key.startswith(_PROBE):  # What stops a push stops a merge.
+        actions = ACTIONS[min(map(ACTIONS.index, actions)) :]
     on_change = said.on_change or (probe.on_change if probe else "replan")
     return Terms(freshness or "current", max_age or 0, actions, on_change)
 
@@ -94,20 +94,37 @@ def assume(context: Context, wanted: Assumption) -> Assumed:
         if version == state.ABSENT:
             message = f"{state.named(key)} comes with this patch, so the target cannot change it"
             raise UsageError(message, "assume what the patch read and did not write")
-    said = replace(wanted, key=key, had_work=work.tree != repo.tree(work.merge_base))
+    own = history.written(repo, "-1", f"{work.merge_base}..{work.head}")
+    had_work = work.tree != repo.tree(work.merge_base)
+    said = replace(wanted, key=key, had_work=had_work, commit=digest(c.identity for c in own))
+    earlier = next((pair for pair in binding(context) if pair[1].key == key), None)
+    if earlier and not context.standing.revocation(earlier[0]):
+        said = _renewed(context, *earlier, said, version)
     terms = _terms(said, _probe(context, key))
     if terms.freshness == "bounded" and not terms.max_age:
         raise UsageError("a bounded assumption needs an age", "add --max-age, as in --max-age 1h")
-    earlier = _Weigher(context).latest().get(key)
-    if earlier and (old := earlier[0].depends.get(key)) != version:
-        aborts = _terms(earlier[1], _probe(context, key)).on_change == "abort"
-        if aborts and not context.standing.revocation(earlier[0]):
-            hint = f"give the work up, or gitgate revoke {earlier[0].id[:12]} --reason TEXT"
-            raise UsageError(f"{state.named(key)} has changed, which aborts this work", hint)
-        said = replace(said, replaces=old or "")
     record_candidate(situation)
     claim = _record(context, said, version, earlier[0] if earlier else None)
     return _Weigher(context).weigh(claim, said)
+
+
+def _renewed(
+    context: Context, claim: Claim, old: Assumption, new: Assumption, version: str
+) -> Assumption:
+    """It keeps the terms that are not given anew."""
+    names = ["refresh_for", "on_change"]
+    names += ["freshness", "max_age"] if new.freshness is None and new.max_age is None else []
+    new = replace(new, **{name: getattr(old, name) for name in names if getattr(new, name) is None})
+    probe, was = _probe(context, old.key), claim.depends.get(old.key, "")
+    before, after = _terms(old, probe), _terms(new, probe)
+    if before.on_change == "abort" and (was != version or after != before):
+        message = (
+            f"a change of {state.named(old.key)} aborts this work, so it cannot be assumed anew"
+        )
+        raise UsageError(
+            message, f"give the work up, or gitgate revoke {claim.id[:12]} --reason TEXT"
+        )
+    return replace(new, replaces=was) if was != version else new
 
 
 def _record(context: Context, said: Assumption, version: str, earlier: Claim | None) -> Claim:
@@ -118,7 +135,7 @@ def _record(context: Context, said: Assumption, version: str, earlier: Claim | N
 
 def weigh_assumptions(context: Context) -> list[Assumed]:
     weigher = _Weigher(context)
-    return [weigher.weigh(*pair) for _, pair in sorted(weigher.latest().items())]
+    return [weigher.weigh(*pair) for pair in sorted(binding(context), key=lambda pair: pair[1].key)]
 
 
 class _Weigher:
@@ -128,48 +145,6 @@ class _Weigher:
             context.situation,
             context.situation.repo,
         )
-
-    def latest(self) -> dict[str, tuple[Claim, Assumption]]:
-        scope = self._context.scope
-        claims = self._context.standing.ledger.about(KIND, scope["branch"], scope["base"])
-        ours = [(c, said) for c in claims if (said := c.said(Assumption)) and self._binds(c, said)]
-        replaced = {claim.supersedes for claim, _ in ours}
-        return {said.key: (c, said) for c, said in reversed(ours) if c.id not in replaced}
-
-    @cached_property
-    def _moves(self) -> list[history.Move]:
-        ref = self._situation.candidate.ref
-        return history.reflog(self._repo, ref, 1000) if ref else []
-
-    def _binds(self, claim: Claim, said: Assumption) -> bool:
-        """It belongs to this work, and lasts until that lands."""
-        here, there = self._context.scope, claim.scope
-        is_own = self._context.standing.ledger.is_own(claim)
-        if there.get("base") == here["base"]:
-            branch = there.get("branch", "")
-            # Work often starts before its branch is made.
-            is_early = branch == storable(self._situation.target.branch) or branch.startswith(
-                "detached "
-            )
-            renames = (
-                m.subject.split()[2]
-                for m in self._moves
-                if m.subject.startswith("Branch: renamed ")
-            )
-            return (
-                self._context.is_ours(claim, said.head)
-                or (is_own and is_early and there.get("worktree") == here["worktree"])
-                or (is_own and branch in (storable(branch_name(ref)) for ref in renames))
-            )
-        # The base moves on when work lands, and also when a branch with no work yet is updated.
-        shas = [move.sha for move in self._moves]
-        if not is_own or said.had_work or said.head not in shas:
-            return False
-        commits = (
-            m.sha for m in self._moves[: shas.index(said.head)] if m.subject.startswith("commit")
-        )
-        base = self._situation.candidate.base.sha
-        return all(sha != base and self._repo.is_ancestor(base, sha) for sha in commits)
 
     def weigh(self, claim: Claim, said: Assumption) -> Assumed:
         key, action, standing = said.key, self._situation.action, self._context.standing

@@ -1,7 +1,7 @@
 """`check`: the verdict, what is owed, and what to do next."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from gitgate.claims.evaluate import Status, is_allowed
@@ -18,7 +18,7 @@ from gitgate.workflows.candidate import Situation
 from gitgate.workflows.context import Context
 from gitgate.workflows.evidence import gather
 from gitgate.workflows.judge import attributed, judge
-from gitgate.workflows.ledger.standing import SERVER
+from gitgate.workflows.ledger.standing import CLONE, SERVER
 from gitgate.workflows.ledger.sync import Exchange, pull
 
 OWED, REPLAN = 10, 11
@@ -114,6 +114,8 @@ class Report:
             return [f"gitgate revoke {aborted[:12]} --reason TEXT"]
         if any(finding.kind in NEEDS_A_FIX for finding in self.open_findings):
             return [*self.catch_up, verify]
+        if self.owed and all(finding.kind == "debt" for finding in self.open_findings):
+            return [verify]
         broken = {a.finding.id: a.key for a in self.assumptions if a.finding}
         if all(finding.id in broken for finding in self.open_findings):
             again = (shlex.join(["gitgate", "assume", broken[f.id]]) for f in self.open_findings)
@@ -127,16 +129,41 @@ class Report:
         head = self.situation.candidate.work.head[:12]
         return [f"gitgate approve --head {head} && gitgate sync"] if self.wanted_approvals else []
 
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        situation = self.situation
+        if (
+            self.wanted_approvals
+            and situation.place != CLONE
+            and not situation.policy.trust.allowed_signers
+        ):
+            return (
+                *situation.notes,
+                "no approval counts here until the policy sets trust.allowed_signers",
+            )
+        return situation.notes
+
 
 def check(
     situation: Situation, trees: Snapshots | None = None, *, looks_outside: bool = True
 ) -> Report:
+    context = Context(situation, trees or Snapshots(situation.repo), looks_outside)
+    return _with_claims(context, *judge(situation, context.trees))
+
+
+def weigh_again(report: Report, trees: Snapshots) -> Report:
+    """After a run, which is long enough for any claim to have lapsed meanwhile."""
+    of_claims = {assumed.finding.id for assumed in report.assumptions if assumed.finding}
+    findings = [f for f in report.findings if f.id not in of_claims and f.kind != "debt"]
+    return _with_claims(Context(report.situation, trees), findings, report.selection)
+
+
+def _with_claims(context: Context, findings: Iterable[Finding], selection: Selection) -> Report:
+    situation = context.situation
     repo, policy, target = situation.repo, situation.policy, situation.target
-    context = Context(situation, trees or Snapshots(repo), looks_outside)
     is_online = context.looks_outside and situation.action != "commit"
     if is_online and target.remote and (policy.trust.allowed_signers or policy.approvals):
         pull(repo, target.remote, Exchange())  # A revocation must not wait for a sync.
-    findings, selection = judge(situation, context.trees)
     assumptions = weigh_assumptions(context)
     broken = [
         attributed(situation, context.target_tree, a.finding) if a.finding.cause else a.finding
@@ -146,23 +173,14 @@ def check(
     report = Report(
         situation,
         history.count(repo, situation.candidate.base.sha, target.sha),
-        acknowledged(context, ranked([*findings, *broken])),
+        (),
         replace(selection, everything=True) if broken else selection,
-        {},
+        gather(context, assumptions),
         assumptions,
         *weigh_approvals(context),
     )
-    return _with_evidence(report, context)
-
-
-def with_new_evidence(report: Report, trees: Snapshots) -> Report:
-    return _with_evidence(report, Context(report.situation, trees))
-
-
-def _with_evidence(report: Report, context: Context) -> Report:
-    report = replace(report, evidence=gather(context, report.assumptions))
-    others = (finding for finding in report.findings if finding.kind != "debt")
-    return replace(report, findings=ranked([*others, *acknowledged(context, _debt(report))]))
+    everything = ranked([*findings, *broken, *_debt(report)])
+    return replace(report, findings=acknowledged(context, everything))
 
 
 def _debt(report: Report) -> Iterator[Finding]:

@@ -138,8 +138,9 @@ class _Lander:
         report = self._cleared(target)
         if report is None:
             return True
+        # The server's hook may ask for the runs.
         if target.remote and report.situation.policy.trust.allowed_signers:
-            sync(repo, target.remote, report.situation.policy, ["run"])  # for the server's hook
+            sync(repo, target.remote, report.situation.policy, target.sha, ["run"])
         # Cheaper than learning it from the push, which signs commits and runs hooks first.
         if self._refresh().sha != target.sha:
             return self._lost_race(target)

@@ -13,6 +13,7 @@ import msgspec
 
 from gitgate.claims.evaluate import Current, Status, evaluate
 from gitgate.claims.record import Claim
+from gitgate.claims.runs import AD_HOC
 from gitgate.claims.statements import AUDIENCES, TRUST, Author, Note, Words
 from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
@@ -144,10 +145,11 @@ class Notebook:
             message = f"{claim.id[:12]} is a {claim.kind}, which a note cannot derive from"
             raise UsageError(message, "name a note, a run, an approval or an assumption")
         is_note = claim.id in self._notes
-        if is_note and not self._weigh(claim.id).is_in_scope:
-            raise UsageError(f"the note {claim.id[:12]} is not for here", "leave out that --from")
-        if reason := self._standing.marks(claim).revoked:
-            raise UsageError(f"{claim.id[:12]} is revoked: {reason}", "leave out that --from")
+        status = self._weigh(claim.id).status if is_note else None
+        if reason := self._standing.marks(claim).revoked or (
+            status and not status.holds and status.reason
+        ):
+            raise UsageError(f"{claim.id[:12]} no longer holds: {reason}", "leave out that --from")
         return claim
 
     def _superseded(self, prefix: str, trust: str) -> Recalled:
@@ -259,6 +261,9 @@ class Notebook:
         if key not in self._versions:
             if key.startswith("probe:"):
                 version = (probes.last_reading(self._repo, key) or (0, state.ABSENT))[1]
+            elif key.startswith("verifier:"):
+                verifier = self._policy.verifiers.get(key.partition(":")[2])
+                version = verifier.version if verifier else state.ABSENT
             else:
                 version = state.version_of(self._workspace, key)
             verb = "is gone" if version == state.ABSENT else "has changed"
@@ -275,7 +280,11 @@ def _audience(claim: Claim) -> str:
 def _inherited(source: Claim) -> dict[str, str]:
     """A source's dependencies, as far as a workspace can answer for them."""
     if isinstance(workspace := source.statement.get("workspace"), str):
-        return {"tree": workspace}
+        tester = {
+            f"verifier:{source.statement.get('verifier')}": source.depends.get("verifier", "")
+        }
+        is_named = source.kind == "run" and source.statement.get("verifier") != AD_HOC
+        return {"tree": workspace, **(tester if is_named else {})}
     return source.depends
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 import time
 from contextlib import suppress
 
@@ -15,11 +16,12 @@ from gitgate.workflows.process import output_of
 
 _READING = "reading"
 _TOOL_TIMEOUT = 60.0
+_TASK_FILES = {"make": "Makefile", "just": "justfile", "run": "package.json"}
 
 
 def _ask(situation: Situation, what: str, command: str, timeout: float) -> bytes:
     """Neither the output nor the complaints are shown: they may hold secrets."""
-    repo, hint = situation.repo, f"see why by running: {command}"
+    repo, hint = situation.repo, f"see why by running: export PYTHONSAFEPATH=1; {command}"
     if script := _altered_script(situation, command):
         message = f"{what} runs {script}, which differs here from the target's"
         raise UnknownStateError(message, "land that change by itself first")
@@ -38,7 +40,10 @@ def _altered_script(situation: Situation, command: str) -> str | None:
     repo = situation.repo
     commits = (situation.target.sha, situation.candidate.work.merge_base)
     versions = [list_tree(repo, commit) for commit in commits]
-    for path in sorted(files_named(command).intersection(versions[0])):
+    words = files_named(command)
+    # By name alone, as the command may change its folder first.
+    names = {*map(posixpath.basename, words), *(_TASK_FILES.get(word) for word in words)}
+    for path in (path for path in versions[0] if posixpath.basename(path) in names):
         if os.path.isfile(repo.folder / path) and versions[0][path].is_file:
             known = {files[path].oid for files in versions if path in files}
             if repo.git("hash-object", "--", path) not in known:

@@ -19,7 +19,7 @@ from gitgate.workflows import probes
 from gitgate.workflows.audit import note_judgement
 from gitgate.workflows.candidate import Situation, record_candidate
 from gitgate.workflows.carry import joined
-from gitgate.workflows.check import Report, with_new_evidence
+from gitgate.workflows.check import Report, weigh_again
 from gitgate.workflows.context import Context
 from gitgate.workflows.evidence import versions, withdrawal
 from gitgate.workflows.guests import Guests
@@ -83,8 +83,8 @@ def settle(
         console.say(f"{name}: {outcomes[-1].summary}")
         if (target := situation.target).remote:
             fetch_commit(situation.repo, target.remote, target.sha, f"refs/heads/{target.branch}")
-    prune(situation.repo, situation.policy)
-    note_judgement(report := with_new_evidence(report, trees))
+    prune(situation.repo, situation.policy, situation.target.sha)
+    note_judgement(report := weigh_again(report, trees))
     return report, outcomes
 
 

@@ -6,6 +6,7 @@ from gitgate.claims.durations import seconds
 from gitgate.claims.policy import Policy
 from gitgate.claims.record import Claim
 from gitgate.git import ledger
+from gitgate.git.history import LOG
 from gitgate.git.ledger import TREES
 from gitgate.git.repo import Repo
 from gitgate.workflows.ledger import journal
@@ -22,12 +23,9 @@ def attachment_of(claim: Claim) -> str | None:
     return attachment_path(name) if isinstance(name, str) else None
 
 
-def outdated(store: Ledger, policy: Policy) -> tuple[set[str], list[Claim]]:
-    """The paths, in either ref, and the claims that the policy no longer keeps."""
-    if policy.retention is None:
-        return set(), []
-    repo, horizon = store.repo, time.time() - seconds(policy.retention)
-    claims = store.of_kind()
+def _outdated(store: Ledger, horizon: float) -> tuple[set[str], list[Claim]]:
+    """The paths, in either ref, and the claims that are no longer kept."""
+    repo, claims = store.repo, store.of_kind()
     refs = repo.git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
     branches = set(map(branch_name, refs.split("\n")))
     pending = [
@@ -53,10 +51,14 @@ def outdated(store: Ledger, policy: Policy) -> tuple[set[str], list[Claim]]:
     return paths | set(filter(None, set(map(attachment_of, old)) - used)), old
 
 
-def prune(repo: Repo, policy: Policy) -> int:
+def prune(repo: Repo, policy: Policy, target: str) -> int:
     """Returns how many claims went."""
-    store = Ledger(repo)
-    paths, old = outdated(store, policy)
+    if policy.retention is None:
+        return 0
+    # One clock that is far ahead must not empty everyone's ledger.
+    now = min(time.time(), int(repo.git(*LOG, "-1", "--format=%ct", target, "--")))
+    store, horizon = Ledger(repo), now - seconds(policy.retention)
+    paths, old = _outdated(store, horizon)
     for ref, files in store.files().items() if paths else ():
         if gone := dict.fromkeys(paths.intersection(files)):
             ledger.change(repo, ref, gone.copy)
@@ -65,6 +67,5 @@ def prune(repo: Repo, policy: Policy) -> int:
     trees = sorted(filter(None, {claim.depends.get("tree") for claim in old} - used))
     if TREES in ledger.tips(repo):
         ledger.drop_trees(repo, trees)
-    if policy.retention is not None:
-        journal.prune(repo, time.time() - seconds(policy.retention))
+    journal.prune(repo, horizon)
     return len(old)

@@ -17,6 +17,7 @@ class Revoked:
     claim: Claim
     tombstone: Claim
     reached: list[Claim]
+    successors: list[Claim]
 
 
 def descendants(claims: list[Claim], root: str) -> list[Claim]:
@@ -46,4 +47,7 @@ def revoke(store: Ledger, prefix: str, reason: str, erase: bool, policy: str) ->
         gone = {attachment_path(mark.erases): None}
         for ref in store.files(*gone):
             ledger.change(store.repo, ref, lambda: gone)
-    return Revoked(claim, tombstone, descendants(store.of_kind(*REVOCABLE, "landing"), claim.id))
+    others = store.of_kind(*REVOCABLE, "landing")
+    reached = descendants(others, claim.id)
+    successors = [c for c in others if c.supersedes == claim.id and c not in reached]
+    return Revoked(claim, tombstone, reached, successors)

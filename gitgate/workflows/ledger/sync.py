@@ -55,6 +55,9 @@ def pull(repo: Repo, remote: str, counts: Exchange) -> str:
     if not theirs or theirs == own.get(SHARED):
         return theirs or ""
     remotes.fetch_commit(repo, remote, theirs, SHARED)
+    if repo.find_commit(theirs) != theirs:
+        hint = f"git push {remote} --delete {SHARED}, then gitgate sync in each clone"
+        raise UnknownStateError(f"{SHARED} on {remote} is not a ledger", hint)
     for commit in filter(None, (theirs, own.get(OWN), own.get(SHARED))):
         kinds_in(repo, commit)
     differing = diffs.changed_files(repo, own.get(SHARED) or repo.git("mktree"), theirs)
@@ -119,13 +122,13 @@ def _erase(store: Ledger) -> None:
 
 
 def sync(
-    repo: Repo, remote: str, policy: Policy, kinds: Collection[str] = SHARED_KINDS
+    repo: Repo, remote: str, policy: Policy, target: str, kinds: Collection[str] = SHARED_KINDS
 ) -> Exchange:
     """Sends this clone's claims of these kinds."""
     counts = Exchange()
     for attempt in range(_ATTEMPTS):
         theirs = pull(repo, remote, counts)
-        counts.pruned = max(counts.pruned, prune(repo, policy))
+        counts.pruned = max(counts.pruned, prune(repo, policy, target))
         commit, counts.sent = _offer(Ledger(repo), theirs, kinds)
         if commit == theirs:
             return counts
