@@ -13,6 +13,10 @@ class Entry(NamedTuple):
         return self.mode.startswith("100")
 
     @property
+    def is_folder(self) -> bool:
+        return self.mode == "040000"
+
+    @property
     def is_submodule(self) -> bool:
         return self.mode == "160000"
 

@@ -5,14 +5,14 @@ import os
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gitgate.errors import UnknownStateError
 from gitgate.git.merge import replace_files
-from gitgate.git.objects import write_blob
-from gitgate.git.repo import GitError, Repo, reason
+from gitgate.git.objects import entries, list_tree, write_blob
+from gitgate.git.repo import Repo, reason
 from gitgate.trees import Entry
 
 OWN = "refs/gitgate/ledger"  # what was recorded in this clone
@@ -29,25 +29,21 @@ _LARGEST = 32_000_000  # bytes in a file that is still read
 
 
 def tips(repo: Repo) -> dict[str, str]:
-    rows = repo.git("for-each-ref", "--format=%(refname) %(objectname)", OWN, SHARED, TREES)
-    return dict(row.split() for row in rows.splitlines())
+    return {ref: tip for ref in (OWN, SHARED) if (tip := repo.resolve(ref))}
 
 
-def top_names(repo: Repo, commit: str) -> set[str]:
-    return set(repo.git("ls-tree", "-z", "--name-only", "--full-tree", commit).split("\0")[:-1])
+def list_files(repo: Repo, commit: str, *folders: str) -> dict[str, Entry]:
+    """The plain files under these folders, or all."""
+    if folders and all("/" in folder for folder in folders):  # the innermost ones, which are small
+        listed = {f: entries(repo, commit, f) for f in folders}
+        files = {f"{f}/{name}": entry for f in folders for name, entry in listed[f].items()}
+    else:
+        files = list_tree(repo, commit, *folders)
+    return {path: entry for path, entry in files.items() if entry.mode == "100644"}
 
 
-def list_files(repo: Repo, commit: str, *places: str) -> dict[str, Entry]:
-    """The plain files at or under these places, in order of name."""
-    listed = repo.git("ls-tree", "-r", "-l", "-z", "--full-tree", commit, "--", *places)
-    rows = (row.split("\t", 1) for row in listed.split("\0")[:-1])
-    return {
-        path: Entry(fields[0], fields[2])
-        for details, path in rows
-        if (fields := details.split())[0] == "100644"
-        and fields[3].isdigit()
-        and int(fields[3]) <= _LARGEST
-    }
+def read_all(repo: Repo, oids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    return ((oid, found.content) for oid in oids if (found := repo.read(oid, _LARGEST)))
 
 
 def blobs(repo: Repo, files: Mapping[str, bytes]) -> dict[str, Entry]:
@@ -80,7 +76,7 @@ def update(repo: Repo, ref: str, successor: Callable[[str], str]) -> str:
         old = repo.ask("rev-parse", "-q", "--verify", ref) or ""
         try:
             new = successor(old)
-        except GitError:  # `git gc --prune=now` takes objects that no ref holds yet.
+        except UnknownStateError:  # `git gc --prune=now` takes objects that no ref holds yet.
             if (faults := faults + 1) == _FAULTS:
                 raise
             continue
@@ -125,18 +121,21 @@ def edited(repo: Repo, tree: str, changes: Changes) -> str:
 
 def _rewritten(repo: Repo, tree: str, changes: Changes) -> str:
     """Only the folders on the changes' paths are rewritten. "" if nothing is left."""
-    listed = repo.git("ls-tree", "-z", "--full-tree", tree) if tree else ""
-    rows = {row.split("\t", 1)[1]: row.split("\t", 1)[0] for row in listed.split("\0")[:-1]}
+    rows: dict[str, Entry | None] = {**entries(repo, tree)} if tree else {}
     deeper: dict[str, dict[str, Entry | None]] = defaultdict(dict)
     for path, entry in changes.items():
         name, _, rest = path.partition("/")
         if rest:
             deeper[name][rest] = entry
         else:
-            kind = "blob" if entry and entry.is_file else "tree"
-            rows[name] = f"{entry.mode} {kind} {entry.oid}" if entry else ""
+            rows[name] = entry
     for name, inner in deeper.items():
-        below = _rewritten(repo, rows.get(name, "").partition(" tree ")[2], inner)
-        rows[name] = below and f"040000 tree {below}"
-    text = "".join(f"{row}\t{name}\0" for name, row in rows.items() if row)
+        old = rows.get(name)
+        below = _rewritten(repo, old.oid if old and old.is_folder else "", inner)
+        rows[name] = Entry("040000", below) if below else None
+    text = "".join(
+        f"{entry.mode} {'tree' if entry.is_folder else 'blob'} {entry.oid}\t{name}\0"
+        for name, entry in rows.items()
+        if entry and not entry.is_submodule
+    )
     return text and repo.git("mktree", "-z", stdin=os.fsencode(text))

@@ -2,18 +2,22 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from gitgate.errors import UnknownStateError
+from gitgate.git.reader import Found
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 
 
-def list_tree(repo: Repo, tree: str) -> dict[str, Entry]:
-    """Every file, symbolic link and submodule of a tree, by path."""
+def list_tree(repo: Repo, tree: str, *folders: str) -> dict[str, Entry]:
+    """Every file, symbolic link and submodule of a tree, or of these folders in it, by path."""
     files = {}
-    for row in repo.git("ls-tree", "-r", "-z", "--full-tree", tree).split("\0")[:-1]:
+    for row in repo.git("ls-tree", "-r", "-z", "--full-tree", tree, "--", *folders).split("\0")[
+        :-1
+    ]:
         details, path = row.split("\t", 1)
         mode, _, oid = details.split()
         files[path] = Entry(mode, oid)
@@ -25,10 +29,31 @@ def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
     return repo.git("diff-tree", *flags, old, new).split("\0")[:-1]
 
 
+def entries(repo: Repo, tree: str, folder: str = "") -> dict[str, Entry]:
+    """What one folder holds, by name; nothing, if there is no such folder."""
+    name = f"{tree}^{{tree}}"
+    for part in filter(None, folder.split("/")):
+        entry = entries(repo, name).get(part)
+        if not entry or not entry.is_folder:
+            return {}
+        name = entry.oid
+    found = _object(repo, name)
+    rows = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(found.oid) // 2), found.content)
+    return {os.fsdecode(own): Entry(mode.decode().zfill(6), oid.hex()) for mode, own, oid in rows}
+
+
 def read_file(repo: Repo, tree: str, path: str) -> bytes | None:
-    """One file of a tree, or None where the tree has no such path."""
-    entry = repo.git("ls-tree", "--full-tree", tree, "--", path).split()
-    return repo.output("cat-file", "blob", entry[2]) if entry else None
+    """One file of a tree, or None where the tree has no such file."""
+    folder, _, name = path.rpartition("/")
+    entry = entries(repo, tree, folder).get(name)
+    is_blob = entry and not entry.is_folder and not entry.is_submodule
+    return _object(repo, entry.oid).content if entry and is_blob else None
+
+
+def _object(repo: Repo, name: str) -> Found:
+    if not (found := repo.read(name)):
+        raise UnknownStateError(f"object {name} is missing", "run git fetch, then git fsck")
+    return found
 
 
 def read_blobs(repo: Repo, oids: Iterable[str]) -> Iterator[tuple[str, bytes]]:

@@ -4,10 +4,11 @@ import os
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from gitgate.errors import UnknownStateError, UsageError
+from gitgate.git.reader import Found, Reader
 
 # gitgate's own commits must not need, or use, the user's identity.
 _IDENTITY = {
@@ -106,8 +107,29 @@ class Repo:
         done = self.attempt(*args)
         return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self.command("cat-file", "--batch-command"), self.folder)
+
+    def resolve(self, name: str) -> str | None:
+        """The id of the object that a name stands for, if there is one."""
+        try:
+            found = self._reader.ask("info", name)
+        except BrokenPipeError:
+            return self.ask("rev-parse", "-q", "--verify", "--end-of-options", name)
+        return found.oid if found else None
+
+    def read(self, name: str, limit: int | None = None) -> Found | None:
+        """None if there is no such object, or if it has more bytes than `limit`."""
+        try:
+            if limit and (found := self._reader.ask("info", name)) and found.size > limit:
+                return None
+            return self._reader.ask("contents", name)
+        except BrokenPipeError:
+            raise UnknownStateError(f"git cannot read {name}", "check with git fsck") from None
+
     def find_commit(self, revision: str) -> str | None:
-        return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return self.resolve(f"{revision}^{{commit}}")
 
     def commit(self, revision: str) -> str:
         if found := self.find_commit(revision):
@@ -122,7 +144,8 @@ class Repo:
         return self.ask("rev-parse", *flags, revision) or ""
 
     def tree(self, commit: str) -> str:
-        return self.git("rev-parse", f"{commit}^{{tree}}")
+        name = f"{commit}^{{tree}}"
+        return self.resolve(name) or self.git("rev-parse", "--verify", name)
 
     def config(self, key: str) -> str | None:
         return self.ask("config", "--get", key)

@@ -65,7 +65,7 @@ def prune(repo: Repo, policy: Policy, target: str) -> int:
     ids = {claim.id for claim in old}
     used = {c.depends.get("tree") for c in store.known.values() if c.id not in ids}
     trees = sorted(filter(None, {claim.depends.get("tree") for claim in old} - used))
-    if TREES in ledger.tips(repo):
+    if repo.resolve(TREES):
         ledger.drop_trees(repo, trees)
     journal.prune(repo, horizon)
     return len(old)

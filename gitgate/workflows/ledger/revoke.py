@@ -7,7 +7,7 @@ from gitgate.claims.statements import Mark, Note
 from gitgate.errors import UsageError
 from gitgate.git import ledger
 from gitgate.workflows.ledger.standing import REVOCATION
-from gitgate.workflows.ledger.store import Ledger, attachment_path, storable
+from gitgate.workflows.ledger.store import ATTACHMENTS, Ledger, attachment_path, storable
 
 REVOCABLE = ("run", "approval", "assumption", "note")
 
@@ -45,8 +45,9 @@ def revoke(store: Ledger, prefix: str, reason: str, erase: bool, policy: str) ->
     tombstone = store.add(store.draft(REVOCATION, mark, {"policy": policy}), claim.id)
     if mark.erases:
         gone = {attachment_path(mark.erases): None}
-        for ref in store.files(*gone):
-            ledger.change(store.repo, ref, lambda: gone)
+        for ref, files in store.files(ATTACHMENTS).items():
+            if gone.keys() <= files.keys():
+                ledger.change(store.repo, ref, gone.copy)
     others = store.of_kind(*REVOCABLE, "landing")
     reached = descendants(others, claim.id)
     successors = [c for c in others if c.supersedes == claim.id and c not in reached]

@@ -13,7 +13,7 @@ from gitgate.claims.record import SCHEMA, Claim, decode, encode, require_known
 from gitgate.errors import UsageError
 from gitgate.git import ledger, signatures
 from gitgate.git.ledger import OWN, SHARED
-from gitgate.git.objects import read_batch
+from gitgate.git.objects import entries
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 
@@ -46,7 +46,7 @@ def claim_in(path: str, content: bytes) -> Claim | None:
 
 def kinds_in(repo: Repo, commit: str) -> set[str]:
     """Refuses a ledger of a later format."""
-    names = ledger.top_names(repo, commit)
+    names = set(entries(repo, commit))
     for match in filter(None, (re.fullmatch(r"format-([0-9]{1,9})", name) for name in names)):
         require_known(int(match[1]))
     return names
@@ -69,12 +69,12 @@ class Ledger:
     def holds(self, kind: str) -> bool:
         return any(kind in kinds for _, kinds in self._shelves.values())
 
-    def files(self, *places: str) -> dict[str, dict[str, Entry]]:
-        """By ref. With no place, all of them."""
+    def files(self, *folders: str) -> dict[str, dict[str, Entry]]:
+        """By ref. With no folder, all of them."""
         found = {}
         for ref, (tip, kinds) in self._shelves.items():
-            present = [place for place in places if place.partition("/")[0] in kinds]
-            if present or not places:
+            present = [folder for folder in folders if folder.partition("/")[0] in kinds]
+            if present or not folders:
                 found[ref] = ledger.list_files(self.repo, tip, *present)
         return found
 
@@ -91,8 +91,8 @@ class Ledger:
     def find(self, prefix: str) -> Claim:
         prefix = prefix.strip().lower()
         files = {
-            ref: {p: e for p, e in entries.items() if p.rpartition("-")[2].startswith(prefix)}
-            for ref, entries in (self.files().items() if len(prefix) >= _SHORTEST_ID else ())
+            ref: {p: e for p, e in shelf.items() if p.rpartition("-")[2].startswith(prefix)}
+            for ref, shelf in (self.files().items() if len(prefix) >= _SHORTEST_ID else ())
         }
         if len(found := self._read(files)) != 1:
             which = f"{len(found)} claims begin with" if found else "there is no claim"
@@ -105,10 +105,10 @@ class Ledger:
 
     def _read(self, files: dict[str, dict[str, Entry]], newest: int | None = None) -> list[Claim]:
         found: dict[str, Claim] = {}
-        for ref, entries in files.items():
-            paths = sorted(filter(FILED, entries), key=lambda p: p.rpartition("/")[2], reverse=True)
-            wanted = {entries[path].oid: path for path in paths[:newest]}
-            for oid, content in read_batch(self.repo, list(wanted)):
+        for ref, shelf in files.items():
+            paths = sorted(filter(FILED, shelf), key=lambda p: p.rpartition("/")[2], reverse=True)
+            wanted = {shelf[path].oid: path for path in paths[:newest]}
+            for oid, content in ledger.read_all(self.repo, wanted):
                 if claim := claim_in(wanted[oid], content):
                     found.setdefault(claim.id, claim)
                     self._own.update([claim.id] if ref == OWN else ())
@@ -120,9 +120,9 @@ class Ledger:
         paths = set(map(attachment_path, names))
         if not paths:
             return {}
-        shelves = self.files(*paths if len(paths) < 100 else [ATTACHMENTS]).values()
+        shelves = self.files(*{path.rpartition("/")[0] for path in paths}).values()
         oids = {entry.oid for files in shelves for path, entry in files.items() if path in paths}
-        return {attachment_id(data): data for _, data in read_batch(self.repo, sorted(oids))}
+        return {attachment_id(data): data for _, data in ledger.read_all(self.repo, oids)}
 
     def draft(self, kind: str, statement: object, scope: dict[str, str], **fields: Any) -> Claim:
         """A claim made here and now."""

@@ -16,7 +16,6 @@ from gitgate.errors import UnknownStateError, UsageError
 from gitgate.git import diffs, ledger
 from gitgate.git import remote as remotes
 from gitgate.git.ledger import OWN, SHARED
-from gitgate.git.objects import read_batch
 from gitgate.git.push import push
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
@@ -64,14 +63,14 @@ def pull(repo: Repo, remote: str, counts: Exchange) -> str:
     new = {path: e.oid for path, (old, e) in differing.items() if e and e.is_file and not old}
     records = {oid: path for path, oid in new.items() if FILED(path)}
     # A record of a later format ends it here, with nothing changed.
-    read = [claim_in(records[oid], data) for oid, data in read_batch(repo, list(records))]
+    read = [claim_in(records[oid], data) for oid, data in ledger.read_all(repo, records)]
     claims = list(filter(None, read))
     store, now = Ledger(repo), time.time()
     if early := [c for c in claims if c.observed_at > now + SKEW and c.kind != MISDATING]:
         _mark_misdated(store, early)
     ledger.update(repo, SHARED, partial(_union, repo, theirs))
     counts.received += len(claims)
-    counts.malformed += len(read) - len(claims)
+    counts.malformed += len(records) - len(claims)
     counts.misdated += len(early)
     if any(path.startswith((REVOCATION, ATTACHMENTS)) for path in new):
         _erase(store)
@@ -93,7 +92,7 @@ def _union(repo: Repo, theirs: str, ours: str) -> str:
 
 
 def _is_intact(repo: Repo, path: str, entry: Entry) -> bool:
-    data = repo.output("cat-file", "blob", entry.oid) if entry.mode == "100644" else b""
+    data = dict(ledger.read_all(repo, [entry.oid] if entry.is_file else [])).get(entry.oid, b"")
     return bool(claim_in(path, data) or path == attachment_path(attachment_id(data)))
 
 
@@ -156,9 +155,9 @@ def _offer(store: Ledger, theirs: str, kinds: Collection[str]) -> tuple[str, int
     unsent = {
         p: m for p in own if own[p] != there.get(p) and (m := FILED(p)) and m["kind"] in kinds
     }
-    contents = dict(read_batch(repo, sorted({own[path].oid for path in unsent})))
+    contents = dict(ledger.read_all(repo, {own[path].oid for path in unsent}))
     for path in unsent:
-        if (claim := decode(contents[own[path].oid])) and not _is_private(claim):
+        if (claim := decode(contents.get(own[path].oid, b""))) and not _is_private(claim):
             wanted |= {p: own[p] for p in (path, attachment_of(claim)) if p and p in own}
     added = {path: entry for path, entry in wanted.items() if entry != there.get(path)}
     removed = dict.fromkeys(there.keys() - wanted.keys())  # pruned or erased here

@@ -1,0 +1,63 @@
+"""One `git cat-file` that answers all questions about objects, as a process each is too slow."""
+
+import os
+import subprocess
+import threading
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Found(NamedTuple):
+    oid: str
+    kind: str
+    size: int
+    content: bytes
+
+
+class Reader:
+    def __init__(self, command: list[str], folder: Path) -> None:
+        self._command, self._folder = command, folder
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def ask(self, verb: str, name: str) -> Found | None:
+        """`verb` is info or contents. Raises BrokenPipeError where git gives up on the question."""
+        if "\n" in name or "\0" in name or name.endswith("\r"):
+            raise BrokenPipeError
+        with self._lock:
+            process, self._process = self._process or self._start(), None
+            assert process.stdin and process.stdout
+            process.stdin.write(os.fsencode(f"{verb} {name}\n"))
+            process.stdin.flush()
+            fields, found = process.stdout.readline().split(), None
+            if not fields:
+                raise BrokenPipeError
+            if fields[-1].isdigit():
+                size = int(fields[2])
+                content = process.stdout.read(size + 1) if verb == "contents" else b""
+                if verb == "contents" and len(content) <= size:
+                    raise BrokenPipeError
+                found = Found(fields[0].decode(), fields[1].decode(), size, content[:-1])
+            self._process = process  # Only now: one that was left in mid-answer is of no more use.
+            return found
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        process = subprocess.Popen(
+            self._command,
+            cwd=self._folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # A Ctrl-C that is meant for a wrapped command spares it.
+        )
+        weakref.finalize(self, _end, process, os.getpid())
+        return process
+
+
+def _end(process: "subprocess.Popen[bytes]", owner: int) -> None:
+    if os.getpid() == owner:
+        process.kill()
+        with suppress(OSError), process:
+            pass
