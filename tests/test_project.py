@@ -10,12 +10,13 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     {"cli"},
     {"integrations"},
+    {"views"},
     {"workflows"},
     {"drift", "claims"},
     {"graph"},
     {"languages"},
     {"git"},
-    {"errors", "trees"},
+    {"errors", "progress", "trees"},
 ]
 
 

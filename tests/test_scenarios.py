@@ -2,9 +2,9 @@ import pytest
 import scenario as scenarios
 from conftest import Clone, kinds
 
-from gitgate.cli.documents import report_document
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
+from gitgate.views.documents import report_document
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import check
 

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from gitgate.cli.output import answer, here, json_option
-from gitgate.cli.text import moment
 from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
+from gitgate.views.text import moment
 from gitgate.workflows.ledger import attestations, events
 from gitgate.workflows.ledger.events import Event
 from gitgate.workflows.ledger.standing import Standing

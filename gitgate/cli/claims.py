@@ -7,12 +7,12 @@ import click
 
 from gitgate.claims.durations import ACTIONS, seconds
 from gitgate.claims.statements import Assumption, Freshness, OnChange
-from gitgate.cli.documents import approval_document, assumption_document
 from gitgate.cli.output import answer, base_option, head_option, here, json_option, target_option
-from gitgate.cli.text import count
 from gitgate.errors import UsageError
 from gitgate.git.remote import default_remote
 from gitgate.graph.snapshot import Snapshots
+from gitgate.views.documents import approval_document, assumption_document
+from gitgate.views.text import count
 from gitgate.workflows import approvals, assumptions, state
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.context import Context

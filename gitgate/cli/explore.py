@@ -4,9 +4,9 @@ import os
 
 import click
 
-from gitgate.cli.documents import SCHEMA
 from gitgate.cli.output import here, json_option, print_json, say
-from gitgate.cli.text import plain
+from gitgate.views.documents import SCHEMA
+from gitgate.views.text import plain
 from gitgate.workflows.affected import affected_tests
 
 

@@ -2,6 +2,8 @@
 
 import shlex
 from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +14,9 @@ from gitgate.workflows import check as checking
 from gitgate.workflows.acknowledge import acknowledge
 from gitgate.workflows.audit import judged
 from gitgate.workflows.candidate import Request, establish
+
+if TYPE_CHECKING:
+    from gitgate.workflows.verify import Outcome
 
 FAILED = 1
 
@@ -30,6 +35,13 @@ FAILED = 1
 )
 @click.option("--verify", "then_verify", is_flag=True, help="Also run what is owed.")
 @click.option("--verbose", "-v", is_flag=True, help="Show every finding in full.")
+@click.option(
+    "--html",
+    "page",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also write the result as one offline page.",
+)
 @json_option
 def check(
     base: str | None,
@@ -38,14 +50,19 @@ def check(
     action: str,
     then_verify: bool,
     verbose: bool,
+    page: Path | None,
     as_json: bool,
 ) -> int:
     """Judge this patch against the target as it is now."""
     report = judged(trees := Snapshots(here()), Request(base, head, target, action))
+    outcomes = None
     if then_verify and report.situation.policy.verifiers and not report.open_findings:
-        return _settle(report, trees, as_json, verbose=verbose)
-    show(report, as_json, verbose=verbose)
-    return report.exit_code
+        report, outcomes = _settle(report, trees, as_json)
+    if page:
+        from gitgate.views.page import render_page
+
+        page.write_text(render_page(report, trees), encoding="utf-8")
+    return _conclude(report, outcomes, as_json, verbose)
 
 
 class _WithCommand(click.Command):
@@ -84,7 +101,8 @@ def verify(
     if report.situation.merge.conflicts:
         show(report, as_json)
         return report.exit_code
-    return _settle(report, trees, as_json, name, (command and shlex.join(command)) or None, again)
+    typed = (command and shlex.join(command)) or None
+    return _conclude(*_settle(report, trees, as_json, name, typed, again), as_json)
 
 
 def _settle(
@@ -94,14 +112,22 @@ def _settle(
     name: str | None = None,
     command: str | None = None,
     again: bool = False,
-    verbose: bool = False,
-) -> int:
+) -> "tuple[checking.Report, list[Outcome]]":
     from gitgate.workflows.verify import Console, choose, settle
 
     chosen, console = choose(report, name, command, again), Console(say, as_json)
     report, outcomes = settle(report, chosen, trees, console, whole=again or bool(command))
     if not outcomes:
         say("no run is owed")
+    return report, outcomes
+
+
+def _conclude(
+    report: checking.Report, outcomes: "list[Outcome] | None", as_json: bool, verbose: bool = False
+) -> int:
+    if outcomes is None:
+        show(report, as_json, verbose=verbose)
+        return report.exit_code
     passed = all(outcome.passed for outcome in outcomes)
     runs = [asdict(outcome) for outcome in outcomes]
     made = next((outcome.id for outcome in reversed(outcomes) if outcome.id), None)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gitgate.cli.documents import Document, error_document, report_document
 from gitgate.cli.gate import FAILED
 from gitgate.cli.output import base_option, here, json_option, print_json, say, target_option
-from gitgate.cli.text import count, plain, render
+from gitgate.views.documents import Document, error_document, report_document
+from gitgate.views.text import count, plain, render
 from gitgate.workflows.candidate import Request
 
 if TYPE_CHECKING:

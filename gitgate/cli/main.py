@@ -8,46 +8,23 @@ from typing import NoReturn
 
 import click
 
-from gitgate.cli import audit, claims, cone, explore, gate, land, notes, replay, setup, status
-from gitgate.cli.documents import error_document
+from gitgate import progress
 from gitgate.cli.output import print_json, say
+from gitgate.cli.verbs import Verbs
 from gitgate.errors import GateError, UnknownStateError
+from gitgate.views.documents import error_document
 
 _INTERRUPTED = 130
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="gitgate")
 def gitgate() -> None:
     """Does what happened on the target matter to this patch?
 
     Exit codes: 0 allowed, 1 a verifier failed, 2 usage or configuration, 3 unknown,
-    10 verification owed, 11 replan.
+    10 a run or an approval owed, 11 replan.
     """
-
-
-for _verb in (
-    gate.check,
-    gate.verify,
-    gate.ack,
-    land.land,
-    status.status,
-    explore.affected,
-    cone.cone,
-    replay.replay,
-    claims.approve,
-    claims.assume,
-    claims.revoke,
-    claims.sync,
-    notes.note,
-    notes.recall,
-    audit.log,
-    audit.stats,
-    setup.init,
-    setup.run,
-    setup.hook,
-):
-    gitgate.add_command(_verb)
 
 
 def _leave(number: int, _: FrameType | None) -> NoReturn:
@@ -60,6 +37,7 @@ def main() -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _leave)
+    progress.is_wanted.set(True)
     state: dict[str, bool] = {}
     try:
         sys.exit(gitgate.main(prog_name="gitgate", standalone_mode=False, obj=state))

@@ -6,9 +6,9 @@ import click
 
 from gitgate.claims.durations import seconds
 from gitgate.claims.statements import AUDIENCES, TRUST, Author
-from gitgate.cli.documents import notes_document
 from gitgate.cli.output import answer, here, json_option
-from gitgate.cli.text import note_lines
+from gitgate.views.documents import notes_document
+from gitgate.views.text import note_lines
 from gitgate.workflows.notes import Draft, Notebook
 
 

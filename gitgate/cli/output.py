@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from gitgate.cli.documents import SCHEMA, Document, report_document
-from gitgate.cli.text import plain, render
 from gitgate.git.repo import Repo
+from gitgate.views.documents import SCHEMA, Document, report_document
+from gitgate.views.text import plain, render
 from gitgate.workflows.check import Report
 
 

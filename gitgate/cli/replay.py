@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shlex
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -12,10 +11,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gitgate.cli.documents import SCHEMA, Document
 from gitgate.cli.output import here, json_option, print_json
-from gitgate.cli.text import count, plain
 from gitgate.errors import UsageError
+from gitgate.progress import counted
+from gitgate.views.documents import SCHEMA, Document
+from gitgate.views.text import count, plain
 
 if TYPE_CHECKING:
     from gitgate.workflows.replay import Case, Score
@@ -71,11 +71,7 @@ def replay(
     seconds, repo = _duration(ttl), here()
     past = Replay(repo, target, run, shlex.join(command) or None)
     overlaps, skipped = find_overlaps(repo, past.target.sha, last, span)
-    if sys.stderr.isatty() and overlaps:
-        with click.progressbar(overlaps, label="replaying", show_pos=True, file=sys.stderr) as bar:
-            cases = [past.judge(overlap) for overlap in bar]
-    else:
-        cases = [past.judge(overlap) for overlap in overlaps]
+    cases = [past.judge(overlap) for overlap in counted(overlaps, "replaying")]
     scores = [score(policy, cases, seconds) for policy in POLICIES]
     if as_json:
         print_json(

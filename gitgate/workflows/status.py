@@ -1,10 +1,8 @@
 """`status`: where this candidate, or every worktree's, stands. Nothing is recorded."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Protocol, TypeVar
 
 from gitgate.claims.policy import Policy, parse_policy
 from gitgate.errors import GateError, UnknownStateError, UsageError
@@ -15,16 +13,11 @@ from gitgate.git.repo import Repo
 from gitgate.git.workspace import Worktree
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import POLICY_FILE
+from gitgate.progress import counted
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import Report, check
 from gitgate.workflows.collisions import Collision, Collisions, Patch
 from gitgate.workflows.target import Target, find_target, load_policy
-
-T = TypeVar("T")
-
-
-class Progress(Protocol):
-    def __call__(self, steps: Sequence[T], label: str) -> Iterable[T]: ...
 
 
 @dataclass(frozen=True)
@@ -85,10 +78,10 @@ def standing(repo: Repo, target: Target, trees: Snapshots) -> Standing:
     )
 
 
-def overview(repo: Repo, target: Target, progress: Progress) -> Overview:
+def overview(repo: Repo, target: Target) -> Overview:
     trees, worktrees = Snapshots(repo), workspace.worktrees(repo)
     named = list(zip(_names(worktrees), worktrees, strict=True))
-    rows = [_row(name, tree, target, trees) for name, tree in progress(named, "judging worktrees")]
+    rows = [_row(name, tree, target, trees) for name, tree in counted(named, "judging worktrees")]
     patches = [
         Patch(row.name, row.standing.report.situation)
         for row in rows
@@ -97,7 +90,7 @@ def overview(repo: Repo, target: Target, progress: Progress) -> Overview:
     found, uncompared = [], []
     if patches[1:]:
         collisions = Collisions(trees, target.sha, _policy(repo, target))
-        for one, other in progress(list(combinations(patches, 2)), "comparing pairs"):
+        for one, other in counted(list(combinations(patches, 2)), "comparing pairs"):
             try:
                 found.append(collisions.between(one, other))
             except GateError as error:

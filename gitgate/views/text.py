@@ -6,8 +6,8 @@ import time
 from typing import TYPE_CHECKING
 
 from gitgate.claims.runs import Evidence
-from gitgate.cli.documents import NOTES_ARE_DATA
 from gitgate.drift.findings import NEEDS_A_FIX, Definition, Finding
+from gitgate.views.documents import NOTES_ARE_DATA
 from gitgate.workflows import state
 from gitgate.workflows.approvals import Approved, Wanted
 from gitgate.workflows.check import Report

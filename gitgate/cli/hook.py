@@ -1,0 +1,57 @@
+"""What the installed git hooks call."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from gitgate.cli.output import here, say
+from gitgate.errors import GateError, UsageError
+from gitgate.integrations import githooks
+from gitgate.integrations.githooks import CLONE_HOOKS, SERVER_HOOKS, Ruling
+from gitgate.views.text import headline, plain, render
+
+
+@click.command(hidden=True, context_settings={"ignore_unknown_options": True})
+@click.argument("name", type=click.Choice([*CLONE_HOOKS, *SERVER_HOOKS]))
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def hook(name: str, arguments: tuple[str, ...]) -> int:
+    """What the installed git hooks call."""
+    repo = here()
+    if name == "pre-push":
+        if len(arguments) != 2:
+            raise UsageError("pre-push takes a remote's name and its URL", "run gitgate init")
+        os.environ["GIT_ASKPASS"] = ""  # Not even a dialog: nobody expects one from a hook.
+        updates = os.fsdecode(sys.stdin.buffer.read())
+        return announce(githooks.pre_push(repo, arguments[0], arguments[1], updates))
+    if name == "pre-receive":
+        from gitgate.integrations.server import pre_receive
+
+        return announce(pre_receive(repo, os.fsdecode(sys.stdin.buffer.read())))
+    is_wrapped = githooks.WRAPPED_VARIABLE in os.environ
+    if name == "post-merge":
+        githooks.after_merge(repo)
+    elif name == "post-commit":
+        return 0 if is_wrapped else announce(githooks.after_commit(repo))
+    elif arguments:
+        may_refuse = name == "prepare-commit-msg" and not is_wrapped
+        return announce(githooks.prepare_commit(repo, Path(arguments[0]), may_refuse))
+    return 0
+
+
+def announce(rulings: Iterable[Ruling]) -> int:
+    worst = 0
+    for ruling in rulings:
+        result, worst = ruling.result, max(worst, ruling.exit_code)
+        is_clear = not isinstance(result, GateError) and not (result.next and ruling.runs_count)
+        stance = "refused" if ruling.exit_code else "ok" if is_clear else "warning"
+        prefix = plain(f"gitgate {ruling.about}, {stance}: ")
+        if isinstance(result, GateError):
+            say(prefix + result.message)
+            say(f"hint: {result.hint}")
+        else:
+            is_brief = not ruling.runs_count and not ruling.exit_code
+            click.echo(prefix + (headline if is_brief else render)(result), err=True)
+    return worst

@@ -1,0 +1,1 @@
+"""Results as text, JSON and pages, for the command line and the integrations alike."""
