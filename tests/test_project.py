@@ -10,6 +10,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     {"cli"},
     {"integrations"},
+    {"api"},
     {"views"},
     {"workflows"},
     {"drift", "claims"},

@@ -7,7 +7,7 @@ import click
 from gitgate.claims.durations import seconds
 from gitgate.claims.statements import AUDIENCES, TRUST, Author
 from gitgate.cli.output import answer, here, json_option
-from gitgate.views.documents import notes_document
+from gitgate.views.documents import noted_document, notes_document
 from gitgate.views.text import note_lines
 from gitgate.workflows.notes import Draft, Notebook
 
@@ -35,7 +35,7 @@ def note(as_json: bool, **given: Any) -> int:
     lines = [f"note {claim.id[:12]}: {claim.trust} trust, for this {scope}"]
     if draft.trust not in (None, claim.trust) or draft.audience not in (None, scope):
         lines.append("  a note has no higher trust and no wider scope than its sources")
-    return answer(as_json, {"id": claim.id, "trust": claim.trust, "scope": scope}, lines)
+    return answer(as_json, noted_document(claim), lines)
 
 
 @click.command()

@@ -1,15 +1,26 @@
 """What every verb shares: the repository, the flags that name a candidate, and printing."""
 
 import json
+import os
+import re
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import click
 
+from gitgate.errors import GateError
 from gitgate.git.repo import Repo
 from gitgate.views.documents import SCHEMA, Document, report_document
 from gitgate.views.text import plain, render
 from gitgate.workflows.check import Report
+
+_COLOURS = {
+    **dict.fromkeys(("fresh", "irrelevant", "ok", "landed", "already landed"), "green"),
+    **dict.fromkeys(("reverify", "warning", "not landed"), "yellow"),
+    **dict.fromkeys(("replan", "refused", "error", "unknown"), "red"),
+    **dict.fromkeys(("next", "hint"), "cyan"),
+}
 
 
 def here() -> Repo:
@@ -24,18 +35,45 @@ def _note_json(context: click.Context, _: click.Parameter, wanted: bool) -> bool
 json_option = click.option(
     "--json", "as_json", is_flag=True, is_eager=True, callback=_note_json, help="Print JSON."
 )
-base_option = click.option(
-    "--base", metavar="REV", help="The commit that the work was planned against."
+
+
+def _revisions(_: click.Context, __: click.Parameter, begun: str) -> list[str]:
+    try:
+        names = here().git(
+            "for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes"
+        )
+    except GateError:
+        return []
+    # A shell puts a completion on the command line unquoted.
+    return [n for n in names.split() if n.startswith(begun) and re.fullmatch(r"\w[\w./+@-]*", n)]
+
+
+_revision_option = partial(click.option, metavar="REV", shell_complete=_revisions)
+base_option = _revision_option("--base", help="The commit that the work was planned against.")
+head_option = _revision_option("--head", help="The patch. [default: the workspace]")
+target_option = _revision_option(
+    "--target", help="Where it lands. [default: the remote's default branch]"
 )
-head_option = click.option("--head", metavar="REV", help="The patch. [default: the workspace]")
-target_option = click.option(
-    "--target", metavar="REV", help="Where it lands. [default: the remote's default branch]"
-)
+
+
+def echo(lines: Iterable[str], *, err: bool = False) -> None:
+    """click drops the colour unless this goes to a terminal."""
+    is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    shown = (_coloured(plain(line)) if is_wanted else plain(line) for line in lines)
+    click.echo("\n".join(shown), err=err)
+
+
+def _coloured(line: str) -> str:
+    """Only a line's opening word, which is never other people's text."""
+    match = re.match(r"(gitgate [^:]*, )?([a-z ]+):", line)
+    if not match or match[2] not in _COLOURS:
+        return line
+    return click.style(match[0], fg=_COLOURS[match[2]], bold=True) + line[match.end() :]
 
 
 def say(line: str) -> None:
     """Progress and warnings, which stay out of the result."""
-    click.echo(plain(line), err=True)
+    echo([line], err=True)
 
 
 def print_json(document: Document) -> None:
@@ -46,7 +84,7 @@ def answer(as_json: bool, document: Document, lines: Iterable[str]) -> int:
     if as_json:
         print_json({"schema": SCHEMA, **document})
     else:
-        click.echo("\n".join(map(plain, lines)))
+        echo(lines)
     return 0
 
 
@@ -54,4 +92,4 @@ def show(report: Report, as_json: bool, *, verbose: bool = False, **extra: objec
     if as_json:
         print_json(report_document(report) | extra)
     else:
-        click.echo(render(report, verbose=verbose))
+        echo(render(report, verbose=verbose).split("\n"))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
+from gitgate.claims import durations
 from gitgate.cli.output import here, json_option, print_json
 from gitgate.errors import UsageError
 from gitgate.progress import counted
@@ -20,7 +21,6 @@ from gitgate.views.text import count, plain
 if TYPE_CHECKING:
     from gitgate.workflows.replay import Case, Score
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _FINDINGS = 3  # shown for each alarm
 
 
@@ -92,8 +92,9 @@ def replay(
 
 
 def _duration(text: str) -> float:
-    if match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhdw])", text):
-        return float(match[1]) * _SECONDS[match[2]]
+    with suppress(ValueError):
+        if text[-1:].isalpha():
+            return durations.seconds(text)
     raise UsageError(f"--ttl {text!r} is not a length of time", "write it as 90s, 30m, 24h or 7d")
 
 

@@ -32,6 +32,9 @@ _GROUPS = {
         "init": ("setup", "gitgate init --agent claude"),
         "run": ("setup", 'gitgate run -- git commit -m "Retry payments"'),
         "hook": ("hook", "gitgate hook claude < event.json"),
+        "mcp": ("serve", "claude mcp add gitgate -- gitgate mcp"),
+        "schema": ("describe", "gitgate schema status"),
+        "completion": ("describe", 'eval "$(gitgate completion bash)"'),
     },
 }
 _VERBS = {name: entry for verbs in _GROUPS.values() for name, entry in verbs.items()}

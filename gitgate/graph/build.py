@@ -33,6 +33,7 @@ from gitgate.languages.interface import (
 from gitgate.languages.packages import owner_of, reached_imports, read_pins
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, is_documentation, role_of
+from gitgate.progress import counted
 from gitgate.trees import folders_above
 
 _VALUES = (Kind.VARIABLE, Kind.CONSTANT, Kind.IMPORT)
@@ -79,7 +80,7 @@ class Graph:
         self._plain_steps = cache(self._find_plain_steps)
         deltas = list(deltas)
         main.prepare(main.sources)
-        for links in (*map(main.links, main.sources), *main.tree_links):
+        for links in (*map(main.links, counted(main.sources, "linking")), *main.tree_links):
             self._add(links)
             self.tests |= links.tests
             self.told_by_file |= links.told_by_file

@@ -15,6 +15,7 @@ from gitgate.git.objects import read_blobs
 from gitgate.git.repo import Repo
 from gitgate.languages.facts import FileFacts
 from gitgate.languages.registry import language_of, suffix_of
+from gitgate.progress import counted
 
 _decode = msgspec.msgpack.Decoder(FileFacts).decode
 _WORTH_WORKERS = 1_000_000  # bytes of source
@@ -63,9 +64,9 @@ class FactsCache:
             from concurrent.futures import ProcessPoolExecutor
 
             with ProcessPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-                encoded = list(pool.map(_extract, jobs, chunksize=4))
+                encoded = list(counted(pool.map(_extract, jobs, chunksize=4), "parsing", len(jobs)))
         else:
-            encoded = list(map(_extract, jobs))
+            encoded = list(map(_extract, counted(jobs, "parsing")))
         new = dict(zip(missing, encoded, strict=True))
         self._loaded |= {key: _decode(data) for key, data in new.items()}
         self._write(new)

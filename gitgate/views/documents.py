@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from gitgate.claims.record import Claim
 from gitgate.claims.runs import Evidence
 from gitgate.drift.findings import Finding
 from gitgate.errors import GateError, UnknownStateError
@@ -107,6 +108,10 @@ def assumption_document(assumed: Assumed) -> Document:
         "observed_at": assumed.claim.observed_at,
         **asdict(assumed.terms),
     }
+
+
+def noted_document(claim: Claim) -> Document:
+    return {"id": claim.id, "trust": claim.trust, "scope": claim.scope["audience"]}
 
 
 def notes_document(notes: "list[Recalled]") -> Document:

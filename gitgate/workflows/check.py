@@ -21,7 +21,7 @@ from gitgate.workflows.judge import attributed, judge
 from gitgate.workflows.ledger.standing import CLONE, SERVER
 from gitgate.workflows.ledger.sync import Exchange, pull
 
-OWED, REPLAN = 10, 11
+FAILED, OWED, REPLAN = 1, 10, 11
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from gitgate.workflows.target import Target, find_target, refreshed
 from gitgate.workflows.trailers import missing_trailers
 from gitgate.workflows.verify import Console, Outcome, choose, settle
 
+ATTEMPTS = 32  # One is lost only to another landing, so this many agents all get through.
 _STUCK = 3  # pushes that meet a lock, with the target unmoved, before it counts as a refusal
 _AGAIN = "gitgate land"
 _SAFE_AGAIN = f"{_AGAIN}, which never lands a patch twice"
