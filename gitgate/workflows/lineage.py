@@ -1,0 +1,34 @@
+"""The runs that a piece of evidence builds on, back to the original."""
+
+from dataclasses import dataclass
+
+from gitgate.claims.record import Claim
+from gitgate.workflows.check import Report
+from gitgate.workflows.ledger.standing import Standing
+
+_NEWEST = 2000  # runs that are read of one base
+
+
+@dataclass(frozen=True)
+class Lineage:
+    claims: list[Claim]  # the claim itself, then its sources
+    revoked: dict[str, str]  # why, by id
+    missing: list[str]  # sources that the ledger does not hold
+
+
+def lineages(report: Report) -> dict[str, Lineage]:
+    """For each of the report's claims, by id."""
+    situation, claims = report.situation, [claim for claim, _ in report.claims]
+    standing = Standing(situation.repo, situation.policy, situation.target.sha, situation.place)
+    if bases := {claim.scope.get("base", "") for claim in claims if claim.derived_from}:
+        subjects = (*bases, situation.candidate.base.sha, situation.merge.tree)
+        standing.ledger.about("run", *subjects, newest=_NEWEST)
+    lines = {claim.id: standing.lineage(claim) for claim in claims}
+    standing.load(claim for line in lines.values() for claim in line)
+    return {name: _lineage(standing, line) for name, line in lines.items()}
+
+
+def _lineage(standing: Standing, line: list[Claim]) -> Lineage:
+    revoked = {claim.id: standing.revocation(claim) for claim in line}
+    missing = [name for claim in line for name in claim.derived_from if name not in revoked]
+    return Lineage(line, revoked, missing)
