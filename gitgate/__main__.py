@@ -1,3 +1,19 @@
-from gitgate.cli.main import main
+"""The entry point. An agent's hook is answered before the command line's imports are paid for."""
 
-main()
+import sys
+
+
+def main() -> None:
+    if len(sys.argv) == 3 and sys.argv[1] == "hook":
+        from gitgate.cli import agent
+        from gitgate.integrations.agents.vendors import VENDORS
+
+        if sys.argv[2] in VENDORS:
+            sys.exit(agent.hook(sys.argv[2]))
+    from gitgate.cli.main import main as command_line
+
+    command_line()
+
+
+if __name__ == "__main__":
+    main()

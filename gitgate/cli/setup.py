@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import click
@@ -9,7 +10,9 @@ import click
 from gitgate.cli.hook import announce
 from gitgate.cli.output import here
 from gitgate.errors import GateError, UsageError
+from gitgate.git.repo import Repo
 from gitgate.integrations import githooks
+from gitgate.integrations.agents.vendors import VENDORS
 from gitgate.integrations.githooks import Ruling
 from gitgate.views.text import plain
 from gitgate.workflows.candidate import record_candidate
@@ -18,14 +21,34 @@ from gitgate.workflows.earlier import pin
 
 
 @click.command()
-@click.option("--remove", is_flag=True, help="Undo it.")
-def init(remove: bool) -> int:
-    """Write a first policy and install the git hooks."""
-    from gitgate.integrations import install
-
-    for line in (install.remove if remove else install.install)(here()):
+@click.option(
+    "--agent",
+    "agents",
+    type=click.Choice(list(VENDORS)),
+    multiple=True,
+    help="Add hooks to this agent's settings instead.",
+)
+@click.option("--remove", is_flag=True, help="Undo it. Without --agent, for every agent too.")
+def init(agents: tuple[str, ...], remove: bool) -> int:
+    """Write a first policy and install the git hooks, or an agent's."""
+    for line in _set_up(here(), agents, remove):
         click.echo(plain(line))
     return 0
+
+
+def _set_up(repo: Repo, agents: Sequence[str], remove: bool) -> Iterator[str]:
+    from gitgate.integrations import install
+    from gitgate.integrations.agents import settings
+
+    if not agents:
+        yield from (install.remove if remove else install.install)(repo)
+        agents = settings.installed(repo.root) if remove and repo.root else ()
+    elif repo.root is None:
+        raise UsageError("a bare repository has no agent's settings", "run this in a worktree")
+    elif not remove and not repo.config("gitgate.python"):
+        yield "this sets up the agent only; gitgate init adds a policy and git's own hooks"
+    for agent in agents:
+        yield from (settings.remove if remove else settings.install)(repo.folder, agent)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -33,7 +56,7 @@ def init(remove: bool) -> int:
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
 def run(strict: bool, command: tuple[str, ...]) -> int:
     """Wrap a commit command, or a whole agent: pin the base before, report drift after."""
-    from gitgate.integrations.wrap import commit_gate, is_commit, run_wrapped
+    from gitgate.integrations.wrap import commit_gate, is_commit, makes_commits, run_wrapped
 
     repo, words = here(), list(command)
     if repo.root is None:
@@ -52,7 +75,7 @@ def run(strict: bool, command: tuple[str, ...]) -> int:
             and not (report := check(before)).allowed
         ):
             return announce([Ruling("commit", report, report.exit_code)])
-    with commit_gate(repo, strict, is_commit(words)) as env:
+    with commit_gate(repo, strict, makes_commits(words)) as env:
         code = run_wrapped(
             words, {**env, githooks.WRAPPED_VARIABLE: "1"} if is_commit(words) else env
         )

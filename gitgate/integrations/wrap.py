@@ -30,6 +30,11 @@ def is_commit(command: list[str]) -> bool:
     return os.path.basename(command[0]) == "git" and "commit" in command
 
 
+def makes_commits(command: list[str]) -> bool:
+    """aider commits each edit, with `--no-verify`, which does not skip the hook that is used."""
+    return is_commit(command) or any(Path(w).stem in ("aider", "aider-chat") for w in command)
+
+
 def run_wrapped(command: list[str], env: Mapping[str, str]) -> int:
     """The command's exit code; negative if a signal ended it."""
     try:

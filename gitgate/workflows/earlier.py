@@ -3,7 +3,9 @@
 import itertools
 import os
 import re
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from gitgate.git import history
@@ -15,6 +17,8 @@ from gitgate.workflows.ledger.store import Ledger, storable
 from gitgate.workflows.target import Target
 
 PIN_VARIABLE = "GITGATE_PIN"
+_PIN_FILE = "gitgate-pin"
+_PIN_LASTS = 86_400  # seconds; no event says for sure that a session is over
 _BRANCH_MOVES, _HEAD_MOVES, _RECORDS, _NAMESAKES = 100, 20, 20, 20
 _KEEPS_MERGE_BASE = ("commit: ", "commit (amend)", "revert: ")
 
@@ -50,6 +54,25 @@ def pin(repo: Repo, base: str) -> dict[str, str]:
     return {PIN_VARIABLE: f"{base} {_head_moves(repo)} {repo.git_dir}"}
 
 
+def pin_session(repo: Repo, base: str, *, keep: bool) -> None:
+    """The same in a file of this worktree, since a hook cannot set its agent's variables."""
+    text = (keep and _session_pin(repo)) or pin(repo, base)[PIN_VARIABLE]
+    with suppress(OSError):
+        (repo.git_dir / _PIN_FILE).write_bytes(os.fsencode(text))
+
+
+def unpin_session(repo: Repo) -> None:
+    with suppress(OSError):
+        (repo.git_dir / _PIN_FILE).unlink()
+
+
+def _session_pin(repo: Repo) -> str:
+    with suppress(OSError):
+        if time.time() - (file := repo.git_dir / _PIN_FILE).stat().st_mtime < _PIN_LASTS:
+            return os.fsdecode(file.read_bytes())
+    return ""
+
+
 def _head_moves(repo: Repo) -> int:
     return int(repo.ask("rev-list", "--walk-reflogs", "--count", "HEAD") or 0)
 
@@ -70,10 +93,13 @@ class Past:
         renames = (re.match(r"Branch: renamed (\S+) to ", move.subject) for move in self._moves)
         for name in dict.fromkeys([self._subject, *(match[1] for match in renames if match)]):
             yield from self._recorded(name) if name else ()
-        yield from self._pinned()
+        yield from self._pinned(os.environ.get(PIN_VARIABLE, ""), "run")
         yield from self._logged()
         yield from self._namesakes(own)
         if self._is_here:
+            # Commits that were not made in the session are some other work, checked out in it.
+            pinned = self._pinned(_session_pin(self._repo), "record")
+            yield from (state for state in pinned if state.work or not own)
             yield from self._being_copied()
             yield from self._uncommitted(loose)
 
@@ -120,17 +146,17 @@ class Past:
             else:
                 yield Earlier(base, "record", Work(merge_base, head, tree))
 
-    def _pinned(self) -> Iterator[Earlier]:
+    def _pinned(self, text: str, source: str) -> Iterator[Earlier]:
         """A pin is the base of the first work that is done under it."""
         repo = self._repo
-        match = re.fullmatch(r"([0-9a-f]+) (\d+) (.*)", os.environ.get(PIN_VARIABLE, ""))
+        match = re.fullmatch(r"([0-9a-f]+) (\d+) (.*)", text)
         if not match or match[3] != os.fspath(repo.git_dir) or not repo.find_commit(match[1]):
             return
         since = history.reflog(repo, "HEAD", max(_head_moves(repo) - int(match[2]), 0))
         first = next((m.sha for m in reversed(since) if m.subject.startswith("commit")), None)
         merge_base = repo.merge_base(first, self._target.sha) if first else None
         work = Work(merge_base, first, first) if first and merge_base else None
-        yield Earlier(match[1], "run", work)
+        yield Earlier(match[1], source, work)
 
     def _logged(self) -> Iterator[Earlier]:
         """Where the branch stood before each step that may have moved its merge base."""
@@ -197,5 +223,5 @@ class Past:
             return False
         written = changed_at(set(changed_paths(self._repo, old.sha, new.sha)) - paths)
         moment = min(*written.values(), new.time + 1) if written else new.time
-        older = [path for path, time in edited.items() if time < moment]
+        older = [path for path, at in edited.items() if at < moment]
         return len(older) == len(edited) or any(role_of(path) == Role.SOURCE for path in older)

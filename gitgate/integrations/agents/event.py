@@ -1,0 +1,85 @@
+"""An agent's event, whichever vendor wrote it. Some run each other's hooks, so all are read."""
+
+import os
+
+from gitgate.integrations.agents.vendors import AFTER, BEFORE, START, STOP, VENDORS
+
+_MOMENTS = {name: moment for v in VENDORS.values() for moment, (name, _) in v.events.items()}
+# Copilot's events carry no name, and are known by the first of these keys that they have.
+_TELLTALES = {
+    "toolResult": AFTER,
+    "error": "",
+    "toolName": BEFORE,
+    "stopReason": STOP,
+    "source": START,
+}
+_SHELL_TOOLS = ("bash", "shell", "run_shell_command", "powershell", "exec_command", "local_shell")
+_EDITING = ("edit", "write", "replace", "patch", "create", "delete")
+
+
+class Event:
+    """`moment` is "" for an event that is none of gitgate's business."""
+
+    def __init__(self, raw: bytes) -> None:
+        fields = _object(raw.decode(errors="replace"))
+        name = _text(fields, "hook_event_name", "hookEventName")
+        unnamed = next((moment for key, moment in _TELLTALES.items() if key in fields), "")
+        self.moment = _MOMENTS.get(name, "") if name else unnamed
+        self.session = _text(fields, "session_id", "sessionId", "conversation_id")
+        self.is_resumed = fields.get("source") in ("resume", "compact")
+        self.may_continue = not (
+            fields.get("stop_hook_active")
+            or fields.get("loop_count")
+            or fields.get("status") in ("aborted", "error")
+        )
+        tool = _text(fields, "tool_name", "toolName").lower()
+        self.is_edit = any(word in tool for word in _EDITING) and "todo" not in tool
+        is_shell = tool in _SHELL_TOOLS or (self.moment == BEFORE and not tool)
+        given = fields.get("tool_input", fields.get("toolArgs", fields))
+        if isinstance(given, str) and (is_shell or given.startswith("{")):
+            given = _object(given)
+        arguments = given if isinstance(given, dict) else {}
+        self.command = _command(arguments) if is_shell else ""
+        if is_shell and self.moment == BEFORE and not {"command", "cmd"} & arguments.keys():
+            raise ValueError("it names no command")
+        roots = fields.get("workspace_roots")
+        root = str(roots[0]) if isinstance(roots, list) and roots else ""
+        inner = _text(arguments, "workdir", "dir_path", "directory", "working_directory", "cwd")
+        outer = _text(fields, "cwd") or root
+        self.folder = os.path.abspath(os.path.join(outer, inner if given is not fields else ""))
+
+
+def _command(arguments: dict[str, object]) -> str:
+    command = arguments.get("command", arguments.get("cmd", ""))
+    if isinstance(command, list):
+        return " ".join("'" + str(word).replace("'", "'\\''") + "'" for word in command)
+    if not isinstance(command, str):
+        raise ValueError("its command is not text")
+    return command
+
+
+def _text(fields: dict[str, object], *keys: str) -> str:
+    return next((value for key in keys if isinstance(value := fields.get(key), str) and value), "")
+
+
+class _Decoding:
+    strict, object_hook, object_pairs_hook = True, None, None
+    parse_float, parse_int, parse_constant = float, int, float
+
+
+def _object(text: str) -> dict[str, object]:
+    text = text.removeprefix("\ufeff").strip()
+    try:
+        # The scanner inside `json`, whose own import costs as much as starting Python.
+        from _json import make_scanner
+
+        value, end = make_scanner(_Decoding)(text, 0)  # type: ignore[arg-type]
+    except Exception:
+        value, end = None, -1
+    if end != len(text):
+        import json
+
+        value = json.loads(text)
+    if not isinstance(value, dict):
+        raise ValueError("it is not a JSON object")
+    return value
