@@ -1,4 +1,4 @@
-"""What the installed git hooks call."""
+"""What git's hooks call. An agent's event is answered before click is loaded."""
 
 import os
 import sys
@@ -11,25 +11,40 @@ from gitgate.cli.output import here, say
 from gitgate.errors import GateError, UsageError
 from gitgate.integrations import githooks
 from gitgate.integrations.githooks import CLONE_HOOKS, SERVER_HOOKS, Ruling
+from gitgate.integrations.probe import PROBE_VARIABLE, answer_probe
 from gitgate.views.text import headline, plain, render
 
 
-@click.command(hidden=True, context_settings={"ignore_unknown_options": True})
-@click.argument("name", type=click.Choice([*CLONE_HOOKS, *SERVER_HOOKS]))
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("name", metavar="AGENT|GIT_HOOK")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def hook(name: str, arguments: tuple[str, ...]) -> int:
-    """What the installed git hooks call."""
+    """Read an agent's event on stdin, or do a git hook's work.
+
+    AGENT is claude, codex, cursor, gemini or copilot. GIT_HOOK is what git's hooks and hook
+    managers call, with git's arguments and input: pre-push, prepare-commit-msg, commit-msg,
+    post-commit, post-merge or pre-receive.
+    """
+    if name not in (*CLONE_HOOKS, *SERVER_HOOKS):
+        raise UsageError(f"there is no hook {name!r} with these arguments", "see gitgate hook -h")
+    is_pre_commit = name == "pre-push" and not arguments and "PRE_COMMIT" in os.environ
+    has_input = name in ("pre-push", "pre-receive") and not is_pre_commit
+    updates = os.fsdecode(sys.stdin.buffer.read()) if has_input else ""
+    if os.environ.get(PROBE_VARIABLE):
+        say(f"gitgate: {PROBE_VARIABLE} is set, so {name} only answers gitgate doctor")
+        return answer_probe(name, arguments, updates)
     repo = here()
     if name == "pre-push":
-        if len(arguments) != 2:
-            raise UsageError("pre-push takes a remote's name and its URL", "run gitgate init")
         os.environ["GIT_ASKPASS"] = ""  # Not even a dialog: nobody expects one from a hook.
-        updates = os.fsdecode(sys.stdin.buffer.read())
+        if is_pre_commit:
+            return announce(githooks.pre_push_under_pre_commit(repo))
+        if len(arguments) != 2:
+            raise UsageError("pre-push takes a remote's name and its URL", "run gitgate doctor")
         return announce(githooks.pre_push(repo, arguments[0], arguments[1], updates))
     if name == "pre-receive":
         from gitgate.integrations.server import pre_receive
 
-        return announce(pre_receive(repo, os.fsdecode(sys.stdin.buffer.read())))
+        return announce(pre_receive(repo, updates))
     is_wrapped = githooks.WRAPPED_VARIABLE in os.environ
     if name == "post-merge":
         githooks.after_merge(repo)

@@ -42,7 +42,7 @@ class Ruling:
 
 def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling]:
     """Judges every pushed branch. Tags and deletions carry no patch."""
-    for update in updates.splitlines():
+    for update in filter(None, updates.split("\n")):
         if (
             len(fields := update.rsplit(" ", 3)) != 4
         ):  # From the right: a local ref may hold spaces.
@@ -57,6 +57,21 @@ def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling
                 continue
             head = source if repo.find_commit(source) == sha else sha
             yield _judge_push(repo, remote, url, head, destination.removeprefix(_BRANCHES), current)
+
+
+def pre_push_under_pre_commit(repo: Repo) -> Iterator[Ruling]:
+    """pre-commit keeps git's arguments and input, and tells of one ref in its variables."""
+    source, sha, destination, remote, url = (
+        os.environ.get(f"PRE_COMMIT_{name}", "")
+        for name in ("LOCAL_BRANCH", "TO_REF", "REMOTE_BRANCH", "REMOTE_NAME", "REMOTE_URL")
+    )
+    sha = repo.commit(sha or source or "HEAD")  # It gives none for a push of a root commit.
+    if destination:
+        # Its FROM_REF is not always the remote's tip, so the remote is asked for that.
+        yield from pre_push(repo, remote, url, f"{source} {sha} {destination} 0")
+    else:  # `pre-commit run`, with no push under way
+        report = check(establish(repo, Request(head=sha, action="push")))
+        yield Ruling("push", report, report.exit_code)
 
 
 def _is_first_push(repo: Repo, remote: str) -> bool:

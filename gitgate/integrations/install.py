@@ -5,12 +5,13 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from importlib.resources import files
+from contextlib import suppress
 from pathlib import Path
 
 from gitgate.errors import GateError, UsageError
 from gitgate.git.repo import Repo
-from gitgate.git.workspace import worktree_roots
+from gitgate.git.workspace import open_worktree, worktree_roots, worktrees
+from gitgate.integrations import managers
 from gitgate.integrations.githooks import CLONE_HOOKS, SERVER_HOOKS
 from gitgate.languages.roles import POLICY_FILE
 from gitgate.workflows.detect import detect_tests
@@ -21,11 +22,7 @@ _MARK = b"Installed by `gitgate init`"
 
 
 def template(name: str) -> str:
-    """`hooks/` lies inside the package in a wheel, and beside it in a checkout."""
-    package = Path(str(files("gitgate")))
-    return next(
-        f for f in (package / "hooks" / name, package.parent / "hooks" / name) if f.exists()
-    ).read_text()
+    return managers.shipped(name).read_text()
 
 
 def is_ours(hook: Path) -> bool:
@@ -36,10 +33,14 @@ def hooks_folder(repo: Repo) -> Path:
     return repo.folder / repo.git("rev-parse", "--git-path", "hooks")
 
 
-def _hook_folders(repo: Repo) -> list[Path]:
-    """A relative `core.hooksPath` means another folder in each worktree."""
-    folders = [hooks_folder(repo), *(root / _hooks_path(repo) for root in worktree_roots(repo))]
-    return list(dict.fromkeys(folder.resolve() for folder in folders))
+def _hook_folders(repo: Repo) -> dict[Path, list[Path]]:
+    """Each with the worktrees that use it: a relative `core.hooksPath` differs in each."""
+    folders: dict[Path, list[Path]] = {hooks_folder(repo).resolve(): []}
+    for worktree in worktrees(repo):
+        with suppress(UsageError):  # Its folder is gone.
+            folder = hooks_folder(open_worktree(repo, worktree))
+            folders.setdefault(folder.resolve(), []).append(worktree.root)
+    return folders
 
 
 def _hooks_path(repo: Repo) -> str:
@@ -48,11 +49,18 @@ def _hooks_path(repo: Repo) -> str:
     )
 
 
+def shim_place(hook: Path) -> Path:
+    """pre-commit runs NAME.legacy with all of git's input, and leaves it be when it reinstalls."""
+    is_behind = managers.manager_of(hook) == managers.PRE_COMMIT
+    return hook.with_name(f"{hook.name}.legacy") if is_behind else hook
+
+
 def write_hook(folder: Path, name: str) -> bool:
     """Returns whether another hook was there, and is now kept."""
-    hook, kept = folder / name, folder / (name + KEPT)
+    hook, kept = shim_place(folder / name), folder / (name + KEPT)
     is_foreign = os.path.lexists(hook) and not is_ours(hook)
-    if is_foreign and os.path.lexists(kept) and kept.read_bytes() != hook.read_bytes():
+    is_clash = is_foreign and os.path.lexists(kept) and not managers.manager_of(kept)
+    if is_clash and kept.read_bytes() != hook.read_bytes():
         message = f"{hook} has replaced gitgate's hook, and an earlier one is kept in {kept.name}"
         raise UsageError(message, "merge the two into one of them, and delete the other")
     new = folder / f"{name}.gitgate-new"
@@ -64,6 +72,41 @@ def write_hook(folder: Path, name: str) -> bool:
     return is_foreign
 
 
+def _drop_displaced(folder: Path, name: str) -> None:
+    """What is left of gitgate's hook once a manager has put its own back."""
+    kept, old = folder / (name + KEPT), folder / f"{name}.old"
+    if is_ours(old):  # lefthook cannot install again while this is there.
+        old.unlink()
+    if (manager := managers.manager_of(kept)) and manager == managers.manager_of(folder / name):
+        kept.unlink()
+
+
+def _follows_recipe(hook: Path, roots: list[Path]) -> bool:
+    manager = managers.manager_of(hook)
+    return bool(roots) and all(managers.follows_recipe(root, hook, manager) for root in roots)
+
+
+def _install_in(folder: Path, roots: list[Path], hooks: tuple[str, ...]) -> Iterator[str]:
+    managed = [name for name in hooks if _follows_recipe(folder / name, roots)]
+    own = [name for name in hooks if name not in managed]
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in hooks:
+        _drop_displaced(folder, name)
+    kept = [name for name in own if write_hook(folder, name)]
+    if managed:
+        manager = managers.manager_of(folder / managed[0])
+        yield f"{manager} calls gitgate from {', '.join(managed)} in {folder}"
+    if own:
+        yield f"installed {', '.join(own)} in {folder}"
+    makers = {name: managers.manager_of(folder / (name + KEPT)) for name in own}
+    yield from (f"your {n} still runs first, as {n}{KEPT}" for n in kept if not makers[n])
+    for maker in sorted(set(filter(None, makers.values()))):
+        yield f"{maker}'s hooks still run first, but its next install will turn the gate off"
+        yield f"to keep it on: {managers.recipe_advice(maker)}"
+    if folder.name == "_" and not (folder / "h").exists():
+        yield f"husky's own hooks do not run from {folder} until you run npx husky in that worktree"
+
+
 def _hooks_for(repo: Repo) -> tuple[str, ...]:
     """Others push to a bare repository; one with a remote may get worktrees too."""
     is_bare = repo.root is None and not worktree_roots(repo)
@@ -73,6 +116,10 @@ def _hooks_for(repo: Repo) -> tuple[str, ...]:
 
 
 def install(repo: Repo) -> Iterator[str]:
+    if repo.config("core.hooksPath") == "":
+        raise UsageError(
+            "core.hooksPath is empty, which turns hooks off", "unset it with git config"
+        )
     folders, hooks = _hook_folders(repo), _hooks_for(repo)
     if unusable := next(
         (folder for folder in folders if folder.exists() and not folder.is_dir()), None
@@ -80,14 +127,13 @@ def install(repo: Repo) -> Iterator[str]:
         raise UsageError(
             f"core.hooksPath is {unusable}, which turns hooks off", "unset it with git config"
         )
-    for folder in folders:
-        folder.mkdir(parents=True, exist_ok=True)
-        kept = [name for name in hooks if write_hook(folder, name)]
-        yield f"installed {', '.join(hooks)} in {folder}"
-        yield from (f"your {name} still runs first, as {name}{KEPT}" for name in kept)
+    for folder, roots in folders.items():
+        yield from _install_in(folder, roots, hooks)
     repo.git("config", "--local", "gitgate.python", sys.executable)
     if not Path(_hooks_path(repo)).is_absolute():
-        yield "core.hooksPath is relative: commit the hooks, or run gitgate init in new worktrees"
+        is_husky = Path(_hooks_path(repo)).name == "_"
+        advice = "run npx husky and" if is_husky else "commit the hooks, or run"
+        yield f"core.hooksPath is relative: {advice} gitgate init in new worktrees"
     if repo.root and not os.path.lexists(policy := repo.root / POLICY_FILE):
         policy.write_text(_first_policy(repo, repo.root), encoding="utf-8")
         repo.git("config", "--local", "gitgate.wrote", _digest(policy))
@@ -97,14 +143,20 @@ def install(repo: Repo) -> Iterator[str]:
 def remove(repo: Repo) -> Iterator[str]:
     scope = (repo.ask("config", "--show-scope", "core.hooksPath") or "local").split()[0]
     is_shared = scope in ("global", "system") and Path(_hooks_path(repo)).is_absolute()
-    for folder in _hook_folders(repo):
-        hooks = [folder / name for name in (*CLONE_HOOKS, *SERVER_HOOKS) if is_ours(folder / name)]
+    names = (*CLONE_HOOKS, *SERVER_HOOKS)
+    for folder, roots in _hook_folders(repo).items():
+        hooks = {name: shim for name in names if is_ours(shim := shim_place(folder / name))}
         if hooks and is_shared:
             yield f"left the hooks in {folder}, which other repositories share; here they are off"
             continue
-        for hook in hooks:
-            kept = hook.with_name(hook.name + KEPT)
+        for name in names:
+            _drop_displaced(folder, name)
+        for name, hook in hooks.items():
+            kept = folder / (name + KEPT)
             kept.replace(hook) if os.path.lexists(kept) else hook.unlink()
+        with suppress(UsageError):  # Settings that cannot be read are no reason to stay.
+            if _follows_recipe(gate := folder / "pre-push", roots):
+                yield f"{managers.manager_of(gate)} still calls gitgate: edit its settings"
         yield f"removed the hooks from {folder}" if hooks else f"no hooks of gitgate's in {folder}"
     if repo.root and (policy := repo.root / POLICY_FILE).exists():
         is_untouched = repo.config("gitgate.wrote") == _digest(policy) and not repo.git(

@@ -1,0 +1,34 @@
+"""The verb that proves that the gate is on: doctor."""
+
+from collections.abc import Iterator
+
+import click
+
+from gitgate.cli.output import answer, here, json_option
+from gitgate.errors import UsageError
+from gitgate.integrations.doctor import doctor_document, examine, is_sound
+from gitgate.integrations.hookproof import Check
+from gitgate.views.text import count
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> int:
+    """Prove that the gate is on in every worktree, or say how to fix it.
+
+    Runs the push hook with a probe that stops at gitgate, and checks git, the target, the policy
+    and the grammars. Exits with 2 if any check fails.
+    """
+    checks = examine(here())
+    answer(as_json, doctor_document(checks), _lines(checks))
+    return 0 if is_sound(checks) else UsageError.exit_code
+
+
+def _lines(checks: list[Check]) -> Iterator[str]:
+    for check in checks:
+        place = f"{check.worktree}: " if check.worktree else ""
+        yield f"{check.status:<8} {check.name:<9}{place}{check.message}"
+        if check.fix:
+            yield f"{'':<9}fix: {check.fix}"
+    failed = sum(check.status == "failed" for check in checks)
+    yield f"{count(failed, 'check')} failed" if failed else "the gate is on"
