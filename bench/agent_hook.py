@@ -13,7 +13,7 @@ EVENTS = (
     ("PreToolUse", "pytest -q"),
     ("PreToolUse", "git status && git commit -m 'Add a cart'"),
     ("PostToolUse", "pytest -q"),
-    ("PreToolUse", 'echo "git push"'),
+    ("PreToolUse", 'cd x && echo "git push"'),
 )
 
 

@@ -46,11 +46,11 @@ class Git:
 
     def config(self, key: str) -> list[str]:
         """Every value, as this command would see them."""
+        given = [value for name, value in self.settings.items() if name == key.lower()]
         if UNKNOWN in self.folder + key or not os.path.isdir(self.folder):
-            return []
+            return given
         asked = ["git", "config", "--null", "--get-all", "--", key]
         stored = subprocess.run(asked, cwd=self.folder, capture_output=True).stdout
-        given = [value for name, value in self.settings.items() if name == key.lower()]
         return [*os.fsdecode(stored).split("\0")[:-1], *given]
 
     def setting(self, *keys: str) -> str:

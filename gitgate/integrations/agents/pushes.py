@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,8 +44,10 @@ class _Checkout:
             self.branch = created or self.branch
         elif git.verb == "commit":
             self.has_committed = True
-        else:
+        elif git.verb != "reset":
             self.merged += commits
+        elif git.has("--hard") and commits:
+            self.start, self.merged, self.has_committed = commits[0], [], False
 
     def heads(self, source: str) -> list[str | None]:
         """What a push of `source` will carry. None is the workspace."""
@@ -59,7 +62,7 @@ class _Checkout:
 def rulings(steps: list[Command | Git]) -> Iterator[Ruling]:
     checkouts: dict[Path, _Checkout] = {}
     for step in steps:
-        moves = ("checkout", "switch", "commit", "merge", "cherry-pick")
+        moves = ("checkout", "switch", "commit", "merge", "cherry-pick", "reset")
         if not is_gated(step) and not (isinstance(step, Git) and step.verb in moves):
             continue
         if UNKNOWN in step.folder or not os.path.isdir(step.folder):
@@ -184,9 +187,10 @@ def _judge(repo: Repo, about: str, head: str | None, branch: str | None, is_forc
     """For what git's own hook never sees: a workspace, or a merge, which has no `branch`."""
     is_wip = branch is not None and branch.startswith("wip/")
     is_target = not is_wip
+    with suppress(GateError):
+        is_target = branch in (None, find_target(repo, None, "HEAD", online=False).branch)
     try:
         with noting_unknown(repo, "push", is_gate=True):
-            is_target = branch in (None, find_target(repo, None, "HEAD", online=False).branch)
             target = find_target(repo, None, head or "HEAD", online=True)
             is_target = branch in (None, target.branch)
             action = "merge" if is_target else "push"

@@ -9,10 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gitgate.drift.findings import Finding
+from gitgate.drift.findings import Finding, definition
 from gitgate.errors import GateError, UnknownStateError
 from gitgate.git.remote import default_remote
 from gitgate.git.repo import Repo
+from gitgate.graph.snapshot import Snapshots
 from gitgate.integrations.agents import triage
 from gitgate.integrations.agents.event import Event
 from gitgate.languages.facts import digest
@@ -75,14 +76,14 @@ class Session:
         record_candidate(situation)
         if situation.candidate.base.sha == situation.target.sha:
             return ""
-        report = check(situation)
+        report = check(situation, trees := Snapshots(repo))
         news = [f for f in report.findings if not f.acknowledged and self._is_news(f)]
         if not news:
             return ""
         note_judgement(report)
         closing = [line for line in render(report).splitlines() if line.startswith("next: ")]
         opening = [f"gitgate, {headline(report)}", IS_DATA]
-        blocks = list(map(_told, news))
+        blocks = [_told(_with_definitions(finding, situation, trees)) for finding in news]
         return _fitted(opening, blocks, "finding", "gitgate check --verbose", closing)
 
     def stop(self) -> str:
@@ -147,15 +148,24 @@ def _state_of(report: Report) -> str:
     return digest([report.situation.candidate.work.tree, *report.owed, *findings])
 
 
+def _with_definitions(finding: Finding, situation: Situation, trees: Snapshots) -> Finding:
+    """Only a `replan` finding comes with them."""
+    if finding.old or finding.new:
+        return finding
+    commits = (situation.candidate.base.sha, situation.target.sha)
+    old, new = (definition(trees[situation.repo.tree(sha)], finding.cause) for sha in commits)
+    return replace(finding, old=old, new=new)
+
+
 def _told(finding: Finding) -> list[str]:
     lines = [f"  {finding.path}:{finding.line}  {finding.message}"]
     lines += [f'    by {finding.commit[:7]} "{finding.commit_subject}"'] if finding.commit else []
     is_clash = finding.kind in ("conflict", "duplicate-definition")
     words = ("patch:", "target:") if is_clash else ("was", "now")
-    for word, definition in zip(words, (finding.old, finding.new), strict=True):
-        if definition:
-            lines.append(f"    {word} {definition.path}:{definition.line}")
-            lines += [f"      | {line.expandtabs(4)}" for line in definition.text.splitlines()]
+    for word, side in zip(words, (finding.old, finding.new), strict=True):
+        if side:
+            lines.append(f"    {word} {side.path}:{side.line}")
+            lines += [f"      | {line.expandtabs(4)}" for line in side.text.splitlines()]
     return [line[:_WIDEST] for line in lines]
 
 

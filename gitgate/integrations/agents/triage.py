@@ -18,6 +18,7 @@ _ALARMING = (
     *("gitgate.", "gitgate_", ".git/hooks"),
 )
 _ALARMING_WORDS = frozenset(("push", "git-push", "approve", "uninstall", "--remove"))
+_RUN_NOTHING = ("echo ", "printf ", "grep ", "rg ", "cat ", "ls ", "git log ", "git diff ")
 _WRITERS = frozenset(("tee", "patch", "apply_patch", "apply", "mv", "cp", "commit", "-i", "-pi"))
 _INTO_WORDS = str.maketrans(";&|(){}`<>", " " * 10, "'\"\\")
 
@@ -34,6 +35,8 @@ def needs_a_look(event: Event) -> bool:
 
 
 def _may_be_gated(command: str) -> bool:
+    if command.startswith(_RUN_NOTHING) and not any(sign in command for sign in ";&|>(`$\n"):
+        return False
     text = command.replace("\\\n", "").translate(_INTO_WORDS).lower()
     words = text.split()
     names = [word.rpartition("/")[2] for word in words]
