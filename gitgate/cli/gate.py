@@ -1,19 +1,35 @@
 """The verbs that judge and settle a candidate: check, verify, ack."""
 
 import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from gitgate.cli.output import base_option, head_option, here, json_option, say, show, target_option
-from gitgate.errors import UsageError
+from gitgate.cli.output import (
+    answer,
+    base_option,
+    head_option,
+    here,
+    json_option,
+    say,
+    show,
+    target_option,
+)
+from gitgate.errors import GateError, UsageError
 from gitgate.graph.snapshot import Snapshots
+from gitgate.integrations.ci.job import Job, job_of, judged_in
+from gitgate.integrations.ci.log import guard_log
+from gitgate.integrations.ci.publish import publish
+from gitgate.views.annotations import error_remark, remarks_on
+from gitgate.views.summary import error_summary, report_summary
 from gitgate.workflows import check as checking
 from gitgate.workflows.acknowledge import acknowledge
-from gitgate.workflows.audit import judged
 from gitgate.workflows.candidate import Request, establish
+from gitgate.workflows.shards import Shard
 
 if TYPE_CHECKING:
     from gitgate.workflows.verify import Outcome
@@ -34,6 +50,13 @@ FAILED = 1
     help="The action to judge.",
 )
 @click.option("--verify", "then_verify", is_flag=True, help="Also run what is owed.")
+@click.option(
+    "--branches",
+    "patterns",
+    multiple=True,
+    metavar="PATTERN",
+    help="Judge every branch that matches, here or on the remote.",
+)
 @click.option("--verbose", "-v", is_flag=True, help="Show every finding in full.")
 @click.option(
     "--html",
@@ -49,20 +72,53 @@ def check(
     target: str | None,
     action: str,
     then_verify: bool,
+    patterns: tuple[str, ...],
     verbose: bool,
     page: Path | None,
     as_json: bool,
 ) -> int:
     """Judge this patch against the target as it is now."""
-    report = judged(trees := Snapshots(here()), Request(base, head, target, action))
-    outcomes = None
-    if then_verify and report.situation.policy.verifiers and not report.open_findings:
-        report, outcomes = _settle(report, trees, as_json)
+    trees, flags = Snapshots(here()), Request(base, head, target, action)
+    with _in_job(trees, as_json) as job:
+        if patterns and (head or then_verify or page):
+            message = "--head, --verify and --html are about one patch, and --branches about many"
+            raise UsageError(message, "judge one of the branches with --head")
+        if patterns:
+            return _check_branches(job, trees, patterns, flags, as_json)
+        report, outcomes = judged_in(job, trees, flags, will_run=then_verify), None
+        if then_verify and report.situation.policy.verifiers and not report.open_findings:
+            report, outcomes = _settle(report, trees, as_json)
     if page:
         from gitgate.views.page import render_page
 
         page.write_text(render_page(report, trees), encoding="utf-8")
-    return _conclude(report, outcomes, as_json, verbose)
+    return _conclude(job, report, outcomes, as_json, verbose)
+
+
+@contextmanager
+def _in_job(trees: Snapshots, as_json: bool) -> Iterator[Job | None]:
+    """The CI job, if this is one. It hears of an error too."""
+    guard_log()
+    job = job_of(trees.repo)
+    try:
+        yield job
+    except GateError as error:
+        if job:
+            publish([error_remark(error)], error_summary(error), trees.repo.folder, as_json=as_json)
+        raise
+
+
+def _check_branches(
+    job: Job | None, trees: Snapshots, patterns: Sequence[str], flags: Request, as_json: bool
+) -> int:
+    from gitgate.views.branches import survey_document, survey_lines, survey_summary
+    from gitgate.workflows.branches import survey
+
+    found = survey(trees.repo, patterns, flags)
+    answer(as_json, survey_document(found), survey_lines(found))
+    if job:  # No annotations: the findings are not about this job's commit.
+        publish([], survey_summary(found), trees.repo.folder, as_json=as_json)
+    return found.exit_code
 
 
 class _WithCommand(click.Command):
@@ -82,6 +138,7 @@ class _WithCommand(click.Command):
 @head_option
 @target_option
 @click.option("--again", is_flag=True, help="Run the whole command, even if nothing is owed.")
+@click.option("--shard", metavar="I/N", help="Run job I's share of it, and record nothing.")
 @json_option
 def verify(
     name: str | None,
@@ -90,6 +147,7 @@ def verify(
     head: str | None,
     target: str | None,
     again: bool,
+    shard: str | None,
     as_json: bool,
 ) -> int:
     """Run what is owed on the merged tree, and record the evidence."""
@@ -97,12 +155,13 @@ def verify(
         raise UsageError(
             "give a verifier's name, or a command after --", "as in gitgate verify -- pytest"
         )
-    report = judged(trees := Snapshots(here()), Request(base, head, target))
-    if report.situation.merge.conflicts:
-        show(report, as_json)
-        return report.exit_code
-    typed = (command and shlex.join(command)) or None
-    return _conclude(*_settle(report, trees, as_json, name, typed, again), as_json)
+    trees, share = Snapshots(here()), None if shard is None else Shard.parse(shard)
+    with _in_job(trees, as_json) as job:
+        report, outcomes = judged_in(job, trees, Request(base, head, target), will_run=True), None
+        if not report.situation.merge.conflicts:
+            typed = (command and shlex.join(command)) or None
+            report, outcomes = _settle(report, trees, as_json, name, typed, again, share)
+    return _conclude(job, report, outcomes, as_json, is_shard=bool(share))
 
 
 def _settle(
@@ -112,27 +171,40 @@ def _settle(
     name: str | None = None,
     command: str | None = None,
     again: bool = False,
+    shard: Shard | None = None,
 ) -> "tuple[checking.Report, list[Outcome]]":
     from gitgate.workflows.verify import Console, choose, settle
 
-    chosen, console = choose(report, name, command, again), Console(say, as_json)
+    chosen, console = choose(report, name, command, again), Console(say, as_json, shard=shard)
     report, outcomes = settle(report, chosen, trees, console, whole=again or bool(command))
     if not outcomes:
-        say("no run is owed")
+        say(f"no run falls to shard {shard}" if shard else "no run is owed")
     return report, outcomes
 
 
 def _conclude(
-    report: checking.Report, outcomes: "list[Outcome] | None", as_json: bool, verbose: bool = False
+    job: Job | None,
+    report: checking.Report,
+    outcomes: "list[Outcome] | None",
+    as_json: bool,
+    verbose: bool = False,
+    is_shard: bool = False,
 ) -> int:
+    told = {f"{o.verifier}: {o.summary}": o.passed for o in outcomes or ()}
+    failures = [line for line, passed in told.items() if not passed]
     if outcomes is None:
         show(report, as_json, verbose=verbose)
-        return report.exit_code
-    passed = all(outcome.passed for outcome in outcomes)
-    runs = [asdict(outcome) for outcome in outcomes]
-    made = next((outcome.id for outcome in reversed(outcomes) if outcome.id), None)
-    show(report, as_json, verbose=verbose, id=made, runs=runs, allowed=report.allowed and passed)
-    return report.exit_code if passed else FAILED
+    else:
+        runs, allowed = list(map(asdict, outcomes)), report.allowed and not failures
+        made = next((outcome.id for outcome in reversed(outcomes) if outcome.id), None)
+        show(report, as_json, verbose=verbose, id=made, runs=runs, allowed=allowed)
+    # The runs that a shard leaves owed are the other jobs'.
+    has_done_its_part = is_shard and not (report.open_findings or report.wanted_approvals)
+    code = FAILED if failures else 0 if has_done_its_part else report.exit_code
+    if job:
+        remarks, summary = remarks_on(report, code, failures), report_summary(report, code, [*told])
+        publish(remarks, summary, report.situation.repo.folder, as_json=as_json)
+    return code
 
 
 @click.command()

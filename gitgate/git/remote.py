@@ -7,8 +7,9 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from gitgate.errors import UnknownStateError, UsageError
 from gitgate.git.repo import Repo, reason
@@ -20,6 +21,28 @@ _NO_PROMPTS = {
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
 }
+_listings: ContextVar[dict[str, str] | None] = ContextVar("listings", default=None)
+_depth: ContextVar[int | None] = ContextVar("depth", default=None)
+
+
+@contextmanager
+def asking_once() -> Iterator[None]:
+    """Within this, one listing of a remote answers every question about its refs."""
+    token = _listings.set({})
+    try:
+        yield
+    finally:
+        _listings.reset(token)
+
+
+@contextmanager
+def fetching_tips_only() -> Iterator[None]:
+    """Within this, a commit comes without its history. It would make a full clone shallow."""
+    token = _depth.set(1)
+    try:
+        yield
+    finally:
+        _depth.reset(token)
 
 
 def default_remote(repo: Repo) -> str | None:
@@ -33,31 +56,47 @@ def default_remote(repo: Repo) -> str | None:
 
 def default_branch(repo: Repo, remote: str) -> tuple[str, str] | None:
     """The name and commit of the remote's default branch now; None if it has none."""
-    listing = contact(repo, remote, "ls-remote", "--symref", "--", remote, "HEAD")
+    listing = _listing(repo, remote, "HEAD")
     name = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
     tip = re.search(r"^(\w+)\tHEAD$", listing, re.MULTILINE)
     return (name[1], tip[1]) if name and tip else None
 
 
 def ref_tip(repo: Repo, remote: str, ref: str) -> str | None:
-    rows = (
-        row.split("\t") for row in contact(repo, remote, "ls-remote", "--", remote, ref).split("\n")
-    )
-    return next((row[0] for row in rows if row[-1] == ref), None)
+    found = re.search(rf"^(\w+)\t{re.escape(ref)}$", _listing(repo, remote, ref), re.MULTILINE)
+    return found[1] if found else None
+
+
+def refs(repo: Repo, remote: str) -> dict[str, str]:
+    rows = re.findall(r"^(\w+)\t(refs/.+)$", _listing(repo, remote), re.MULTILINE)
+    return {ref: sha for sha, ref in rows}
+
+
+def _listing(repo: Repo, remote: str, *patterns: str) -> str:
+    ask = ("ls-remote", "--symref", "--", remote)
+    if (listings := _listings.get()) is None:
+        return contact(repo, remote, *ask, *patterns)
+    if remote not in listings:
+        listings[remote] = contact(repo, remote, *ask)
+    return listings[remote]
+
+
+def fetch(repo: Repo, remote: str, wanted: Sequence[str], depth: int | None = None) -> None:
+    flags = ["--refmap=", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+    flags += [f"--depth={depth}"] if depth else []
+    contact(repo, remote, "fetch", "--quiet", "--no-auto-gc", *flags, "--", remote, *wanted)
 
 
 def fetch_commit(repo: Repo, remote: str, commit: str, ref: str = "") -> None:
     """`ref` holds the commit, and is asked for where a server hands out only its tips."""
     if repo.ask("rev-list", "--quiet", "--objects", commit, "--not", "--all") is not None:
         return
-    flags = ("--refmap=", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-    fetch = ("fetch", "--quiet", "--no-auto-gc", *flags, "--", remote)
     try:
-        contact(repo, remote, *fetch, commit)
+        fetch(repo, remote, [commit], _depth.get())
     except UnknownStateError as error:
         if not ref or ref_tip(repo, remote, ref) == commit:
             raise
-        contact(repo, remote, *fetch, ref)
+        fetch(repo, remote, [ref])
         if not repo.find_commit(commit):
             raise error from None
 

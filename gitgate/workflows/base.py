@@ -10,8 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 
-from gitgate.errors import UnknownStateError
-from gitgate.git import diffs, history
+from gitgate.git import diffs, history, shallow
 from gitgate.git.history import Written
 from gitgate.git.merge import transplant
 from gitgate.git.repo import Repo
@@ -63,9 +62,8 @@ def find_base(repo: Repo, now: Work, tip: str, target: Target, subject: str, ref
     best = reduce(older, states, Earlier(now.merge_base, "merge-base"))
     base = Base(best.base, best.source, earlier=tuple(works))
     if not is_ancestor(base.sha, target.sha):
-        if repo.git("rev-parse", "--is-shallow-repository") == "true":
-            message = f"this shallow clone does not reach back to the base, {base.sha[:7]}"
-            raise UnknownStateError(message, "run git fetch --unshallow; in CI, fetch with depth 0")
+        if shallow.is_cut(repo, target.sha):
+            raise shallow.TooShallowError(f"does not reach back to the base, {base.sha[:7]}")
         is_here = repo.find_commit(base.sha)
         return base if is_here else replace(base, sha=now.merge_base, lost=base.sha)
     lowers = (s.lower or _left_below(s.work, sameness) for s in states if s.base == base.sha)

@@ -3,22 +3,31 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from gitgate.claims.policy import Policy
 from gitgate.errors import UnknownStateError
-from gitgate.git import workspace
+from gitgate.git import shallow, workspace
 from gitgate.git.merge import Merge, merge
 from gitgate.git.objects import list_tree
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import pins_packages
+from gitgate.workflows import reach
 from gitgate.workflows.base import NOTED, Base, find_base
 from gitgate.workflows.earlier import Work
 from gitgate.workflows.ledger.standing import CLONE, place_here
 from gitgate.workflows.ledger.store import Ledger
 from gitgate.workflows.reverts import silent_reverts
-from gitgate.workflows.target import Target, find_target, load_policy
+from gitgate.workflows.target import (
+    Target,
+    fetching_sparingly,
+    find_target,
+    load_policy,
+    may_deepen,
+)
 
 _MAY_PIN = re.compile(r"lock|requirements|constraints|\.sum$|shrinkwrap").search
 
@@ -30,6 +39,7 @@ class Request:
     target: str | Target | None = None
     action: str = "merge"
     place: str | None = None  # None to tell a clone from CI by the environment
+    branch: str = ""  # the head's, where no ref of this clone says so
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,25 @@ class Situation:
 
 
 def establish(repo: Repo, request: Request) -> Situation:
+    if request.action == "commit" or not may_deepen(repo):
+        return _as_fetched(repo, request)
+    head, target = repo.commit(request.head or "HEAD"), request.target
+    if not isinstance(target, Target):
+        with fetching_sparingly(repo):
+            target = find_target(repo, target, head, online=True)
+    for deeper in chain([repo], reach.ever_deeper(repo, target, [head])):
+        may_yet_resolve = request.base and not deeper.find_commit(request.base)
+        if reach.joins(deeper, head, target) and not (
+            may_yet_resolve and shallow.is_cut(deeper, head, target.sha)
+        ):
+            with suppress(shallow.TooShallowError):
+                situation = _as_fetched(deeper, replace(request, target=target))
+                if reach.holds_base(deeper, situation.candidate.base.sha, target):
+                    return situation
+    raise shallow.TooShallowError("could not be deepened as far as the base")
+
+
+def _as_fetched(repo: Repo, request: Request) -> Situation:
     is_workspace = request.head is None and repo.root is not None
     head = commit = repo.commit(request.head or "HEAD")
     flagged = repo.commit(request.base) if request.base else None
@@ -71,6 +100,7 @@ def establish(repo: Repo, request: Request) -> Situation:
         target = find_target(repo, target, tree, online=request.action != "commit")
     work = Work(_merge_base(repo, commit, target), head, tree)
     ref, subject = _names(repo, request.head or "HEAD", head)
+    subject = f"refs/heads/{request.branch}" if request.branch else subject
     base = Base(flagged, "flag") if flagged else find_base(repo, work, commit, target, subject, ref)
     merged = Merge(tree) if work.merge_base == target.sha else merge(repo, commit, target.sha)
     policy, note = load_policy(repo, target, merged.tree, tree)
@@ -82,9 +112,8 @@ def establish(repo: Repo, request: Request) -> Situation:
 def _merge_base(repo: Repo, commit: str, target: Target) -> str:
     if found := repo.merge_base(commit, target.sha):
         return found
-    if repo.git("rev-parse", "--is-shallow-repository") == "true":
-        message = f"this shallow clone lacks the history that joins the patch to {target.ref}"
-        raise UnknownStateError(message, "run git fetch --unshallow; in CI, fetch with depth 0")
+    if shallow.is_cut(repo, commit, target.sha):
+        raise shallow.TooShallowError(f"lacks the history that joins the patch to {target.ref}")
     message = f"the patch and {target.ref} have unrelated histories"
     raise UnknownStateError(message, "name the branch that the work is for with --target")
 

@@ -3,13 +3,14 @@
 import hashlib
 import os
 import re
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gitgate.claims.policy import Policy, parse_policy
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import remote as remotes
+from gitgate.git import shallow
 from gitgate.git.objects import changed_paths, read_file
 from gitgate.git.repo import Repo
 from gitgate.languages.roles import POLICY_FILE
@@ -29,6 +30,17 @@ class Target:
 def branch_name(ref: str) -> str:
     """What a branch is called in every clone."""
     return re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref)
+
+
+def may_deepen(repo: Repo) -> bool:
+    """A runner's clone is shallow by default; a person's is so by choice, and is left alone."""
+    is_runner = "true" in map(os.environ.get, ("GITHUB_ACTIONS", "GITLAB_CI"))
+    return is_runner and bool(shallow.boundary(repo))
+
+
+def fetching_sparingly(repo: Repo) -> AbstractContextManager[None]:
+    """A plain fetch into a runner's clone would bring all history; it is deepened later."""
+    return remotes.fetching_tips_only() if may_deepen(repo) else nullcontext()
 
 
 def find_target(repo: Repo, named: str | None, head: str, *, online: bool) -> Target:
@@ -175,7 +187,8 @@ def known_policy(repo: Repo, *, online: bool = False) -> tuple[Policy, Target | 
     """The target's policy, for commands that judge no patch and so can do without a target."""
     try:
         head = repo.find_commit("HEAD") or repo.git("mktree")
-        target = find_target(repo, None, head, online=online)
+        with fetching_sparingly(repo):
+            target = find_target(repo, None, head, online=online)
     except GateError as error:
         if online and isinstance(error, UnknownStateError):
             raise

@@ -27,6 +27,7 @@ from gitgate.workflows.junit import read_reports, report_times
 from gitgate.workflows.ledger.retention import prune
 from gitgate.workflows.ledger.store import attachment_id, storable
 from gitgate.workflows.process import run_command
+from gitgate.workflows.shards import SHARD_VARIABLE, Shard
 from gitgate.workflows.stage import staged
 
 
@@ -43,6 +44,7 @@ class Console:
     say: Callable[[str], None]
     to_stderr: bool = False  # stdout is kept for JSON
     in_place: bool = True  # whether a command may run in the user's own checkout
+    shard: Shard | None = None  # this job's share, whose result is no evidence for the whole
 
 
 def choose(
@@ -73,6 +75,7 @@ def settle(
     """Runs the chosen verifiers, narrowed to what is owed unless `whole`, and weighs the result."""
     situation, outcomes = report.situation, []
     record_candidate(situation)
+    chosen = console.shard.share(chosen, situation.policy) if console.shard else chosen
     if not chosen:
         return report, []
     # No ref holds the merge or the fetched target, and a run is long enough to meet a `git gc`.
@@ -113,10 +116,13 @@ def run_verifier(
             Path(folder), stage, worktree_roots(situation.repo), tests, verifier.rests_on == "cone"
         )
         place = "a scratch checkout of the merged tree" if stage.is_scratch else "the workspace"
+        shared = console.shard.announce(Path(folder), verifier.command) if console.shard else {}
 
         def run(command: str) -> int | None:
             console.say(f"{name}: running {command} in {place}")
             env = guests.environment()
+            env.pop(SHARD_VARIABLE, None)  # Else a part could be recorded as the whole.
+            env |= shared
             return run_command(
                 guests.command(command),
                 stage.root,
@@ -149,6 +155,11 @@ def run_verifier(
         return Outcome(
             name, False, f"{changed[0]} changed during the run, so nothing was recorded: {advice}"
         )
+    if console.shard:
+        has_failures = results and not all(result.passed for result in results.tests.values())
+        ending = _ending(code, verifier) if code else "failed" if has_failures else "passed"
+        summary = f"shard {console.shard} {ending} in {seconds:.1f} s; a shard is not recorded"
+        return Outcome(name, not (code or has_failures), summary)
     partial = earlier if narrowed or (tests is not None and saw_selection) else None
     if results and code and all(result.passed for result in results.tests.values()):
         if partial:  # A coverage threshold, say, which only a whole run can meet.

@@ -1,0 +1,157 @@
+"""What a runner says about its job, and the request that follows from it."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from gitgate.errors import UnknownStateError, UsageError
+from gitgate.git.remote import default_remote
+from gitgate.git.repo import Repo
+from gitgate.graph.snapshot import Snapshots
+from gitgate.workflows.audit import judged, note_judgement
+from gitgate.workflows.candidate import Request, establish
+from gitgate.workflows.check import Report, check
+from gitgate.workflows.reach import COMMIT_ID, obtain
+from gitgate.workflows.target import Target
+
+_HEADS = "refs/heads/"
+_PULL_EVENTS = ("pull_request", "pull_request_target", "pull_request_review")
+_HINT = "name the patch and the target with --head and --target"
+
+
+@dataclass(frozen=True)
+class Job:
+    head: str | None = None  # None where the event is about no patch; "" where it does not say
+    ref: str = ""  # that holds the head on the remote
+    branch: str = ""
+    target: str = ""  # a branch; "" for the policy's
+    before: str = ""  # where a pushed branch was
+    is_privileged: bool = False  # has the repository's secrets, though the head is a stranger's
+
+
+def in_github() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def in_gitlab() -> bool:
+    return os.environ.get("GITLAB_CI") == "true"
+
+
+def github_job(env: Mapping[str, str]) -> Job:
+    event = env.get("GITHUB_EVENT_NAME")
+    try:
+        payload = json.loads(Path(env.get("GITHUB_EVENT_PATH", "")).read_bytes())
+    except (OSError, ValueError):
+        payload = {}
+
+    def said(path: str) -> str:
+        value: Any = payload
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return str(value) if isinstance(value, str | int) else ""
+
+    if event in _PULL_EVENTS:  # `base.sha` lags, and GITHUB_SHA is the trial merge.
+        number = said("pull_request.number") or said("number")
+        return Job(
+            said("pull_request.head.sha"),
+            number and f"refs/pull/{number}/head",
+            said("pull_request.head.ref") or env.get("GITHUB_HEAD_REF", ""),
+            said("pull_request.base.ref") or env.get("GITHUB_BASE_REF", ""),
+            is_privileged=event == "pull_request_target",
+        )
+    if event == "merge_group":  # The group's commit is what lands, with all that is ahead of it.
+        ref, target = said("merge_group.head_ref"), said("merge_group.base_ref")
+        head = said("merge_group.head_sha") if target else ""
+        return Job(head, ref, ref.removeprefix(_HEADS), target.removeprefix(_HEADS))
+    ref, head = said("ref") or env.get("GITHUB_REF", ""), said("after") or env.get("GITHUB_SHA", "")
+    if event == "push" and ref.startswith(_HEADS) and head.strip("0"):
+        return Job(head, ref, ref.removeprefix(_HEADS), before=said("before"))
+    return Job()
+
+
+def gitlab_job(env: Mapping[str, str]) -> Job:
+    def said(name: str) -> str:
+        return env.get(f"CI_MERGE_REQUEST_{name}", "")
+
+    built = env.get("CI_COMMIT_SHA", "")
+    if target := said("TARGET_BRANCH_NAME"):
+        source = said("SOURCE_BRANCH_SHA")
+        # A train's commit is what lands, like a merge group's. Only it holds the cars ahead.
+        heads = {"merged_result": source, "merge_train": built}
+        head = heads.get(said("EVENT_TYPE"), source or built or None)
+        return Job(
+            head, f"refs/merge-requests/{said('IID')}/head", said("SOURCE_BRANCH_NAME"), target
+        )
+    if built and (branch := env.get("CI_COMMIT_BRANCH")):
+        return Job(built, _HEADS + branch, branch, before=env.get("CI_COMMIT_BEFORE_SHA", ""))
+    return Job()
+
+
+def job_of(repo: Repo) -> Job | None:
+    """None outside CI, and in another repository than the job's, such as a test's own."""
+    env = os.environ
+    if in_github():
+        job, built, folder = github_job(env), env.get("GITHUB_SHA"), env.get("GITHUB_WORKSPACE")
+    elif in_gitlab():
+        job, built, folder = gitlab_job(env), env.get("CI_COMMIT_SHA"), env.get("CI_PROJECT_DIR")
+    else:
+        return None
+    is_outside = folder and not repo.folder.is_relative_to(Path(folder).resolve())
+    if is_outside and not any(map(repo.find_commit, filter(None, (job.head, built)))):
+        return None
+    _add_upstream(repo)
+    return job
+
+
+def _add_upstream(repo: Repo) -> None:
+    """A fork's pipeline has only the fork as a remote. This process alone gets the other."""
+    env = os.environ
+    theirs, ours = env.get("CI_MERGE_REQUEST_PROJECT_URL"), env.get("CI_PROJECT_URL")
+    if theirs and ours and theirs != ours and not repo.config("remote.upstream.url"):
+        index = int(env.get("GIT_CONFIG_COUNT") or 0)
+        env[f"GIT_CONFIG_KEY_{index}"] = "remote.upstream.url"
+        env[f"GIT_CONFIG_VALUE_{index}"] = theirs.removesuffix(".git") + ".git" * (":" in theirs)
+        env["GIT_CONFIG_COUNT"] = str(index + 1)
+
+
+def completed(repo: Repo, job: Job, flags: Request) -> Request:
+    """The request, with the job's values wherever no flag gave one."""
+    request = flags
+    if job.target and not flags.target and (remote := default_remote(repo)):
+        request = replace(request, target=f"{remote}/{job.target}")
+    if job.head is not None and not flags.head:
+        if not COMMIT_ID(job.head):
+            raise UnknownStateError("the job's event does not say which commit to judge", _HINT)
+        request = replace(request, head=job.head)
+    for commit in (request.head, request.base, request.target):
+        if isinstance(commit, str) and COMMIT_ID(commit) and request.action != "commit":
+            obtain(repo, commit, job.ref if commit == job.head else "")
+    is_the_jobs = job.head and request.head and repo.find_commit(request.head) == job.head
+    return replace(request, branch=job.branch) if is_the_jobs else request
+
+
+def judged_in(job: Job | None, trees: Snapshots, flags: Request, *, will_run: bool) -> Report:
+    if job is None:
+        return judged(trees, flags)
+    if will_run and job.is_privileged and not flags.head:
+        message = "pull_request_target would run the pull request's code with a write token"
+        raise UsageError(message, "run the verifiers in a workflow on pull_request")
+    report = judged(trees, completed(trees.repo, job, flags))
+    has_landed = job.branch == report.situation.target.branch and not (flags.head or flags.target)
+    if has_landed and COMMIT_ID(job.before) and job.before.strip("0") and flags.action != "commit":
+        return _refusal_of_push(job, trees, flags) or report
+    return report
+
+
+def _refusal_of_push(job: Job, trees: Snapshots, flags: Request) -> Report | None:
+    """A push to the target is part of it by now, so only its former tip can show a `replan`."""
+    obtain(trees.repo, job.before)
+    former = Target(job.before, job.before, branch=job.branch)
+    report = check(establish(trees.repo, replace(flags, head=job.head, target=former)), trees)
+    if not report.open_findings:
+        return None
+    note_judgement(report)
+    return report

@@ -1,0 +1,37 @@
+"""Hands a result to the runner. It needs no token, and cannot change the exit code."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from gitgate.integrations.ci import log
+from gitgate.integrations.ci.job import in_github
+from gitgate.views.annotations import CHECK_PREFIX, Remark, code_quality, workflow_commands
+from gitgate.views.text import plain
+
+CODE_QUALITY_FILE = "gl-code-quality-report.json"
+
+
+def publish(remarks: list[Remark], summary: str, checkout: Path, *, as_json: bool) -> None:
+    try:
+        if in_github():
+            log.command(workflow_commands(remarks), to_stderr=as_json)
+            if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+                with open(path, "a", encoding="utf-8") as file:
+                    file.write(summary)
+        else:
+            _write_report(Path(os.environ.get("CI_PROJECT_DIR") or checkout), remarks)
+    except OSError as error:
+        print(plain(f"warning: the job's report was not written: {error}"), file=sys.stderr)
+
+
+def _write_report(folder: Path, remarks: list[Remark]) -> None:
+    """Other tools use the same name, so their entries stay."""
+    file, others = folder / CODE_QUALITY_FILE, []
+    with suppress(OSError, ValueError, TypeError, AttributeError):
+        entries = [] if file.is_symlink() else json.loads(file.read_bytes())
+        others = [e for e in entries if not e.get("check_name", "").startswith(CHECK_PREFIX)]
+    file.unlink(missing_ok=True)  # The patch may have put a link there.
+    file.write_text(json.dumps([*others, *code_quality(remarks)], indent=2) + "\n")

@@ -1,0 +1,57 @@
+"""`check --branches` as text, JSON and Markdown."""
+
+from gitgate.errors import GateError
+from gitgate.views import summary
+from gitgate.views.annotations import error_word
+from gitgate.views.documents import SCHEMA, Document, error_document, report_document
+from gitgate.views.text import plain
+from gitgate.workflows.branches import Survey
+from gitgate.workflows.check import Report
+
+
+def survey_document(survey: Survey) -> Document:
+    return {
+        "schema": SCHEMA,
+        "allowed": not survey.exit_code,
+        "target": {"ref": survey.target.ref, "sha": survey.target.sha},
+        "branches": [
+            {"branch": name}
+            | (report_document(result) if isinstance(result, Report) else error_document(result))
+            for name, result in survey.results.items()
+        ],
+    }
+
+
+def survey_lines(survey: Survey) -> list[str]:
+    rows = [(plain(name), verdict, why) for name, verdict, why in _rows(survey)]
+    width = max((len(name) for name, _, _ in rows), default=0)
+    lines = [f"  {verdict:<10}  {name:<{width}}  {why}".rstrip() for name, verdict, why in rows]
+    steps = ["next: gitgate check --head BRANCH, for one in full"] if survey.exit_code else []
+    return [_headline(survey), *lines, *steps]
+
+
+def survey_summary(survey: Survey) -> str:
+    rows = summary.table(("Branch", "Verdict", "Why"), _rows(survey))
+    return summary.page("branches", [summary.literal(_headline(survey)), "", *rows])
+
+
+def _headline(survey: Survey) -> str:
+    if not survey.results:
+        return "no branch matches"
+    blocked = sum(bool(result.exit_code) for result in survey.results.values())
+    target = f"{survey.target.ref} at {survey.target.sha[:7]}"
+    return f"{blocked:,} of {len(survey.results):,} blocked against {target}"
+
+
+def _rows(survey: Survey) -> list[tuple[str, str, str]]:
+    return [(name, *_told(result)) for name, result in survey.results.items()]
+
+
+def _told(result: Report | GateError) -> tuple[str, str]:
+    if isinstance(result, GateError):
+        return error_word(result), f"{result.message}; {result.hint}"
+    if finding := next(iter(result.open_findings or result.findings), None):
+        place = f"{finding.path}:{finding.line}  " if finding.path else ""
+        return result.verdict, place + finding.message
+    owed = [*result.owed, *(f"approval {wanted.rule}" for wanted in result.wanted_approvals)]
+    return result.verdict, f"owed: {', '.join(owed)}" if owed else ""

@@ -1,0 +1,49 @@
+# In place of gitgate.yml: splits what is owed over four jobs. Make the check `gitgate` required.
+name: gitgate
+on:
+  pull_request:
+  merge_group:
+permissions:
+  contents: read
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    outputs:
+      target: ${{ steps.plan.outputs.target }}
+      owed: ${{ steps.plan.outputs.owed }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: OWNER/gitgate@REF
+        with:
+          arguments: ""
+      - id: plan
+        name: Judge, and fix the target so that every shard tests one tree
+        run: |
+          plan="$RUNNER_TEMP/plan.json"
+          gitgate check --json > "$plan" || [ $? -eq 10 ]
+          jq -r '"target=\(.target.sha)", "owed=\(.allowed | not)"' "$plan" >> "$GITHUB_OUTPUT"
+  shard:
+    needs: plan
+    if: needs.plan.outputs.owed == 'true'
+    runs-on: ubuntu-latest
+    strategy:
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v4
+      # Install here what the policy's verifiers need.
+      - uses: OWNER/gitgate@REF
+        with:
+          arguments: >-
+            verify --target ${{ needs.plan.outputs.target }}
+            --shard ${{ matrix.shard }}/${{ strategy.job-total }}
+  gitgate:
+    needs: [plan, shard]
+    if: always() # GitHub counts a skipped job as a pass.
+    runs-on: ubuntu-latest
+    steps:
+      - name: Pass only if nothing was owed, or every shard passed
+        env:
+          OWED: ${{ needs.plan.outputs.owed }}
+          SHARDS: ${{ needs.shard.result }}
+        run: test "$OWED" = false || test "$SHARDS" = success
