@@ -10,7 +10,8 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from conftest import BREAKING, PATCH, RELATED, SHOP, UNRELATED, policy
+import scenario
+from conftest import BREAKING, PATCH, RELATED, SHOP, UNRELATED, Clone, policy
 
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
@@ -47,9 +48,9 @@ onload = () => document.body.textContent = JSON.stringify(Array.from(frames).map
 </script>"""
 
 
-def judged(clone):
+def judged(clone, target=None):
     trees = Snapshots(Repo.discover(clone.path))
-    return check(establish(trees.repo, Request()), trees), trees
+    return check(establish(trees.repo, Request(target=target)), trees), trees
 
 
 def page_of(clone):
@@ -151,6 +152,20 @@ def test_a_third_symbol_shows_both_changes_that_it_reaches(make_team):
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("go/package-moved-under-new-import", "lib/old/x.go"),
+        ("python/registering-imports-reordered", "app/__init__.py"),
+    ],
+)
+def test_a_change_that_the_chain_does_not_name_is_found(name, path, tmp_path):
+    (folder := tmp_path / "repo").mkdir()
+    scenario.build(scenario.load(scenario.REPOS / f"{name}.toml"), folder)
+    finding = having(parsed(render_page(*judged(Clone(folder), "main"))), "finding")[0]
+    assert path in text(having(finding, "drift")[0])
+
+
 def test_a_conflict_shows_the_lines_that_clash(make_team):
     lines = "".join(f"line {number}\n" for number in range(900))
     team = make_team({"list.txt": lines})
@@ -240,3 +255,9 @@ def test_it_is_readable_in_a_browser(make_team, tmp_path):
             view["background"] == {"light": "rgb(255, 255, 255)", "dark": "rgb(15, 19, 24)"}[scheme]
         )
     assert seen[0]["findings"] == len(report.findings) and seen[0]["folded"] < 2000
+
+
+def test_a_name_is_no_statement_or_markdown_to_mermaid(team):
+    team.agent.write({"1. direction TB.py": "def odd():\n    pass\n"})
+    drawn = team.agent.gitgate("cone", "1. direction TB.py", "--format", "mermaid").stdout
+    assert 'subgraph cone["#49;. direction#32;TB.py"]' in drawn

@@ -185,7 +185,11 @@ def dot(cone: Cone, depth: int | None) -> Iterator[str]:
 
 def _mermaid_text(*lines: str) -> str:
     # A label may hold HTML, Markdown and directives, so only what is plainly harmless stays.
-    risky = re.compile(r"[^\w ./:,()-]|(?<![^\W_])_|_(?![^\W_])|:(?!\d)")
+    risky = re.compile(
+        r"[^\w ./:,()-]|(?<![^\W_])_|_(?![^\W_])|:(?!\d+$)"
+        r"|(?<=direction) "  # which is a statement even inside quotes
+        r"|^[- ]|^\d(?=\d*[.)] )|(?<=www)\."  # Markdown's lists and links
+    )
     escaped = (risky.sub(lambda match: f"#{ord(match[0])};", plain(line)) for line in lines)
     return '"' + "<br>".join(escaped) + '"'
 
@@ -194,6 +198,7 @@ def mermaid(cone: Cone, depth: int | None) -> Iterator[str]:
     diagram = _diagram(cone, depth)
     yield "flowchart LR"
     yield f"  subgraph cone[{_mermaid_text(diagram.title)}]"
+    yield "    direction LR"  # Mermaid 11 turns a subgraph the other way.
     for place, name in diagram.ids.items():
         text = _mermaid_text(*_label(place))
         yield f"    {name}([{text}])" if place in cone.test_ids else f"    {name}[{text}]"

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -13,12 +13,14 @@ from gitgate.git import history
 from gitgate.graph.changes import compare
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.interface import split
-from gitgate.trees import Entry
+from gitgate.trees import Entry, is_under
 from gitgate.workflows.candidate import Situation
 
 _LARGEST_FILE = 1 << 20
 _MOST_BYTES = 16 << 20  # compared on one side
 _MOST_PLACES = 50  # of one finding
+_FEW_FILES = 5
+_OF_BOTH_SIDES = ("dangling-reference", "signature", "dependency", "dependent", "shared-observer")
 
 
 class Spot(NamedTuple):
@@ -190,7 +192,11 @@ def _excerpts(side: Side, spots: list[Spot], finding: Finding) -> list[Excerpt]:
         found = {e.spot: e for e in map(side.at, guess[:_MOST_PLACES]) if e}
         if found:
             return [e for spot, e in found.items() if not (spot.name and Spot(spot.path) in found)]
-    return []
+    if finding.kind not in _OF_BOTH_SIDES or len(side.paths) > _FEW_FILES:
+        return []
+    # It acted from afar, as by the order of imports, and all that it did is little enough to show.
+    files = filter(None, map(side.at, map(Spot, side.paths)))
+    return [replace(e, remark=f"{e.remark} (not named by the finding)".lstrip()) for e in files]
 
 
 def _guesses(side: Side, spots: list[Spot], finding: Finding) -> Iterator[list[Spot]]:
@@ -200,4 +206,7 @@ def _guesses(side: Side, spots: list[Spot], finding: Finding) -> Iterator[list[S
     named = finding.message.partition(" depends on ")[2].partition(", which this patch ")[0]
     yield side.by_label.get(named, [])
     yield [Spot(spot.path) for spot in spots]
-    yield [s for spot in spots for s in side.by_label.get(spot.name, [])]  # in a renamed file
+    names = [*(spot.name for spot in spots), label(finding.cause)]
+    yield [spot for name in names for spot in side.by_label.get(name, [])]  # in another file
+    folder = split(finding.cause)[0]  # a package, in Go
+    yield [Spot(path) for path in side.paths if folder and is_under(path, folder)]
