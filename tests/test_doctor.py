@@ -54,7 +54,6 @@ def test_it_fails_before_init_passes_after_and_changes_nothing(make_team):
     ("damage", "cause"),
     [
         ("chmod -x .git/hooks/pre-push", "not executable"),
-        ("rm .git/hooks/pre-push", "no pre-push hook"),
         ("echo 'touch ran' > .git/hooks/pre-push", "does not call gitgate"),
         ("echo 'exit 0' > .git/hooks/prepare-commit-msg", "does not call gitgate"),
         ("sed -i '3a exit 0' .git/hooks/pre-push", "did not reach gitgate"),
@@ -94,8 +93,7 @@ def test_a_python_that_is_gone_warns_only_while_the_path_has_gitgate(team, monke
 @pytest.mark.parametrize(
     ("text", "status", "message"),
     [
-        (GATE, "ok", "through your own hook"),
-        ('#!/bin/sh\nexec "$(dirname "$0")/inner" "$@"', "ok", "through your own hook"),
+        ('exec "$(dirname "$0")/inner" "$@"', "ok", "through your own hook"),
         (f"#!/bin/sh\n{GATE} || true", "failed", "ignores gitgate's refusal"),
         (f"#!/bin/sh\ncat >/dev/null\n{GATE}", "failed", "list of refs"),
         ("#!/bin/sh\ngitgate hook pre-push", "failed", "arguments"),

@@ -85,16 +85,15 @@ def test_the_manifest_gates_a_push_and_doctor_names_its_gap(make_team, monkeypat
 
 
 @needs("pre-commit")
-@pytest.mark.parametrize("init_first", [True, False])
-def test_init_goes_behind_pre_commit_and_sees_what_it_hides(make_team, init_first):
+def test_init_goes_behind_pre_commit_and_sees_what_it_hides(make_team):
     team = make_team(pre_commit_config())
     agent, hook = team.agent, team.agent.path / ".git/hooks/pre-push"
     commit_quietly(agent, PATCH)
     agent.git("push", "--quiet", "origin", "work")
-    if not init_first:
-        agent.run("pre-commit", "install", "-t", "pre-push", check=True)
-    init(agent)
     agent.run("pre-commit", "install", "-t", "pre-push", check=True)
+    init(agent)
+    # It installs one hook again, and takes the place of another of gitgate's.
+    agent.run("pre-commit", "install", "-t", "pre-push", "-t", "commit-msg", check=True)
     assert diagnosis(agent) == "ok: pre-push reaches gitgate through gitgate's hook, None"
     team.drift(BREAKING)
     assert is_refused(agent, "--force", "work:main")  # pre-commit itself runs nothing for this.

@@ -30,6 +30,7 @@ _GROUPS = {
     },
     "Set up": {
         "init": ("setup", "gitgate init --agent claude"),
+        "doctor": ("doctor", "gitgate doctor --json"),
         "run": ("setup", 'gitgate run -- git commit -m "Retry payments"'),
         "hook": ("hook", "gitgate hook claude < event.json"),
         "mcp": ("serve", "claude mcp add gitgate -- gitgate mcp"),

@@ -68,8 +68,8 @@ def _check_commit_hooks(repo: Repo, gate: Route) -> Iterator[Check]:
     if faults and gate.through == _SHIM:  # `init` installed them, so something has broken them.
         for fault in faults.values():
             yield Check("hook", "failed", fault.message, fault.hint, repo.folder)
-    elif faults:
-        message = f"gitgate is not called from {', '.join(faults)}, so a rebase can hide the base"
+    elif "prepare-commit-msg" in faults:
+        message = "prepare-commit-msg does not call gitgate, so no commit records its base"
         yield Check("hook", "warning", message, INIT, repo.folder)
 
 
@@ -180,7 +180,7 @@ def _dead_python(repo: Repo) -> str | None:
 def _weaknesses(repo: Repo, route: Route) -> Iterator[tuple[str, str]]:
     """Ways in which a gate that is on now lets some pushes by, or will go off."""
     if route.through == PRE_COMMIT:
-        message = "pre-commit shows gitgate one ref of a push, and none of some forced pushes"
+        message = "pre-commit shows gitgate one ref of a push, and skips it for some forced pushes"
         yield message, INIT
     if route.through == _SHIM:
         if dead := _dead_python(repo):

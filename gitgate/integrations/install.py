@@ -62,6 +62,8 @@ def write_hook(folder: Path, name: str) -> bool:
     is_clash = is_foreign and os.path.lexists(kept) and not managers.manager_of(kept)
     if is_clash and kept.read_bytes() != hook.read_bytes():
         message = f"{hook} has replaced gitgate's hook, and an earlier one is kept in {kept.name}"
+        if manager := managers.manager_of(hook):
+            raise UsageError(message, managers.recipe_advice(manager))
         raise UsageError(message, "merge the two into one of them, and delete the other")
     new = folder / f"{name}.gitgate-new"
     new.write_text(template("shim").replace("@HOOK@", name))
