@@ -167,6 +167,7 @@ def test_what_is_pushed_is_what_is_judged(broken):
     agent.git("switch", "--quiet", "main")
     assert "replan" in answer(before("git merge work && git push", agent.path))
     assert "cannot find" in answer(before("gh pr merge 7", agent.path))
+    assert "cannot tell" in answer(before("gh pr checkout 7 && gh pr merge", agent.path))
     agent.git("push", "--quiet", "origin", "work:refs/pull/7/head")
     assert "replan" in answer(before("gh pr merge 7", agent.path))
 

@@ -61,13 +61,15 @@ class _Checkout:
 
 def rulings(steps: list[Command | Git]) -> Iterator[Ruling]:
     checkouts: dict[Path, _Checkout] = {}
+    is_lost = False
     for step in steps:
+        is_lost |= isinstance(step, Command) and step.words[:3] == ["gh", "pr", "checkout"]
         moves = ("checkout", "switch", "commit", "merge", "cherry-pick", "reset")
         if not is_gated(step) and not (isinstance(step, Git) and step.verb in moves):
             continue
-        if UNKNOWN in step.folder or not os.path.isdir(step.folder):
+        if is_lost or UNKNOWN in step.folder or not os.path.isdir(step.folder):
             if is_gated(step):
-                raise UnknownStateError("cannot tell in which repository this would run", _ALONE)
+                raise UnknownStateError("cannot tell which checkout this would run in", _ALONE)
             continue
         try:
             repo = Repo.discover(Path(step.folder))
@@ -165,8 +167,8 @@ def _merge(checkout: _Checkout, command: Command) -> Iterator[Ruling]:
     remote, heads = default_remote(repo), list[str | None]()
     number = re.fullmatch(r"(?:#|.*/pull/)?(\d+)(?:/.*)?", named)
     branch = checkout.branch if number or named in ("", "HEAD") else named.rpartition(":")[2]
-    refs = [*([f"refs/pull/{number[1]}/head"] if number else []), _HEADS + branch]
-    for ref in refs if remote and not checkout.has_pushed else ():
+    refs = [f"refs/pull/{number[1]}/head"] if number else []
+    for ref in refs if checkout.has_pushed else [*refs, _HEADS + branch]:
         if remote and (sha := ref_tip(repo, remote, ref)):
             fetch_commit(repo, remote, sha, ref)
             heads.append(sha)
@@ -174,8 +176,12 @@ def _merge(checkout: _Checkout, command: Command) -> Iterator[Ruling]:
             break
     if branch == checkout.branch or (branch and not heads and _is_commit(repo, branch)):
         heads += checkout.heads(branch)
-    is_target = branch == find_target(repo, None, "HEAD", online=False).branch
-    if not heads or (number and is_target):
+    target = find_target(repo, None, "HEAD", online=False)
+    has_patch = any(
+        not head or not repo.is_ancestor(repo.commit(head), target.sha) for head in heads
+    )
+    is_guess = bool(number and branch)
+    if not heads or (is_guess and branch == target.branch and not has_patch):
         message = f"cannot find the commits of pull request {named}"
         raise UnknownStateError(message, "check it out with gh pr checkout, then merge it")
     # By name where there is one, since a branch's reflog tells its base.

@@ -20,9 +20,9 @@ def objection(step: Command | Git, is_last: bool) -> tuple[str, str] | None:
     """What is wrong with a command, and what to do instead."""
     if isinstance(step, Git):
         if step.verb == "config" and _changes_hooks(step):
-            return "this changes which git hooks run", _ASK
+            return "it changes which git hooks run", _ASK
         if _skips_hooks(step):
-            return f"this git {step.verb} would skip the repository's hooks", _AS_IT_IS
+            return f"git {step.verb} would skip the repository's hooks", _AS_IT_IS
         return None
     program, *rest = step.words
     if "--help" in rest:
@@ -35,7 +35,7 @@ def objection(step: Command | Git, is_last: bool) -> tuple[str, str] | None:
         or (program == "export" and is_last and _turns_hooks_off(step.env))  # for later commands
         or _spoils_hook(step)
     ):
-        return "this would turn the repository's hooks off", _ASK
+        return "it would turn the repository's hooks off", _ASK
     return None
 
 
@@ -70,11 +70,11 @@ def _changes_hooks(git: Git) -> bool:
 
 def _spoils_hook(command: Command) -> bool:
     program, *rest = command.words
-    if program == "chmod" and not any("+" in word or word[:1] == "7" for word in rest[:2]):
-        program = "rm"
+    may_run = any("+" in word or word.lstrip("0")[:1] in ("5", "7") for word in rest[:2])
     files = {"cp": rest[-1:], "ln": rest[-1:]}.get(program, rest)
     paths = [os.path.normpath(os.path.join(command.folder, file)) for file in files]
     if program in ("cp", "ln", "mv") and paths and paths[-1].endswith("/hooks"):
         paths.pop()  # Something is put into the folder.
     is_harmful = program in ("rm", "mv", "unlink", "truncate", "tee", "cp", "ln", ">")
+    is_harmful |= program == "chmod" and not may_run
     return is_harmful and any(map(_HOOK_FILE.search, paths))
