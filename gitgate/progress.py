@@ -8,16 +8,18 @@ from typing import TypeVar
 
 T = TypeVar("T")
 is_wanted = ContextVar("is_wanted", default=False)  # The command sets it; a library stays silent.
-_QUIET = 0.5  # seconds of work that need no remark
 _PAUSE = 0.1
 
 
-def counted(steps: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
+def counted(
+    steps: Iterable[T], label: str, total: int | None = None, quiet: float = 0.5
+) -> Iterator[T]:
+    """`quiet` is the seconds of work that need no remark."""
     total = len(steps) if isinstance(steps, Sized) else total
     if not is_wanted.get() or not sys.stderr.isatty():
         yield from steps
         return
-    due, has_shown = time.monotonic() + _QUIET, False
+    due, has_shown = time.monotonic() + quiet, False
     try:
         for done, step in enumerate(steps):
             if time.monotonic() >= due:

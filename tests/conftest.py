@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from launcher import launch
 from scenario import write
 
 GITGATE = [sys.executable, "-P", "-m", "gitgate"]
@@ -98,8 +99,11 @@ class Clone:
         self.git("commit", "--quiet", "--message", message or f"Change {' '.join(files)}")
         return self.git("rev-parse", "HEAD")
 
-    def gitgate(self, *args, **options):
-        done = self.run(*GITGATE, *args, **options)
+    def gitgate(self, *args, env=None, **options):
+        if options or args[0] in ("run", "hook"):
+            done = self.run(*GITGATE, *args, env=env, **options)
+        else:
+            done = launch(list(map(str, args)), self.path, {**os.environ, **(env or {})}, 120)
         assert "Traceback" not in done.stderr and "fault in gitgate" not in done.stderr, done.stderr
         return done
 

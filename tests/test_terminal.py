@@ -30,12 +30,14 @@ def test_colour_is_for_a_terminal_that_wants_it(team):
 
 
 def test_progress_shows_on_a_terminal_and_then_goes(monkeypatch):
-    monkeypatch.setattr(progress, "_QUIET", 0)
     token = progress.is_wanted.set(True)
     for is_terminal, shown in ((False, ""), (True, "\rparsing: 0/1\x1b[K\r\x1b[K")):
         monkeypatch.setattr(sys, "stderr", stream := io.StringIO())
         stream.isatty = lambda answer=is_terminal: answer
-        assert (list(progress.counted(["a"], "parsing")), stream.getvalue()) == (["a"], shown)
+        assert (list(progress.counted(["a"], "parsing", quiet=0)), stream.getvalue()) == (
+            ["a"],
+            shown,
+        )
     progress.is_wanted.reset(token)
 
 

@@ -71,7 +71,7 @@ def replay(
     seconds, repo = _duration(ttl), here()
     past = Replay(repo, target, run, shlex.join(command) or None)
     overlaps, skipped = find_overlaps(repo, past.target.sha, last, span)
-    cases = [past.judge(overlap) for overlap in counted(overlaps, "replaying")]
+    cases = [past.judge(overlap) for overlap in counted(overlaps, "replaying", quiet=0)]
     scores = [score(policy, cases, seconds) for policy in POLICIES]
     if as_json:
         print_json(

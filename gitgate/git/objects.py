@@ -11,6 +11,8 @@ from gitgate.git.reader import Found
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 
+_FEW = 500  # blobs, which git hands over in less time than importing pygit2 takes
+
 
 def list_tree(repo: Repo, tree: str, *folders: str) -> dict[str, Entry]:
     """Every file, symbolic link and submodule of a tree, or of these folders in it, by path."""
@@ -59,9 +61,10 @@ def _object(repo: Repo, name: str) -> Found:
 def read_blobs(repo: Repo, oids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     """Blobs in any order. git reads what libgit2 cannot: reftable, SHA-256, partial clones."""
     missing = set(oids)
-    if not missing:
+    if len(missing) <= _FEW:
+        yield from ((oid, _object(repo, oid).content) for oid in missing)
         return
-    import pygit2  # 110 ms, which a check without drift never pays
+    import pygit2
 
     with suppress(pygit2.GitError, KeyError, ValueError, OSError):
         database = pygit2.Repository(os.fspath(repo.git_dir)).odb
