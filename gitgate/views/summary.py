@@ -51,7 +51,8 @@ def report_summary(report: Report, exit_code: int, runs: Sequence[str] = ()) -> 
         for f in report.findings
     ]
     evidence = [(name, e.status.state, e.status.reason) for name, e in report.evidence.items()]
-    evidence += [(name, "has not run", "") for name in report.owed if name not in report.evidence]
+    unrun = (name for name in situation.policy.verifiers if name not in report.evidence)
+    evidence += [(name, "has not run", "") for name in unrun]
     evidence += [
         (f"approval {w.rule}", "owed", ", ".join(w.paths)) for w in report.wanted_approvals
     ]

@@ -42,8 +42,10 @@ def in_gitlab() -> bool:
 
 def github_job(env: Mapping[str, str]) -> Job:
     event = env.get("GITHUB_EVENT_NAME")
+    if not env.get("GITHUB_EVENT_PATH"):  # Every runner sets it, so this is someone's own set-up.
+        return Job()
     try:
-        payload = json.loads(Path(env.get("GITHUB_EVENT_PATH", "")).read_bytes())
+        payload = json.loads(Path(env["GITHUB_EVENT_PATH"]).read_bytes())
     except (OSError, ValueError):
         payload = {}
 
@@ -102,11 +104,11 @@ def job_of(repo: Repo) -> Job | None:
     is_outside = folder and not repo.folder.is_relative_to(Path(folder).resolve())
     if is_outside and not any(map(repo.find_commit, filter(None, (job.head, built)))):
         return None
-    _add_upstream(repo)
+    add_upstream(repo)
     return job
 
 
-def _add_upstream(repo: Repo) -> None:
+def add_upstream(repo: Repo) -> None:
     """A fork's pipeline has only the fork as a remote. This process alone gets the other."""
     env = os.environ
     theirs, ours = env.get("CI_MERGE_REQUEST_PROJECT_URL"), env.get("CI_PROJECT_URL")
