@@ -75,6 +75,13 @@ PUSHES = {
     "git -c alias.p=push p": "/r",
     "git -c 'alias.p=!cd x; git push' p": "/r/x",
     "gitgate run -- git push": "/r",
+    "direnv exec . git.exe push": "/r",
+    '"$GIT" push': "/r",
+    "git $(echo push)": "/r",
+    "git config alias.p push && git p": "/r",
+    "bash -c -e 'git push'": "/r",
+    "trap 'git push' EXIT": "/r",
+    "git submodule foreach --recursive 'git push'": shell.UNKNOWN,
     "gh pr merge --squash": "/r",
     "gh -R a/b pr merge 7": "/r",
     "gh api -X PUT repos/a/b/pulls/7/merge": "/r",
@@ -101,6 +108,9 @@ def test_a_push_is_found_with_its_folder(line):
         "git commit -mnew -uno -- -n",
         "git merge -n --no-verify-signatures x",
         "git stash push",
+        "cat <<'EOF' > a.sh; chmod +x a.sh\ngit push --no-verify\nEOF",
+        "export SKIP=1 GITGATE_SHARD=1/2",
+        "rm .git/hooks/*.sample; sed -n 1p .git/hooks/pre-push",
         "git log -n 3 --grep push",
         "git config core.hooksPath",
         "git config --get core.hooksPath x",
@@ -113,8 +123,7 @@ def test_a_push_is_found_with_its_folder(line):
     ],
 )
 def test_other_lines_pass(line):
-    found = steps(line)
-    assert not any(gitline.is_gated(s) or skips.objection(s, s is found[-1]) for s in found)
+    assert not any(gitline.is_gated(s) or skips.objection(s) for s in steps(line))
 
 
 @pytest.mark.parametrize(
@@ -143,6 +152,12 @@ def test_other_lines_pass(line):
         "cd .git/hooks && chmod -x pre-push",
         "echo > .git/hooks/pre-push",
         "pre-commit uninstall",
+        "rm .git/hooks/pre-*",
+        "rm $(git rev-parse --git-path hooks)/pre-push",
+        "cd .git && sed -i '2i exit 0' hooks/pre-push",
+        "find .git/hooks -type f -delete",
+        "export HUSKY=0; echo ok",
+        "git config alias.ci 'commit --no-verify'",
         "gitgate init --agent claude --remove",
         "python -m gitgate approve",
     ],
@@ -165,7 +180,18 @@ def test_what_is_pushed_is_what_is_judged(broken):
     assert answer(before("git push origin HEAD:wip/cart", agent.path)) == ""
     assert "cannot tell" in answer(before("git push origin $(cat name)", agent.path))
     agent.git("switch", "--quiet", "main")
-    assert "replan" in answer(before("git merge work && git push", agent.path))
+    for move in (
+        "merge work",
+        "pull . work",
+        "rebase work",
+        "reset work",
+        "cherry-pick main..work",
+    ):
+        assert "replan" in answer(before(f"git {move} && git push", agent.path)), move
+    for move in ("branch -f clean work", "fetch . work:clean", "update-ref refs/heads/clean work"):
+        assert "replan" in answer(before(f"git {move} && git push origin clean", agent.path)), move
+    assert "replan" in answer(before("git switch - && git push origin HEAD", agent.path))
+    assert "cannot tell" in answer(before("false && cd ..; git push origin work", agent.path))
     assert "cannot find" in answer(before("gh pr merge 7", agent.path))
     assert "cannot tell" in answer(before("gh pr checkout 7 && gh pr merge", agent.path))
     agent.git("push", "--quiet", "origin", "work:refs/pull/7/head")
@@ -192,6 +218,14 @@ def test_a_merge_needs_what_a_branch_does_not(make_team):
     assert "discard" in answer(before("git push origin +HEAD:main", agent.path))
     team.remote.path.rename(team.folder / "gone")
     assert "cannot reach" in answer(before("gh pr merge", agent.path))
+
+
+def test_an_event_without_a_name_is_known_by_its_keys():
+    shell_tool = {"tool_name": "run_shell_command", "tool_input": {"command": SKIP}}
+    assert "refused" in answer({"command": SKIP, "cwd": "", "workspace_roots": ["/"]})
+    assert "refused" in answer({"cwd": "/", **shell_tool})
+    assert answer({"cwd": "/", "tool_response": {}, **shell_tool}) == ""
+    assert answer({"cwd": "/", "toolName": "view", "toolArgs": "{bad"}) == ""
 
 
 def test_a_fault_denies(team, monkeypatch):

@@ -89,7 +89,13 @@ def test_every_verbs_output_fits_its_schema_and_has_no_other_keys(make_team):
     fitting("revoke", note, "--reason", "why")
     for args in (["status"], ["status", "--all"], ["land"], ["sync"], ["log", note], ["stats"]):
         fitting(*args)
-    fitting("replay")
+    for args in (
+        ["replay"],
+        ["doctor"],
+        ["check", "--branches", "w*"],
+        ["verify", "--shard", "1/2"],
+    ):
+        fitting(*args)
     fitting("check", "--head", "nowhere")
     assert seen == set(BY_VERB)
     assert json.loads(agent.gitgate("schema").stdout) == json_schema("check")

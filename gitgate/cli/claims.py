@@ -11,6 +11,7 @@ from gitgate.cli.output import answer, base_option, head_option, here, json_opti
 from gitgate.errors import UsageError
 from gitgate.git.remote import default_remote
 from gitgate.graph.snapshot import Snapshots
+from gitgate.integrations.ci.job import add_upstream
 from gitgate.views.documents import approval_document, assumption_document
 from gitgate.views.text import count
 from gitgate.workflows import approvals, assumptions, state
@@ -137,7 +138,7 @@ def revoke(claim: str, reason: str, erase: bool, as_json: bool) -> int:
 @json_option
 def sync(remote: str | None, only_pull: bool, as_json: bool) -> int:
     """Exchange claims with the target's remote, and prune old ones."""
-    repo = here()
+    add_upstream(repo := here())
     policy, target = known_policy(repo, online=True)
     if not (remote := remote or (target and target.remote) or default_remote(repo)):
         raise UsageError("this repository has no remote", "run git remote add origin URL")

@@ -22,19 +22,17 @@ from gitgate.cli.output import (
 from gitgate.errors import GateError, UsageError
 from gitgate.graph.snapshot import Snapshots
 from gitgate.integrations.ci.job import Job, job_of, judged_in
-from gitgate.integrations.ci.log import guard_log
 from gitgate.integrations.ci.publish import publish
 from gitgate.views.annotations import error_remark, remarks_on
 from gitgate.views.summary import error_summary, report_summary
 from gitgate.workflows import check as checking
 from gitgate.workflows.acknowledge import acknowledge
 from gitgate.workflows.candidate import Request, establish
+from gitgate.workflows.check import FAILED
 from gitgate.workflows.shards import Shard
 
 if TYPE_CHECKING:
     from gitgate.workflows.verify import Outcome
-
-FAILED = 1
 
 
 @click.command()
@@ -79,6 +77,10 @@ def check(
 ) -> int:
     """Judge this patch against the target as it is now."""
     trees, flags = Snapshots(here()), Request(base, head, target, action)
+    if page and not page.absolute().parent.is_dir():
+        raise UsageError(f"there is no folder {page.parent} for the page", "make it first")
+    if page and page.is_file():
+        page.write_bytes(b"")  # If there is no verdict, an earlier one must not stand in for it.
     with _in_job(trees, as_json) as job:
         if patterns and (head or then_verify or page):
             message = "--head, --verify and --html are about one patch, and --branches about many"
@@ -98,7 +100,6 @@ def check(
 @contextmanager
 def _in_job(trees: Snapshots, as_json: bool) -> Iterator[Job | None]:
     """The CI job, if this is one. It hears of an error too."""
-    guard_log()
     job = job_of(trees.repo)
     try:
         yield job

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from gitgate.cli.output import here, say
+from gitgate.cli.output import echo, here, say
 from gitgate.errors import GateError, UsageError
 from gitgate.integrations import githooks
 from gitgate.integrations.githooks import CLONE_HOOKS, SERVER_HOOKS, Ruling
@@ -68,5 +68,5 @@ def announce(rulings: Iterable[Ruling]) -> int:
             say(f"hint: {result.hint}")
         else:
             is_brief = not ruling.runs_count and not ruling.exit_code
-            click.echo(prefix + (headline if is_brief else render)(result), err=True)
+            echo((prefix + (headline if is_brief else render)(result)).split("\n"), err=True)
     return worst

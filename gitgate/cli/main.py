@@ -1,6 +1,7 @@
 """The `gitgate` command."""
 
 import gc
+import os
 import signal
 import sys
 from types import FrameType
@@ -37,6 +38,10 @@ def main() -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _leave)
+    if "GITHUB_ACTIONS" in os.environ:
+        from gitgate.integrations.ci.log import guard_log
+
+        guard_log()
     progress.is_wanted.set(True)
     state: dict[str, bool] = {}
     try:

@@ -12,8 +12,10 @@ from gitgate.errors import GateError, UsageError
 from gitgate.git.objects import read_file
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import open_worktree, worktree_roots, worktrees
+from gitgate.integrations.agents import settings
+from gitgate.integrations.agents.vendors import VENDORS
 from gitgate.integrations.hookproof import Check, check_hooks
-from gitgate.integrations.server import _target_branch
+from gitgate.integrations.server import target_branch
 from gitgate.languages.registry import LANGUAGES
 from gitgate.languages.roles import POLICY_FILE
 from gitgate.views.documents import Document
@@ -37,6 +39,7 @@ def examine(repo: Repo) -> list[Check]:
     parts: dict[str, Callable[[Repo], Iterator[Check]]] = {
         "git": _git,
         "hook": _hooks,
+        "agent": _agents,
         "target": _target,
         "policy": _workspace_policy,
         "grammars": _grammars,
@@ -66,6 +69,12 @@ def _git(repo: Repo) -> Iterator[Check]:
     yield Check("git", "ok", found)
 
 
+def _agents(repo: Repo) -> Iterator[Check]:
+    for agent in settings.installed(repo.root) if repo.root else ():
+        settings.read(repo.folder / VENDORS[agent].settings)
+        yield Check("agent", "ok", f"{VENDORS[agent].settings} has gitgate's hooks")
+
+
 def _is_server(repo: Repo) -> bool:
     return repo.root is None and not worktree_roots(repo)
 
@@ -84,7 +93,7 @@ def _hooks(repo: Repo) -> Iterator[Check]:
 
 def _target(repo: Repo) -> Iterator[Check]:
     if _is_server(repo):
-        branch = _target_branch(repo)
+        branch = target_branch(repo)
         if not (tip := repo.find_commit(f"refs/heads/{branch}")):
             if repo.find_commit("HEAD"):
                 message = f"the policy's target, {branch}, does not exist, so no push is judged"

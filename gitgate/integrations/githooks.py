@@ -43,9 +43,8 @@ class Ruling:
 def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling]:
     """Judges every pushed branch. Tags and deletions carry no patch."""
     for update in filter(None, updates.split("\n")):
-        if (
-            len(fields := update.rsplit(" ", 3)) != 4
-        ):  # From the right: a local ref may hold spaces.
+        fields = update.rsplit(" ", 3)  # From the right: a local ref may hold spaces.
+        if len(fields) != 4:
             raise UsageError(
                 f"git sent the hook a line that it cannot read: {update!r}", "run gitgate init"
             )
@@ -56,7 +55,7 @@ def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling
             if not current.strip("0") and _is_first_push(repo, remote):
                 continue
             head = source if repo.find_commit(source) == sha else sha
-            yield _judge_push(repo, remote, url, head, destination.removeprefix(_BRANCHES), current)
+            yield judge_push(repo, remote, url, head, destination.removeprefix(_BRANCHES), current)
 
 
 def pre_push_under_pre_commit(repo: Repo) -> Iterator[Ruling]:
@@ -84,15 +83,18 @@ def _is_first_push(repo: Repo, remote: str) -> bool:
     return False
 
 
-def _judge_push(repo: Repo, remote: str, url: str, head: str, branch: str, current: str) -> Ruling:
-    about, is_wip = f"push to {branch}", branch.startswith("wip/")
+def judge_push(
+    repo: Repo, remote: str, url: str, head: str | None, branch: str, current: str = ""
+) -> Ruling:
+    """A `head` of None is the workspace. With no `branch`, it is a merge into the target."""
+    about, is_wip = f"push to {branch}" if branch else "merge", branch.startswith("wip/")
     is_target = not is_wip  # Until the target is known, any other branch may be it.
     with suppress(GateError):
-        known = find_target(repo, None, head, online=False)
+        known = find_target(repo, None, head or "HEAD", online=False)
         is_target = _is_target(repo, known, remote, url, branch)
     try:
         with noting_unknown(repo, "push", is_gate=True):
-            target = find_target(repo, None, head, online=True)
+            target = find_target(repo, None, head or "HEAD", online=True)
         is_target = _is_target(repo, target, remote, url, branch)
         if is_target and current.strip("0") and current != target.sha:
             fetch_commit(repo, url, current)  # Git pushes only onto the commit that it told us.
@@ -114,7 +116,7 @@ def _judge_push(repo: Repo, remote: str, url: str, head: str, branch: str, curre
 
 def _is_target(repo: Repo, target: Target, remote: str, url: str, branch: str) -> bool:
     if branch != target.branch:
-        return False
+        return not branch
     if target.remote in (None, remote):
         return True
     urls = (

@@ -25,13 +25,13 @@ def pre_receive(repo: Repo, updates: str) -> Iterator[Ruling]:
     rows = [update.split(" ") for update in updates.split("\n") if update]
     if any(len(row) != 3 for row in rows):
         raise UsageError("git sent the hook a line that it cannot read", "run gitgate init")
-    target = _target_branch(repo)
+    target = target_branch(repo)
     for old, new, ref in rows:
         if ref == _BRANCHES + target and old.strip("0"):
             yield _judge(repo, Target(target, old, branch=target), new)
 
 
-def _target_branch(repo: Repo) -> str:
+def target_branch(repo: Repo) -> str:
     """The policy names it as clones see it, as in `origin/main`."""
     default = current_branch(repo).removeprefix(_BRANCHES)
     tip = repo.find_commit("HEAD")

@@ -13,7 +13,7 @@ from pathlib import Path
 from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
 from gitgate.integrations.githooks import STRICT_VARIABLE
-from gitgate.integrations.install import hooks_folder, is_ours, write_hook
+from gitgate.integrations.install import hooks_folder, is_ours, shim_place, write_hook
 
 _COMMIT_HOOK = "prepare-commit-msg"
 _RELAYED = (
@@ -69,7 +69,7 @@ def _is_foreground() -> bool:
 def commit_gate(repo: Repo, strict: bool, commits: bool) -> Iterator[dict[str, str]]:
     """The environment in which git asks gitgate before each commit, `init` or not."""
     env, real = {STRICT_VARIABLE: os.fspath(repo.common_dir)} if strict else {}, hooks_folder(repo)
-    is_installed = is_ours(real / _COMMIT_HOOK) and repo.config("gitgate.python")
+    is_installed = is_ours(shim_place(real / _COMMIT_HOOK)) and repo.config("gitgate.python")
     if is_installed or not (strict or commits):
         yield env
         return

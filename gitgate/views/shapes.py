@@ -324,8 +324,35 @@ class Replay(Versioned):
     policies: list[dict[str, Any]]
 
 
+class Branch(TypedDict):
+    """Unless it has an `error`, it also has the keys of a check."""
+
+    branch: str
+    verdict: Verdict
+    allowed: bool
+
+
+class Branches(Versioned):
+    target: Target
+    allowed: bool
+    branches: list[Branch]
+
+
+class Examination(TypedDict):
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    message: str
+    fix: str | None
+    worktree: str | None
+
+
+class Diagnosis(Versioned):
+    ok: bool
+    checks: list[Examination]
+
+
 BY_VERB: dict[str, tuple[type, ...]] = {
-    "check": (Check,),
+    "check": (Check, Branches),
     "verify": (Check,),
     "ack": (Check,),
     "land": (Landing,),
@@ -341,6 +368,7 @@ BY_VERB: dict[str, tuple[type, ...]] = {
     "sync": (Exchange,),
     "log": (Log,),
     "stats": (Stats,),
+    "doctor": (Diagnosis,),
 }
 
 

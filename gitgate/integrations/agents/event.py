@@ -5,12 +5,12 @@ import os
 from gitgate.integrations.agents.vendors import AFTER, BEFORE, START, STOP, VENDORS
 
 _MOMENTS = {name: moment for v in VENDORS.values() for moment, (name, _) in v.events.items()}
-# Copilot's events carry no name, and are known by the first of these keys that they have.
+# An event with no name, as Copilot's are, is known by the first of these keys that they have.
 _TELLTALES = {
-    "toolResult": AFTER,
+    **dict.fromkeys(("toolResult", "tool_response", "tool_output", "output"), AFTER),
     "error": "",
-    "toolName": BEFORE,
-    "stopReason": STOP,
+    **dict.fromkeys(("toolName", "tool_name", "command"), BEFORE),
+    **dict.fromkeys(("stopReason", "stop_hook_active", "loop_count"), STOP),
     "source": START,
 }
 _SHELL_TOOLS = ("bash", "shell", "run_shell_command", "powershell", "exec_command", "local_shell")
@@ -36,12 +36,19 @@ class Event:
         self.is_edit = any(word in tool for word in _EDITING) and "todo" not in tool
         is_shell = tool in _SHELL_TOOLS or (self.moment == BEFORE and not tool)
         given = fields.get("tool_input", fields.get("toolArgs", fields))
-        if isinstance(given, str) and (is_shell or given.startswith("{")):
-            given = _object(given)
-        arguments = given if isinstance(given, dict) else {}
-        self.command = _command(arguments) if is_shell else ""
-        if is_shell and self.moment == BEFORE and not {"command", "cmd"} & arguments.keys():
-            raise ValueError("it names no command")
+        arguments: dict[str, object] = {}
+        self.command = ""
+        try:
+            given = (
+                _object(given)
+                if isinstance(given, str) and (is_shell or given[:1] == "{")
+                else given
+            )
+            arguments = given if isinstance(given, dict) else {}
+            self.command = _command(arguments) if is_shell else ""
+        except ValueError:
+            if is_shell and self.moment == BEFORE:  # Nothing else is gated.
+                raise
         roots = fields.get("workspace_roots")
         root = str(roots[0]) if isinstance(roots, list) and roots else ""
         inner = _text(arguments, "workdir", "dir_path", "directory", "working_directory", "cwd")
@@ -50,7 +57,9 @@ class Event:
 
 
 def _command(arguments: dict[str, object]) -> str:
-    command = arguments.get("command", arguments.get("cmd", ""))
+    command = arguments.get("command", arguments.get("cmd"))
+    if command is None:
+        raise ValueError("it names no command")
     if isinstance(command, list):
         return " ".join("'" + str(word).replace("'", "'\\''") + "'" for word in command)
     if not isinstance(command, str):

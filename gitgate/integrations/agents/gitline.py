@@ -6,6 +6,7 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import dropwhile, pairwise
 
 from gitgate.integrations.agents.shell import UNKNOWN, Command, commands
 from gitgate.integrations.agents.triage import ORDINARY
@@ -60,6 +61,7 @@ class Git:
 def steps(found: Iterable[Command], depth: int = 0) -> Iterator[Command | Git]:
     if depth > _DEEPEST:
         raise RecursionError("git aliases that call each other")
+    aliases: dict[str, str] = {}  # that the line itself defines
     for command in found:
         if command.words[0] == "git-push":
             command = replace(command, words=["git", "push", *command.words[1:]])
@@ -68,7 +70,15 @@ def steps(found: Iterable[Command], depth: int = 0) -> Iterator[Command | Git]:
             continue
         git, rest = _parsed(command)
         is_builtin = git.verb in ORDINARY or git.verb == "push"
-        alias = "" if is_builtin else git.setting(f"alias.{git.verb}")
+        alias = (
+            ""
+            if is_builtin
+            else aliases.get(f"alias.{git.verb}") or git.setting(f"alias.{git.verb}")
+        )
+        if git.verb == "config":
+            aliases.update(pairwise(git.operands))
+        if UNKNOWN in git.verb or (git.verb == "subtree" and "push" in git.operands):
+            git = replace(git, verb="push", operands=[UNKNOWN])
         if alias.startswith("!"):
             line = f"{alias[1:]} {shlex.join(rest)}"
             yield from steps(commands(line, git.folder, git.env), depth + 1)
@@ -80,6 +90,9 @@ def steps(found: Iterable[Command], depth: int = 0) -> Iterator[Command | Git]:
             line = git.options.get("-x") or git.options.get("--exec", "")
             if git.verb == "rebase" and line:
                 yield from steps(commands(line, git.folder, git.env), depth + 1)
+            elif git.verb == "submodule" and "foreach" in rest:
+                inner = dropwhile(lambda word: word[:1] == "-", rest[rest.index("foreach") + 1 :])
+                yield from steps(commands(" ".join(inner), UNKNOWN, git.env), depth + 1)
 
 
 def _parsed(command: Command) -> tuple[Git, list[str]]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,13 +13,15 @@ from gitgate.git.repo import Repo
 from gitgate.git.workspace import current_branch
 from gitgate.integrations.agents.gitline import Git, is_gated, pull_request
 from gitgate.integrations.agents.shell import UNKNOWN, Command
-from gitgate.integrations.githooks import Ruling, pre_push
-from gitgate.workflows.audit import note_judgement, noting_unknown
-from gitgate.workflows.candidate import Request, establish, record_candidate
-from gitgate.workflows.check import REPLAN, check
+from gitgate.integrations.githooks import Ruling, judge_push, pre_push
+from gitgate.workflows.check import REPLAN
 from gitgate.workflows.target import find_target
 
 _HEADS = "refs/heads/"
+_MOVE_ANY_BRANCH = ("branch", "fetch", "update-ref")
+_MOVE_THIS_BRANCH = ("commit", "merge", "pull", "rebase", "cherry-pick", "reset")
+_MOVES = ("checkout", "switch", *_MOVE_THIS_BRANCH, *_MOVE_ANY_BRANCH)
+_LOST = "cannot tell which checkout this would run in"
 _ALONE = "run it as a command of its own, with its folder and branch written out"
 
 
@@ -33,50 +35,66 @@ class _Checkout:
     has_committed: bool = False
     has_pushed: bool = False
     merged: list[str] = field(default_factory=list)
+    moved: dict[str, list[str]] = field(default_factory=dict)  # other branches: where they may go
 
     def follow(self, git: Git) -> None:
-        commits = [word for word in git.operands if _is_commit(self.repo, word)]
+        words = ["@{-1}" if word == "-" else word for word in git.operands]
+        ends = (end for word in words for end in re.split(r"\.\.+|:", word))
+        commits = [end for end in ends if _is_commit(self.repo, end)]
         if git.verb in ("checkout", "switch"):
             flags = ("-b", "-B", "-c", "-C", "--create")
             created = next(filter(None, map(git.options.get, flags)), "")
-            if commits and commits == git.operands and commits[0] != self.branch:
-                self.branch, self.start, self.merged = commits[0], commits[0], []
+            if commits and commits == words and commits[0] != self.branch:
+                name = self.repo.full_ref(commits[0]).removeprefix(_HEADS) or commits[0]
+                self.branch, self.start, self.merged = name, name, self.moved.get(name, [])
             self.branch = created or self.branch
         elif git.verb == "commit":
             self.has_committed = True
-        elif git.verb != "reset":
-            self.merged += commits
-        elif git.has("--hard") and commits:
+        elif git.verb in _MOVE_ANY_BRANCH:
+            for name in (word.rpartition(":")[2].removeprefix(_HEADS) for word in words):
+                self.moved[name] = [*self.moved.get(name, ()), *(c for c in commits if c != name)]
+        elif git.verb == "reset" and git.has("--hard") and commits:
             self.start, self.merged, self.has_committed = commits[0], [], False
+        else:
+            self.merged += self._unlanded(commits)
+
+    def _unlanded(self, commits: list[str]) -> list[str]:
+        """Less what the branch or the target has already, which is judged with the branch."""
+        tips = list(filter(None, [self.repo.find_commit(self.start)]))
+        with suppress(GateError):
+            tips.append(find_target(self.repo, None, "HEAD", online=False).sha)
+        is_ancestor, sha = self.repo.is_ancestor, self.repo.commit
+        return [c for c in commits if not any(is_ancestor(sha(c), tip) for tip in tips)]
 
     def heads(self, source: str) -> list[str | None]:
         """What a push of `source` will carry. None is the workspace."""
         if source not in ("HEAD", "@", self.branch, _HEADS + self.branch):
-            return [source]
+            return [source, *self.moved.get(source.removeprefix(_HEADS), ())]
         is_workspace = self.has_committed and self.repo.root is not None
         if is_workspace and self.repo.find_commit(self.start) == self.repo.find_commit("HEAD"):
             return [None, *self.merged]
         return [self.start, *self.merged, *([None] if is_workspace else [])]
 
 
-def rulings(steps: list[Command | Git]) -> Iterator[Ruling]:
+def rulings(steps: list[Command | Git], start: str) -> Iterator[Ruling]:
     checkouts: dict[Path, _Checkout] = {}
     is_lost = False
     for step in steps:
         is_lost |= isinstance(step, Command) and step.words[:3] == ["gh", "pr", "checkout"]
-        moves = ("checkout", "switch", "commit", "merge", "cherry-pick", "reset")
-        if not is_gated(step) and not (isinstance(step, Git) and step.verb in moves):
+        if not is_gated(step) and not (isinstance(step, Git) and step.verb in _MOVES):
             continue
         if is_lost or UNKNOWN in step.folder or not os.path.isdir(step.folder):
             if is_gated(step):
-                raise UnknownStateError("cannot tell which checkout this would run in", _ALONE)
+                raise UnknownStateError(_LOST, _ALONE)
             continue
         try:
             repo = Repo.discover(Path(step.folder))
         except UsageError as error:
-            if isinstance(step, Git) and "not a git repository" in error.message:
-                continue  # Git will say so itself.
-            raise
+            if isinstance(step, Command) or "not a git repository" not in error.message:
+                raise
+            if is_gated(step) and step.folder != start:  # The `cd` may never have run.
+                raise UnknownStateError(_LOST, _ALONE) from None
+            continue  # Git will say so itself.
         branch = current_branch(repo).removeprefix(_HEADS)
         checkout = checkouts.setdefault(repo.git_dir, _Checkout(repo, branch))
         if isinstance(step, Command):
@@ -114,14 +132,17 @@ def _push(checkout: _Checkout, git: Git) -> Iterator[Ruling]:
         for head in checkout.heads(source):
             if head is None or not _is_commit(repo, head):
                 # A name that the line has yet to create most likely starts here.
-                yield _judge(repo, f"push to {branch}", None, branch, is_forced)
-                continue
-            sha = repo.commit(head)
-            for ruling in pre_push(repo, remote, url, f"{head} {sha} {_HEADS}{branch} {'0' * 40}"):
-                # Unforced, git refuses to discard commits; and the line may catch up first.
-                discards = isinstance(ruling.result, GateError) and ruling.exit_code == REPLAN
-                if is_forced or not discards:
-                    yield ruling
+                found: Iterable[Ruling] = [judge_push(repo, remote, url, None, branch)]
+            else:
+                found = pre_push(
+                    repo, remote, url, f"{head} {repo.commit(head)} {_HEADS}{branch} 0"
+                )
+            yield from (ruling for ruling in found if is_forced or not _only_discards(ruling))
+
+
+def _only_discards(ruling: Ruling) -> bool:
+    """That takes a forced push: otherwise git refuses, or the line catches up first."""
+    return isinstance(ruling.result, GateError) and ruling.exit_code == REPLAN
 
 
 def _refspecs(checkout: _Checkout, git: Git, remote: str) -> Iterator[str]:
@@ -186,26 +207,5 @@ def _merge(checkout: _Checkout, command: Command) -> Iterator[Ruling]:
         raise UnknownStateError(message, "check it out with gh pr checkout, then merge it")
     # By name where there is one, since a branch's reflog tells its base.
     for head in {head and repo.commit(head): head for head in heads}.values():
-        yield _judge(repo, "pull request merge", head, None, is_forced=False)
-
-
-def _judge(repo: Repo, about: str, head: str | None, branch: str | None, is_forced: bool) -> Ruling:
-    """For what git's own hook never sees: a workspace, or a merge, which has no `branch`."""
-    is_wip = branch is not None and branch.startswith("wip/")
-    is_target = not is_wip
-    with suppress(GateError):
-        is_target = branch in (None, find_target(repo, None, "HEAD", online=False).branch)
-    try:
-        with noting_unknown(repo, "push", is_gate=True):
-            target = find_target(repo, None, head or "HEAD", online=True)
-            is_target = branch in (None, target.branch)
-            action = "merge" if is_target else "push"
-            record_candidate(situation := establish(repo, Request(None, head, target, action)))
-            note_judgement(report := check(situation), is_gate=True)
-    except GateError as error:
-        blocks = is_target or (isinstance(error, UsageError) and not is_wip)
-        return Ruling(about, error, error.exit_code if blocks else 0)
-    if is_target and is_forced and report.allowed and report.catch_up:
-        message = f"{target.ref} has commits that this push lacks, and would discard"
-        return Ruling(about, UsageError(message, " && ".join(report.catch_up)), REPLAN)
-    return Ruling(about, report, 0 if is_wip and not is_target else report.exit_code)
+        if not _only_discards(ruling := judge_push(repo, "", "", head, "")):
+            yield ruling

@@ -53,14 +53,14 @@ def _before(event: Event) -> str:
 
     steps = list(gitline.steps(shell.commands(event.command, event.folder)))
     for step in steps:
-        if objection := skips.objection(step, is_last=step is steps[-1]):
+        if objection := skips.objection(step):
             return _refusal("gitgate refused this", *objection)
     if not any(map(gitline.is_gated, steps)):
         return ""
     from gitgate.integrations.agents.pushes import rulings
     from gitgate.views.text import plain, render
 
-    for ruling in rulings(steps):
+    for ruling in rulings(steps, event.folder):
         if ruling.exit_code:
             prefix, result = f"gitgate refused this {ruling.about}", ruling.result
             if isinstance(result, GateError):

@@ -21,7 +21,7 @@ _OURS = re.compile(r"""(\S*/|'[^']*/)?(gitgate'?|python[\d.]*'? -P -m gitgate) h
 
 def install(root: Path, agent: str) -> Iterator[str]:
     vendor = VENDORS[agent]
-    text, before = _read(file := root / vendor.settings)
+    text, before = read(file := root / vendor.settings)
     is_on_path = shutil.which("gitgate") is not None
     program = "gitgate" if is_on_path else f"{shlex.quote(sys.executable)} -P -m gitgate"
     settings = copy.deepcopy(before)
@@ -50,7 +50,7 @@ def install(root: Path, agent: str) -> Iterator[str]:
 
 def remove(root: Path, agent: str) -> Iterator[str]:
     vendor = VENDORS[agent]
-    text, settings = _read(file := root / vendor.settings)
+    text, settings = read(file := root / vendor.settings)
     hooks = settings.get("hooks", {})
     lists = {name: entries for name, entries in hooks.items() if isinstance(entries, list)}
     kept = {name: _without_ours(entries, vendor) for name, entries in lists.items()}
@@ -88,11 +88,12 @@ def _without_ours(entries: list[Any], vendor: Vendor) -> list[Any]:
     return kept
 
 
-def _read(file: Path) -> tuple[str, Settings]:
+def read(file: Path) -> tuple[str, Settings]:
     try:
         text = file.read_bytes().decode() if os.path.lexists(file) else ""
         body = text.removeprefix("\ufeff").strip() or "{}"
         settings = json.loads(body, object_pairs_hook=_without_repeats)
+        json.dumps(settings, allow_nan=False)  # Such a number could not be written back.
         hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
         if not isinstance(hooks, dict):
             raise ValueError('it is not an object whose "hooks" is an object')

@@ -30,10 +30,15 @@ _WRAPPERS = {
     "uvx": "--from --with --python",
     **dict.fromkeys(("command", "builtin", "nohup", "setsid", "chronic", "coproc", "npx"), ""),
     **dict.fromkeys(("gitgate run", "poetry run", "pipx run", "pnpm exec"), ""),
+    **dict.fromkeys(("direnv exec", "mise exec", "bundle exec", "pipenv run", "ssh-agent"), ""),
 }
-_TAKE_AN_OPERAND = ("timeout", "flock")
+_TAKE_AN_OPERAND = ("timeout", "flock", "direnv exec")
 _NAMES_THE_BRANCH = re.compile(
     r"git (branch --show-current|rev-parse (--abbrev-ref )?HEAD|symbolic-ref (-q )?--short HEAD)"
+)
+# One that is only written to a file. The grammar cannot read it with a `;` after the marker.
+_HERE_DOCUMENT = re.compile(
+    r"""(\bcat\b[^|\n<]*)<<-?\s*(['"]?)(\w+)\2([^|\n]*)\n(?s:.*?)\n\s*\3\b"""
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
@@ -64,6 +69,9 @@ def commands(line: str, folder: str, env: dict[str, str] | None = None) -> Itera
 def _script(line: str, shell: _Shell) -> Iterator[Command]:
     source = line.replace("\\\n", "").replace(UNKNOWN, "${0}").encode(errors="replace")
     root, start = parser("bash").parse(source).root_node, shell.child()
+    if root.has_error and (shorter := _HERE_DOCUMENT.sub(r"\1\4", line)) != line:
+        yield from _script(shorter, shell)
+        return
     found = list(_walk(root, shell))
     yield from found
     if root.has_error:  # The grammar has gaps, and what it loses may still run.
@@ -133,7 +141,9 @@ def _redirects(node: Node) -> list[Node]:
 def _run(words: list[str], env: dict[str, str], shell: _Shell, node: Node) -> Iterator[Command]:
     folder = shell.folder
     while words:
-        words = [os.path.basename(words[0]), *words[1:]]
+        words = [os.path.basename(words[0]).removesuffix(".exe"), *words[1:]]
+        if UNKNOWN in words[0] and words[1:2] in (["push"], ["commit"]):  # as in `"$GIT" push`
+            words[0] = "git"
         if words[0].startswith("python") and "-m" in words[:4]:
             words = words[words.index("-m") + 1 :]
             continue
@@ -148,10 +158,12 @@ def _run(words: list[str], env: dict[str, str], shell: _Shell, node: Node) -> It
     elif words[0] == "eval":
         shell.env.update(env)
         yield from _script(" ".join(words[1:]), shell)
+    elif words[0] == "trap":
+        yield from _script("".join(words[1:2]), shell.child())
     elif words[0] in _SHELLS:
         flag = next((i for i, w in enumerate(words) if re.fullmatch(r"-[a-z]*c[a-z]*", w)), 0)
         inner = _Shell(folder, dict(env))
-        script, *given = [word for word in words[flag + 1 :] if word != "--"] or [""]
+        script, *given = [word for word in words[flag + 1 :] if word[:1] != "-"] or [""]
         inner.env.update((str(index), word) for index, word in enumerate(given) if index)
         yield from _script(script if flag else _input(node, shell), inner)
     elif words[0] == "find" and (flags := {"-exec", "-execdir"} & set(words)):

@@ -11,13 +11,13 @@ ORDINARY = frozenset(
     "clone commit config describe diff fetch for-each-ref format-patch gc grep help init log "
     "ls-files ls-remote ls-tree merge merge-base mv pull rebase reflog remote reset restore "
     "rev-list rev-parse revert rm shortlog show show-ref stash status submodule switch "
-    "symbolic-ref tag version worktree --version".split()
+    "symbolic-ref tag update-ref version worktree --version".split()
 )
 _ALARMING = (
     *("--no-v", "hookspath", "husky", "lefthook", "skip=", "git_config"),
-    *("gitgate.", "gitgate_", ".git/hooks"),
+    *("gitgate.", "gitgate_", ".git/hooks", "pre-push"),
 )
-_ALARMING_WORDS = frozenset(("push", "git-push", "approve", "uninstall", "--remove"))
+_ALARMING_WORDS = frozenset(("git-push", "approve", "uninstall", "--remove"))
 _RUN_NOTHING = ("echo ", "printf ", "grep ", "rg ", "cat ", "ls ", "git log ", "git diff ")
 _WRITERS = frozenset(("tee", "patch", "apply_patch", "apply", "mv", "cp", "commit", "-i", "-pi"))
 _INTO_WORDS = str.maketrans(";&|(){}`<>", " " * 10, "'\"\\")
@@ -41,6 +41,8 @@ def _may_be_gated(command: str) -> bool:
     words = text.split()
     names = [word.rpartition("/")[2] for word in words]
     if any(sign in text for sign in _ALARMING) or not _ALARMING_WORDS.isdisjoint(names):
+        return True
+    if "push" in names and ("git" in text or "$" in text):
         return True
     if {"gh", "merge"} <= set(names) or {"config", "gitgate"} <= set(names):
         return True

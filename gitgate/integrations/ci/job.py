@@ -98,7 +98,8 @@ def job_of(repo: Repo) -> Job | None:
     if in_github():
         job, built, folder = github_job(env), env.get("GITHUB_SHA"), env.get("GITHUB_WORKSPACE")
     elif in_gitlab():
-        job, built, folder = gitlab_job(env), env.get("CI_COMMIT_SHA"), env.get("CI_PROJECT_DIR")
+        built, folder = env.get("CI_COMMIT_SHA"), env.get("CI_PROJECT_DIR")
+        job = gitlab_job({**env, "CI_COMMIT_SHA": built or repo.find_commit("HEAD") or ""})
     else:
         return None
     is_outside = folder and not repo.folder.is_relative_to(Path(folder).resolve())
@@ -150,7 +151,13 @@ def judged_in(job: Job | None, trees: Snapshots, flags: Request, *, will_run: bo
 
 def _refusal_of_push(job: Job, trees: Snapshots, flags: Request) -> Report | None:
     """A push to the target is part of it by now, so only its former tip can show a `replan`."""
-    obtain(trees.repo, job.before)
+    try:
+        obtain(trees.repo, job.before)
+    except UnknownStateError:  # The remote has just answered, so it is the commit that is gone.
+        message = f"{job.branch} was rewritten, and its former tip, {job.before[:7]}, is gone"
+        raise UnknownStateError(
+            message, "check that nothing was lost; the next push is judged"
+        ) from None
     former = Target(job.before, job.before, branch=job.branch)
     report = check(establish(trees.repo, replace(flags, head=job.head, target=former)), trees)
     if not report.open_findings:

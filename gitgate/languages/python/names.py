@@ -300,6 +300,12 @@ class Names:
                 found.trail.append(member_node(part))
                 found.values.append(ANYTHING)
         found.values = list(dict.fromkeys(found.values))
+        # A bare folder might have been an installed package, but not if it has this very module.
+        if any(v.what == Is.MODULE and self.modules.files[v.path] for v in found.values) and any(
+            v.what == Is.MODULE and not self.modules.files[v.path] for v in before.values
+        ):
+            found.values = [value for value in found.values if value.what != Is.EXTERNAL]
+            found.externals = []
         return found
 
     def _tables_returned(self, function: Value) -> list[Value]:
