@@ -1,51 +1,81 @@
 """Facts by blob id. The cache only saves time: where it fails, the blobs are parsed again."""
 
+import gc
 import hashlib
 import os
-import sqlite3
-from collections.abc import Mapping
-from contextlib import closing, suppress
+import sys
+from collections.abc import Iterator, Mapping
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
 
 from gitgate import languages
-from gitgate.git.objects import read_blobs
+from gitgate.errors import UnknownStateError
 from gitgate.git.repo import Repo
+from gitgate.graph.store import Store
+from gitgate.graph.workers import in_parallel
 from gitgate.languages.facts import FileFacts
+from gitgate.languages.limits import LARGEST_READ, room_to_recurse
 from gitgate.languages.registry import language_of, suffix_of
 from gitgate.progress import counted
 
+BOUND = 512 * 2**20  # bytes on disk
+_JOB = 150_000  # bytes of source, which take longer to parse than a worker does to start
 _decode = msgspec.msgpack.Decoder(FileFacts).decode
-_WORTH_WORKERS = 1_000_000  # bytes of source
-_SCHEMA = "CREATE TABLE IF NOT EXISTS facts (key TEXT PRIMARY KEY, encoded BLOB)"
+
+_Source = tuple[str, str, bytes | None]  # key, suffix, and content unless it is too large to read
 
 
 @cache
-def _source_digest(package: str = "") -> str:
-    """Of the extractors' own source, so that nobody has to remember to raise a version."""
-    files = sorted(Path(languages.__file__).parent.joinpath(package).glob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+def _parsers() -> list[str]:
+    """With their versions. `importlib.metadata` takes longer to import than a check may."""
+    specs = map(find_spec, ("tree_sitter", "tree_sitter_language_pack"))
+    sites = {Path(spec.origin).parent.parent for spec in specs if spec and spec.origin}
+    return sorted(name for site in sites for name in os.listdir(site) if "tree_sitter" in name)
+
+
+@cache
+def version(language: str) -> str:
+    """Of all that a language's facts rest on, so that nobody has to remember to raise a number."""
+    shared = Path(languages.__file__).parent
+    files = [*sorted(shared.glob("*.py")), *sorted(shared.glob(f"{language}/*.py"))]
+    tools = repr((sys.version_info[:2], _parsers())).encode()
+    return hashlib.sha256(b"".join([tools, *map(Path.read_bytes, files)])).hexdigest()[:16]
 
 
 def _key(path: str, oid: str) -> str:
     language = language_of(path)
-    return f"{_source_digest(language.name if language else '')}{suffix_of(path)} {oid}"
-
-
-def _extract(job: tuple[str, bytes]) -> bytes:
-    suffix, source = job
-    language = language_of(suffix)
     assert language is not None
-    return msgspec.msgpack.encode(language.rules.extract(source, suffix))
+    return f"{version(language.name)}{suffix_of(path)} {oid}"
+
+
+def _extract(job: list[_Source]) -> dict[str, bytes]:
+    encoded, was_collecting = {}, gc.isenabled()
+    gc.disable()  # Syntax trees are many objects, with no cycle among them.
+    try:
+        for key, suffix, source in job:
+            language = language_of(suffix)
+            assert language is not None
+            # Past that size only the length counts, and untouched zeros take no memory.
+            content = bytes(LARGEST_READ + 1) if source is None else source
+            with room_to_recurse():
+                encoded[key] = msgspec.msgpack.encode(language.rules.extract(content, suffix))
+    finally:
+        if was_collecting:
+            gc.enable()
+    return encoded
 
 
 class FactsCache:
+    """Each method takes files in a supported language, as a path and its blob's id."""
+
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._file = repo.cache_dir / f"facts-{_source_digest()}.sqlite"
+        self._store = Store(repo.cache_dir / "facts.sqlite", BOUND)
         self._loaded: dict[str, FileFacts] = {}
+        self._unstored: dict[str, bytes] = {}  # as where `.git` is read-only
 
     def get(self, path: str, oid: str) -> FileFacts:
         key = _key(path, oid)
@@ -54,45 +84,48 @@ class FactsCache:
         return self._loaded[key]
 
     def load(self, oids: Mapping[str, str]) -> None:
-        """Makes the facts of many files, each a path and its blob's id, ready at once."""
-        keys = {_key(path, oid): (suffix_of(path), oid) for path, oid in oids.items()}
-        self._read([key for key in keys if key not in self._loaded])
-        missing = {key: keys[key] for key in keys if key not in self._loaded}
-        sources = dict(read_blobs(self._repo, (oid for _, oid in missing.values())))
-        jobs = [(suffix, sources[oid]) for suffix, oid in missing.values()]
-        if sum(map(len, sources.values())) > _WORTH_WORKERS and (os.cpu_count() or 1) > 1:
-            from concurrent.futures import ProcessPoolExecutor
+        """Makes the facts of many files ready at once."""
+        wanted = self._not_loaded(oids)
+        found = {key: self._unstored.pop(key) for key in wanted if key in self._unstored}
+        found |= self._store.read(wanted.keys() - found)
+        self._loaded |= {key: _decode(data) for key, data in found.items()}
+        for key, data in self._parse({key: wanted[key] for key in wanted if key not in found}):
+            self._unstored.pop(key, None)
+            self._loaded[key] = _decode(data)
 
-            with ProcessPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-                encoded = list(counted(pool.map(_extract, jobs, chunksize=4), "parsing", len(jobs)))
-        else:
-            encoded = list(map(_extract, counted(jobs, "parsing")))
-        new = dict(zip(missing, encoded, strict=True))
-        self._loaded |= {key: _decode(data) for key, data in new.items()}
-        self._write(new)
+    def ensure(self, oids: Mapping[str, str]) -> None:
+        """Parses and stores what is missing, and loads nothing."""
+        wanted = self._not_loaded(oids)
+        known = self._store.present(wanted) | self._unstored.keys()
+        for _ in self._parse({key: wanted[key] for key in wanted if key not in known}):
+            pass
 
-    def _read(self, keys: list[str]) -> None:
-        if not keys or not self._file.exists():
-            return
-        query = "SELECT key, encoded FROM facts WHERE key IN (SELECT value FROM json_each(?))"
-        try:
-            with closing(sqlite3.connect(self._file)) as database:
-                rows = database.execute(query, [msgspec.json.encode(keys).decode()])
-                self._loaded |= {key: _decode(data) for key, data in rows}
-        except sqlite3.OperationalError:
-            pass  # busy, or not ours to open
-        except (sqlite3.DatabaseError, msgspec.DecodeError, TypeError):
-            with suppress(OSError):
-                self._file.unlink()
+    def _not_loaded(self, oids: Mapping[str, str]) -> dict[str, tuple[str, str]]:
+        keys = ((_key(path, oid), path, oid) for path, oid in oids.items())
+        return {key: (path, oid) for key, path, oid in keys if key not in self._loaded}
 
-    def _write(self, rows: Mapping[str, bytes]) -> None:
-        if not rows:
-            return
-        with suppress(sqlite3.Error, OSError):
-            self._file.parent.mkdir(exist_ok=True)
-            for outdated in self._file.parent.glob("facts-*.sqlite"):
-                if outdated != self._file:
-                    outdated.unlink()
-            with closing(sqlite3.connect(self._file)) as database, database:
-                database.execute(_SCHEMA)
-                database.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows.items())
+    def _parse(self, files: Mapping[str, tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
+        """Stores as it goes, so that an interrupted run is not lost."""
+
+        def stored() -> Iterator[tuple[str, bytes]]:
+            for encoded in in_parallel(_extract, self._jobs(files)):
+                if not self._store.write(encoded):
+                    self._unstored |= encoded
+                yield from encoded.items()
+
+        return counted(stored(), "parsing", len(files)) if files else iter(())
+
+    def _jobs(self, files: Mapping[str, tuple[str, str]]) -> Iterator[list[_Source]]:
+        job: list[_Source] = []
+        size = 0
+        for key, (path, oid) in files.items():
+            blob = self._repo.read(oid, LARGEST_READ)
+            if not blob and not self._repo.resolve(oid):
+                raise UnknownStateError(f"object {oid} is missing", "run git fetch, then git fsck")
+            job.append((key, suffix_of(path), blob.content if blob else None))
+            size += blob.size if blob else 0
+            if size >= _JOB:
+                yield job
+                job, size = [], 0
+        if job:
+            yield job

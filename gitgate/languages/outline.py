@@ -6,6 +6,7 @@ from tree_sitter import Node
 
 from gitgate.languages import syntax
 from gitgate.languages.facts import FileFacts, Kind, Ref, Signature, Symbol, digest
+from gitgate.languages.limits import TOO_DEEP
 from gitgate.languages.syntax import UnreadableError
 
 
@@ -27,15 +28,15 @@ class Outline:
         """
         try:
             self._original = self._parsed = syntax.normalised(source)
-            root = syntax.parser(grammar).parse(self._parsed).root_node
+            root = syntax.parse(grammar, self._parsed)
             if root.has_error and mend:
                 self._parsed = mend(self._original)
-                root = syntax.parser(grammar).parse(self._parsed).root_node
+                root = syntax.parse(grammar, self._parsed)
             split(root)
         except UnreadableError as error:
             return FileFacts({}, str(error))
         except RecursionError:
-            return FileFacts({}, "it nests too deeply")
+            return FileFacts({}, TOO_DEEP)
         return FileFacts(self.symbols, syntax.first_error(root))
 
     def add(

@@ -6,8 +6,8 @@ from functools import cache
 
 from tree_sitter import Node, Parser
 
-# Limits are on the input, never on the clock, so that every machine gives the same verdict.
-_MAX_BYTES = 2_000_000
+from gitgate.languages.limits import DEEPEST, LARGEST_PARSED, LARGEST_READ, TOO_DEEP, TOO_LARGE
+
 _MINIFIED = re.compile(rb"(?m)^[^\n]{20000}")
 _MINIFIED_STATEMENTS = 200  # on such a line; a long literal has none
 _MAX_STRING = 200
@@ -28,11 +28,30 @@ def parser(grammar: str) -> Parser:
 
 def normalised(source: bytes) -> bytes:
     """A file's bytes, less a BOM and carriage returns, if it is within the limits."""
-    if len(source) > _MAX_BYTES:
-        raise UnreadableError(f"it has over {_MAX_BYTES:,} bytes")
+    if len(source) <= LARGEST_READ:
+        source = source.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+    if len(source) > LARGEST_PARSED:
+        raise UnreadableError(TOO_LARGE)
     if any(line[0].count(b";") > _MINIFIED_STATEMENTS for line in _MINIFIED.finditer(source)):
         raise UnreadableError("it is minified")
-    return source.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+    return source
+
+
+def parse(grammar: str, source: bytes) -> Node:
+    return within_depth(parser(grammar).parse(source).root_node)
+
+
+def within_depth(root: Node) -> Node:
+    """A tree that is shallow enough to walk by recursion. A union is read as a flat list."""
+    pending = [(root, DEEPEST)]
+    while pending:
+        node, left = pending.pop()
+        if not left:
+            raise UnreadableError(TOO_DEEP)
+        left -= node.type != "union_type"
+        # A subtree is no deeper than it has nodes.
+        pending += [(child, left) for child in node.children if child.descendant_count > left]
+    return root
 
 
 def first_error(root: Node) -> str:

@@ -11,6 +11,7 @@ from msgspec import structs
 from tree_sitter import Node
 
 from gitgate.languages.facts import FileFacts, Kind, Ref, Symbol, Use, digest
+from gitgate.languages.limits import LARGEST_READ, TOO_LARGE
 from gitgate.languages.python import syntax, values
 from gitgate.languages.python.references import References, catches_missing
 from gitgate.languages.python.syntax import bare, chain, tokens
@@ -39,6 +40,8 @@ _CLASS_RECEIVERS = ("__new__", "__init_subclass__", "__class_getitem__")
 
 
 def extract(source: bytes) -> FileFacts:
+    if len(source) > LARGEST_READ:  # Unread, it may import anything.
+        return FileFacts(_symbols("__import__(f'{unknown}')"), unreadable=TOO_LARGE)
     code = ""
     try:
         code = decode_source(source)

@@ -4,8 +4,9 @@ import re
 
 from tree_sitter import Node
 
+from gitgate.languages import syntax
 from gitgate.languages.python.vocabulary import CALLED, HERE, ITEM, SUPER, UNKNOWN
-from gitgate.languages.syntax import UnreadableError, field, first_error, items, parser, text
+from gitgate.languages.syntax import UnreadableError, field, first_error, items, text
 
 # Limits are on the input, never on the clock, so that every machine gives the same verdict.
 _MAX_CHARACTERS = 2_000_000
@@ -32,7 +33,7 @@ def parse(source: str) -> Node:
             raise UnreadableError(f"it has over {_MAX_COMMENT_RUN:,} comment lines in a row")
     # The grammar takes `type(x).y = z` for a type alias.
     source = re.sub(r"(?m)^([ \t]*)type\(", r"\1(type)(", source)
-    root = parser("python").parse(source.encode()).root_node
+    root = syntax.parse("python", source.encode())
     if reason := first_error(root):
         raise UnreadableError(reason)
     return root

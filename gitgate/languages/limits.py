@@ -1,0 +1,23 @@
+"""Limits on source files. They are on the input, never the clock, so that all machines agree."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+LARGEST_PARSED = 2_000_000  # bytes
+LARGEST_READ = 16_000_000  # An extractor looks at nothing but the length of a larger blob.
+TOO_LARGE = f"it has over {LARGEST_PARSED:,} bytes"
+DEEPEST = 500  # levels of a syntax tree
+TOO_DEEP = "it nests too deeply"
+_FRAMES_A_LEVEL = 12
+
+
+@contextmanager
+def room_to_recurse() -> Iterator[None]:
+    """For any tree within the limit, so that facts do not depend on how deep the caller is."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(before + DEEPEST * _FRAMES_A_LEVEL)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
