@@ -22,16 +22,13 @@ from gitgate.cli.output import (
 from gitgate.errors import GateError, UsageError
 from gitgate.graph.snapshot import Snapshots
 from gitgate.integrations.ci.job import Job, job_of, judged_in
-from gitgate.integrations.ci.publish import publish
-from gitgate.views.annotations import error_remark, remarks_on
-from gitgate.views.summary import error_summary, report_summary
 from gitgate.workflows import check as checking
 from gitgate.workflows.acknowledge import acknowledge
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import FAILED
-from gitgate.workflows.shards import Shard
 
 if TYPE_CHECKING:
+    from gitgate.workflows.shards import Shard
     from gitgate.workflows.verify import Outcome
 
 
@@ -105,13 +102,16 @@ def _in_job(trees: Snapshots, as_json: bool) -> Iterator[Job | None]:
         yield job
     except GateError as error:
         if job:
-            publish([error_remark(error)], error_summary(error), trees.repo.folder, as_json=as_json)
+            from gitgate.integrations.ci.publish import publish_error
+
+            publish_error(error, trees.repo.folder, as_json=as_json)
         raise
 
 
 def _check_branches(
     job: Job | None, trees: Snapshots, patterns: Sequence[str], flags: Request, as_json: bool
 ) -> int:
+    from gitgate.integrations.ci.publish import publish
     from gitgate.views.branches import survey_document, survey_lines, survey_summary
     from gitgate.workflows.branches import survey
 
@@ -156,6 +156,8 @@ def verify(
         raise UsageError(
             "give a verifier's name, or a command after --", "as in gitgate verify -- pytest"
         )
+    from gitgate.workflows.shards import Shard
+
     trees, share = Snapshots(here()), None if shard is None else Shard.parse(shard)
     with _in_job(trees, as_json) as job:
         report, outcomes = judged_in(job, trees, Request(base, head, target), will_run=True), None
@@ -172,7 +174,7 @@ def _settle(
     name: str | None = None,
     command: str | None = None,
     again: bool = False,
-    shard: Shard | None = None,
+    shard: "Shard | None" = None,
 ) -> "tuple[checking.Report, list[Outcome]]":
     from gitgate.workflows.verify import Console, choose, settle
 
@@ -203,8 +205,9 @@ def _conclude(
     has_done_its_part = is_shard and not (report.open_findings or report.wanted_approvals)
     code = FAILED if failures else 0 if has_done_its_part else report.exit_code
     if job:
-        remarks, summary = remarks_on(report, code, failures), report_summary(report, code, [*told])
-        publish(remarks, summary, report.situation.repo.folder, as_json=as_json)
+        from gitgate.integrations.ci.publish import publish_report
+
+        publish_report(report, code, told, as_json=as_json)
     return code
 
 

@@ -1,5 +1,6 @@
 """The `gitgate` command."""
 
+import atexit
 import gc
 import os
 import signal
@@ -34,7 +35,7 @@ def _leave(number: int, _: FrameType | None) -> NoReturn:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(200_000, 50, 100)  # The graph is many small objects, and none is garbage.
+    atexit.register(gc.freeze)  # What is left is not worth taking apart on the way out.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _leave)

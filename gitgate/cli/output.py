@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,7 +14,9 @@ from gitgate.errors import GateError
 from gitgate.git.repo import Repo
 from gitgate.views.documents import SCHEMA, Document, report_document
 from gitgate.views.text import plain, render
-from gitgate.workflows.check import Report
+
+if TYPE_CHECKING:
+    from gitgate.workflows.check import Report
 
 _COLOURS = {
     **dict.fromkeys(("fresh", "irrelevant", "ok", "landed", "already landed"), "green"),
@@ -88,7 +91,7 @@ def answer(as_json: bool, document: Document, lines: Iterable[str]) -> int:
     return 0
 
 
-def show(report: Report, as_json: bool, *, verbose: bool = False, **extra: object) -> None:
+def show(report: "Report", as_json: bool, *, verbose: bool = False, **extra: object) -> None:
     if as_json:
         print_json(report_document(report) | extra)
     else:

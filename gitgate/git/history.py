@@ -1,12 +1,20 @@
 """Questions about commits."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
+from gitgate.git.later import Later
 from gitgate.git.repo import Repo
+from gitgate.trees import folders_above
 
-LOG = ("log", "--no-show-signature", "--no-color", "--no-notes", "--no-follow")
+LOG = ("log", "--no-show-signature", "--no-color", "--no-notes", "--no-follow", "--no-mailmap")
+Place = tuple[str, range]  # a path, and lines in it if those are known
+MOST_PATHS = 200  # to name on a command line
+_BLAMES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -15,15 +23,15 @@ class Commit:
     subject: str
 
 
-@dataclass(frozen=True)
-class Move(Commit):
+class Move(NamedTuple):
     """An entry of a reflog, whose own message is the subject."""
 
+    sha: str
+    subject: str
     time: int
 
 
-@dataclass(frozen=True)
-class Written:
+class Written(NamedTuple):
     sha: str
     parents: tuple[str, ...]
     identity: str  # date, author and subject, which rebasing and cherry-picking preserve
@@ -31,7 +39,7 @@ class Written:
 
 
 def count(repo: Repo, old: str, new: str) -> int:
-    return int(repo.git("rev-list", "--count", f"{old}..{new}"))
+    return 0 if old == new else int(repo.git("rev-list", "--count", f"{old}..{new}"))
 
 
 def commits(repo: Repo, *selection: str) -> list[Commit]:
@@ -59,19 +67,58 @@ def trailers(repo: Repo, old: str, new: str, key: str) -> list[tuple[str, str]]:
 
 def beyond(repo: Repo, tips: Iterable[str], target: str) -> set[str]:
     """The commits that lead to these tips and are not in the target's history."""
-    asked = "".join(f"{tip}\n" for tip in (*tips, f"^{target}")).encode()
+    if not (others := set(tips) - {target}):
+        return set()
+    asked = "".join(f"{tip}\n" for tip in (*others, f"^{target}")).encode()
     return set(repo.git("rev-list", "--stdin", stdin=asked).split())
 
 
-def last_change(repo: Repo, old: str, new: str, path: str, lines: range) -> Commit | None:
-    """The newest commit of old..new that changed these lines of a file at `new`, else the file."""
-    touching = commits(repo, "--full-history", "--no-merges", f"{old}..{new}", "--", path or ".")
-    if len(touching) > 1 and lines:
-        span = f"-L{lines.start},{lines.stop - 1}"
-        blame = repo.ask("blame", "--incremental", span, f"{old}..{new}", "--", path) or ""
-        blamed = {row.split(" ", 1)[0] for row in blame.split("\n")}
-        touching = [commit for commit in touching if commit.sha in blamed] or touching
-    return next(iter(touching or commits(repo, "-1", new)), None)
+def last_changes(repo: Repo, old: str, new: str, places: Iterable[Place]) -> dict[Place, Commit]:
+    """For each place at `new`, the newest commit of old..new that changed it, else its file."""
+    spans: dict[str, set[range]] = defaultdict(set)
+    for path, lines in places:
+        spans[path].add(lines)
+    if not spans:
+        return {}
+    touching = _touching(repo, f"{old}..{new}", set(spans))
+    disputed = [path for path in spans if touching[path][1:] and any(spans[path])]
+    blames: dict[str, dict[int, str]] = defaultdict(dict)
+    for start in range(0, len(disputed), _BLAMES_AT_ONCE):
+        batch = disputed[start : start + _BLAMES_AT_ONCE]
+        begun = {p: Later(partial(_blame, repo, f"{old}..{new}", p, spans[p])) for p in batch}
+        blames |= {path: blame() for path, blame in begun.items()}
+    tip = [] if all(touching.values()) else commits(repo, "-1", new)
+    found = {}
+    for path, ranges in spans.items():
+        for lines in ranges:
+            blamed = set(map(blames[path].get, lines))
+            exact = [commit for commit in touching[path] if commit.sha in blamed]
+            found[path, lines] = (exact or touching[path] or tip)[0]
+    return found
+
+
+def _touching(repo: Repo, span: str, paths: set[str]) -> dict[str, list[Commit]]:
+    """The commits that changed each file or folder, newest first, from one walk."""
+    flags = ("--full-history", "--no-merges", "--no-renames", "--no-relative", "--name-only", "-z")
+    named = paths if len(paths) <= MOST_PATHS and "" not in paths else ()
+    text = repo.git(*LOG, *flags, "--root", "--format=%x00%x00%H %s", span, "--", *named)
+    _, *fields = re.split(r"\0\0(\w{40,64}) ([^\0]*)\0\n?", text)
+    found: dict[str, list[Commit]] = {path: [] for path in paths}
+    for sha, subject, files in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+        changed = {
+            path for file in files.split("\0") if file for path in (file, *folders_above(file))
+        }
+        for path in paths & changed:
+            found[path].append(Commit(sha, subject))
+    return found
+
+
+def _blame(repo: Repo, span: str, path: str, ranges: Iterable[range]) -> dict[int, str]:
+    """The commit that wrote each of these lines."""
+    limits = (f"-L{lines.start},{lines.stop - 1}" for lines in ranges if lines)
+    text = repo.ask("blame", "--incremental", *limits, span, "--", path) or ""
+    hunks = re.findall(r"(?m)^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", text)
+    return {int(first) + n: sha for sha, first, length in hunks for n in range(int(length))}
 
 
 def reflog(repo: Repo, ref: str, limit: int) -> list[Move]:
@@ -90,11 +137,12 @@ def dropped_stashes(repo: Repo, since: int) -> list[Written]:
         asked = "".join(f"{f.parent.name}{f.name}\n" for f in files if f.stat().st_mtime >= since)
     except FileNotFoundError:  # packed meanwhile
         return []
-    rows = repo.git("cat-file", "--batch-check", stdin=asked.encode()).splitlines()
-    loose = "".join(f"{row.split()[0]}\n" for row in rows if " commit " in row)
+    rows = repo.git("cat-file", "--batch-check", stdin=asked.encode()).splitlines() if asked else []
+    if not (loose := "".join(f"{row.split()[0]}\n" for row in rows if " commit " in row)):
+        return []
     flags = ("--no-walk", "--stdin", "--merges", "-E", "--grep=^(WIP on|On) [^:]*: ")
     found = repo.attempt("rev-list", *flags, stdin=loose.encode()).stdout.decode().split()
-    return written(repo, "--no-walk", *found) if loose and found else []
+    return written(repo, "--no-walk", *found) if found else []
 
 
 def existing(repo: Repo, oids: Iterable[str]) -> set[str]:

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from gitgate.errors import UnknownStateError
@@ -26,10 +27,25 @@ _FAULTS = 3
 _ABANDONED_AFTER = 3.0  # seconds; `git pack-refs`, the only other writer, needs milliseconds
 _FEW = 20  # changes for which rewriting single folders beats loading the whole tree
 _LARGEST = 32_000_000  # bytes in a file that is still read
+_may_go_unsaved = ContextVar("may_go_unsaved", default=False)
 
 
 def tips(repo: Repo) -> dict[str, str]:
-    return {ref: tip for ref in (OWN, SHARED) if (tip := repo.resolve(ref))}
+    return {ref: tip for ref in (OWN, SHARED) if (tip := _tip(repo, ref))}
+
+
+def _tip(repo: Repo, ref: str) -> str | None:
+    return repo.unsaved_refs.get(ref) or repo.resolve(ref)
+
+
+@contextmanager
+def even_if_read_only() -> Iterator[None]:
+    """Within this, a change that cannot be saved still holds for as long as its `Repo` does."""
+    token = _may_go_unsaved.set(True)
+    try:
+        yield
+    finally:
+        _may_go_unsaved.reset(token)
 
 
 def list_files(repo: Repo, commit: str, *folders: str) -> dict[str, Entry]:
@@ -71,6 +87,10 @@ def commit_of(repo: Repo, tree: str, *parents: str) -> str:
 
 def update(repo: Repo, ref: str, successor: Callable[[str], str]) -> str:
     """Moves a ref from where it is, or "", to the successor of that. Returns where it ends up."""
+    if repo.is_read_only and _may_go_unsaved.get():
+        repo.unsaved_refs[ref] = successor(_tip(repo, ref) or "")
+        return repo.unsaved_refs[ref]
+    repo.require_writable("write the ledger")
     lock, faults = repo.common_dir / f"{ref}.lock", 0
     for attempt in range(_ATTEMPTS):
         old = repo.ask("rev-parse", "-q", "--verify", ref) or ""

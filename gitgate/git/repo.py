@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from gitgate.errors import UnknownStateError, UsageError
+from gitgate.git import readonly
 from gitgate.git.reader import Found, Reader
 
 # gitgate's own commits must not need, or use, the user's identity.
@@ -66,7 +67,32 @@ class Repo:
 
     def command(self, *args: str) -> list[str]:
         work_tree = [f"--work-tree={self.root}"] if self.root else []
-        return ["git", f"--git-dir={self.git_dir}", *work_tree, "--literal-pathspecs", *args]
+        return [*self._git, f"--git-dir={self.git_dir}", *work_tree, "--literal-pathspecs", *args]
+
+    @cached_property
+    def _git(self) -> list[str]:
+        """Not through this process's environment, which the user's own commands inherit."""
+        if not self.is_read_only:
+            return ["git"]
+        return ["env", *readonly.object_variables(self.cache_dir, self._objects), "git"]
+
+    @property
+    def _objects(self) -> Path:
+        return self.folder / (os.environ.get("GIT_OBJECT_DIRECTORY") or self.common_dir / "objects")
+
+    @cached_property
+    def is_read_only(self) -> bool:
+        return any(map(readonly.is_read_only, (self.common_dir, self._objects)))
+
+    def require_writable(self, purpose: str) -> None:
+        if self.is_read_only:
+            hint = "run this where it can be written; check, affected, cone and status work here"
+            raise UnknownStateError(f"cannot {purpose}: {self.common_dir} is read-only", hint)
+
+    @cached_property
+    def unsaved_refs(self) -> dict[str, str]:
+        """Where refs of the ledger would be by now, if the repository could be written."""
+        return {}
 
     @property
     def folder(self) -> Path:
@@ -75,6 +101,8 @@ class Repo:
     @property
     def cache_dir(self) -> Path:
         """Shared by all worktrees; may be deleted at any time."""
+        if self.is_read_only:
+            return readonly.private_dir(self.common_dir)
         return self.common_dir / "gitgate"
 
     @property

@@ -1,12 +1,15 @@
 """The user's checkout, read without changing it."""
 
 import os
+import re
 import shutil
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from gitgate.errors import UsageError
+from gitgate.git.later import Later
 from gitgate.git.repo import Repo
 
 # What running tests leaves behind. Untracked, it is nobody's work, even where nobody ignored it.
@@ -15,10 +18,10 @@ _LITTER = (
     *(".coverage", ".coverage.*", "*.egg-info/", ".venv/", "node_modules/", ".DS_Store"),
 )
 _EXCLUDES = ("--exclude-standard", *(f"--exclude={pattern}" for pattern in _LITTER))
+_QUIET = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
 
 
-@dataclass(frozen=True)
-class Worktree:
+class Worktree(NamedTuple):
     root: Path
     branch: str  # its full name; "" on a detached head
     head: str  # "" on a branch with no commits
@@ -30,32 +33,50 @@ def is_rebasing(repo: Repo) -> bool:
 
 def require_settled(repo: Repo) -> None:
     """Refuses a workspace that is half way through an operation, and so is nobody's patch."""
+    _require_settled(repo, repo.output("ls-files", "-z", "-v"))
+
+
+def _require_settled(repo: Repo, flagged: bytes) -> None:
     if is_rebasing(repo):
         hint = "finish it with git rebase --continue, or git rebase --abort"
         raise UsageError("a rebase is in progress", hint)
-    if repo.git("ls-files", "--unmerged"):
+    if _flagged(flagged, b"[Mm]"):
         raise UsageError("the workspace has unresolved conflicts", "resolve them, then git add")
 
 
-def workspace_tree(repo: Repo) -> str:
+def _flagged(listing: bytes, flag: bytes) -> list[bytes]:
+    """The paths that `git ls-files -z -v` marks in this way."""
+    return re.findall(rb"\0%s ([^\0]+)" % flag, b"\0" + listing)
+
+
+def workspace_tree(repo: Repo, *, must_be_settled: bool = False) -> str:
     """The tree of all work in the checkout: committed, staged, unstaged and untracked."""
     with tempfile.TemporaryDirectory(prefix="gitgate-") as folder:
-        env = {"GIT_INDEX_FILE": f"{folder}/index"}
+        index = f"{folder}/index"
         if (repo.git_dir / "index").exists():
             # With its mtime: git compares it with each entry's to spot same-second edits.
-            shutil.copy2(repo.git_dir / "index", env["GIT_INDEX_FILE"])
-        quiet = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
-        flagged = repo.output("ls-files", "-z", "-v", env=env).split(b"\0")
-        if assumed := b"".join(row[2:] + b"\0" for row in flagged if row.startswith(b"h ")):
-            unflag = ("update-index", "--no-assume-unchanged", "-z", "--stdin")
-            repo.git(*quiet, *unflag, stdin=assumed, env=env)
-        repo.git(*quiet, "add", "--update", "--sparse", env=env)
-        others = repo.output("ls-files", "-z", "--others", *_EXCLUDES, env=env).split(b"\0")[:-1]
+            shutil.copy2(repo.git_dir / "index", index)
+            shutil.copy2(index, f"{index}-as-found")
+
+        def git(*args: str, paths: Sequence[bytes] = ()) -> str:
+            stdin = b"".join(path + b"\0" for path in paths)
+            return repo.git(*_QUIET, *args, stdin=stdin, env={"GIT_INDEX_FILE": index})
+
+        # Each of these two visits every file, so they run side by side.
+        listing = ("ls-files", "-z", "-v", "--cached", "--others", *_EXCLUDES)
+        env = {"GIT_INDEX_FILE": f"{index}-as-found"}
+        with Later(lambda: git("add", "--update", "--sparse")) as updated:
+            listed = repo.output(*listing, env=env)
+            if must_be_settled:
+                _require_settled(repo, listed)
+            updated()
+        if assumed := _flagged(listed, b"h"):
+            git("update-index", "--no-assume-unchanged", "-z", "--stdin", paths=assumed)
+            git("add", "--update", "--sparse")
         # A trailing slash marks another repository, such as a worktree kept inside this one.
-        if new := b"".join(path + b"\0" for path in others if not path.endswith(b"/")):
-            add = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-            repo.git(*quiet, *add, stdin=new, env=env)
-        return repo.git(*quiet, "write-tree", env=env)
+        if new := [path for path in _flagged(listed, rb"\?") if not path.endswith(b"/")]:
+            git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=new)
+        return git("write-tree")
 
 
 def ignored_paths(repo: Repo) -> list[str]:

@@ -1,17 +1,19 @@
 """Results as JSON. The keys are a contract: more may be added, none changed."""
 
+from __future__ import annotations
+
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from gitgate.claims.record import Claim
-from gitgate.claims.runs import Evidence
-from gitgate.drift.findings import Finding
 from gitgate.errors import GateError, UnknownStateError
-from gitgate.workflows.approvals import Approved
-from gitgate.workflows.assumptions import Assumed
-from gitgate.workflows.check import Report
 
 if TYPE_CHECKING:
+    from gitgate.claims.record import Claim
+    from gitgate.claims.runs import Evidence
+    from gitgate.drift.findings import Finding
+    from gitgate.workflows.approvals import Approved
+    from gitgate.workflows.assumptions import Assumed
+    from gitgate.workflows.check import Report
     from gitgate.workflows.notes import Recalled
 
 SCHEMA = 1
@@ -38,7 +40,7 @@ def report_document(report: Report) -> Document:
             "base_source": candidate.base.source,
             "head": candidate.work.head,
             "tree": candidate.work.tree,
-            "lockfile_hash": candidate.lockfile_hash,
+            "lockfile_hash": situation.lockfile_hash,
             "policy_hash": situation.policy.version,
         },
         "target": {"ref": situation.target.ref, "sha": situation.target.sha},
@@ -114,7 +116,7 @@ def noted_document(claim: Claim) -> Document:
     return {"id": claim.id, "trust": claim.trust, "scope": claim.scope["audience"]}
 
 
-def notes_document(notes: "list[Recalled]") -> Document:
+def notes_document(notes: list[Recalled]) -> Document:
     holding = [note for note in notes if note.status.holds]
     disputed = {note.note.key: None for note in holding if note.conflicts}
     return {
@@ -128,7 +130,7 @@ def notes_document(notes: "list[Recalled]") -> Document:
     }
 
 
-def _note(note: "Recalled") -> Document:
+def _note(note: Recalled) -> Document:
     return {
         "id": note.claim.id,
         "text": note.words and note.words.text,

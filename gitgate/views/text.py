@@ -1,18 +1,19 @@
 """A report as text: at most ten lines, which name the cause and end with a command."""
 
+from __future__ import annotations
+
 import json
 import re
 import time
 from typing import TYPE_CHECKING
 
-from gitgate.claims.runs import Evidence
 from gitgate.drift.findings import NEEDS_A_FIX, Definition, Finding
 from gitgate.views.documents import NOTES_ARE_DATA
-from gitgate.workflows import state
-from gitgate.workflows.approvals import Approved, Wanted
-from gitgate.workflows.check import Report
 
 if TYPE_CHECKING:
+    from gitgate.claims.runs import Evidence
+    from gitgate.workflows.approvals import Approved, Wanted
+    from gitgate.workflows.check import Report
     from gitgate.workflows.notes import Recalled
 
 _LINES = 10
@@ -199,9 +200,7 @@ def _claim_lines(report: Report, verbose: bool) -> list[str]:
     sorts = {
         "approval": list(map(_approval, approvals)),
         "owed": list(map(_wanted, report.wanted_approvals)),
-        "assumption": [
-            f"{state.named(a.key)} is {a.status.state}: {a.status.reason}" for a in assumptions
-        ],
+        "assumption": [f"{a.name} is {a.status.state}: {a.status.reason}" for a in assumptions],
     }
     if verbose:
         return [f"  {sort}: {line}" for sort, lines in sorts.items() for line in lines]
@@ -228,7 +227,7 @@ def moment(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%SZ", time.gmtime(at))
 
 
-def note_lines(notes: "list[Recalled]") -> list[str]:
+def note_lines(notes: list[Recalled]) -> list[str]:
     """Each text is one quoted string, so it cannot pass for a line of gitgate's."""
 
     def quoted(text: str) -> str:

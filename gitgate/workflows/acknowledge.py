@@ -9,7 +9,6 @@ from gitgate.git import history
 from gitgate.git.signatures import commit_signers
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.context import Context
-from gitgate.workflows.edits import with_edits
 
 TRAILER = "Gitgate-Ack"
 _FORCED = "forced"
@@ -19,6 +18,8 @@ def acknowledged(context: Context, findings: Iterable[Finding]) -> tuple[Finding
     findings, situation = tuple(findings), context.situation
     if not any(finding.level == "replan" for finding in findings):
         return findings
+    from gitgate.workflows.edits import with_edits
+
     given = {}
     for value, author in _trailers(context):
         about, _, reason = value.partition(":")
@@ -62,6 +63,7 @@ def acknowledge(
 ) -> str:
     """Adds an empty commit to the branch; the index and the files stay as they are."""
     repo, head = situation.repo, situation.candidate.work.head
+    repo.require_writable("commit an acknowledgement")
     if not reason.strip():
         raise UsageError("the reason is empty", "say why the patch is still right")
     if repo.find_commit("MERGE_HEAD"):

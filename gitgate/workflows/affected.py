@@ -10,8 +10,7 @@ from gitgate.graph.snapshot import Snapshots
 def tree_of(repo: Repo, revision: str | None) -> str:
     """A revision's tree; for None, the workspace's."""
     if revision is None and repo.root:
-        workspace.require_settled(repo)
-        return workspace.workspace_tree(repo)
+        return workspace.workspace_tree(repo, must_be_settled=True)
     return repo.tree(repo.commit(revision or "HEAD"))
 
 

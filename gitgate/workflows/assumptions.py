@@ -43,6 +43,10 @@ class Assumed:
     finding: Finding | None = None
 
     @property
+    def name(self) -> str:
+        return state.named(self.key)
+
+    @property
     def earlier_version(self) -> str:
         """What a run that came before the assumption was made under."""
         return self.claim.statement.get("replaces") or self.claim.depends.get(self.key, "")

@@ -12,6 +12,7 @@ from functools import cache, reduce
 
 from gitgate.git import diffs, history, shallow
 from gitgate.git.history import Written
+from gitgate.git.later import Later
 from gitgate.git.merge import transplant
 from gitgate.git.repo import Repo
 from gitgate.languages.facts import digest
@@ -36,18 +37,21 @@ class Base:
 
 def find_base(repo: Repo, now: Work, tip: str, target: Target, subject: str, ref: str) -> Base:
     """`tip` is the head with uncommitted work on top; for `subject` and `ref`, see `Past`."""
-    sameness, past = Sameness(repo, now, tip, target.sha), Past(repo, now, target, subject, ref)
+    with Later(lambda: Past(repo, now, target, subject, ref)) as recalled:
+        sameness = Sameness(repo, now, tip, target.sha)
+    past = recalled()
+    dropped_from_target = Later(lambda: past.dropped_from_target(now.head, now.merge_base))
     sameness.follow(past.amendments())
     found = [
-        *past.states(sameness.own, sameness.loose),
+        *past.states(sameness.own, lambda: sameness.loose),
         *(Earlier(work.merge_base, "history", work) for work in sameness.before_merges),
     ]
-    if dropped := past.dropped_from_target(now.head, now.merge_base):
+    if dropped := dropped_from_target():
         found.append(Earlier(dropped, "reflog"))
     states = list(_same_work(found, sameness, now))
     works = [state.work for state in states if state.work]
     copied = (commit for work in works for commit in sameness.commits(work))
-    is_cut = {c.sha for c in sameness.commits(now)} - {c.sha for c in sameness.own}
+    is_cut = {c.sha for c in sameness.commits(now)} - {c.sha for c in sameness.own} if works else ()
     states += _in_trailers(repo, [*sameness.own, *(c for c in copied if c.sha not in is_cut)])
     is_ancestor = cache(repo.is_ancestor)
 

@@ -2,16 +2,17 @@
 
 import hashlib
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 from gitgate.claims.policy import Policy
+from gitgate.drift.findings import Finding
 from gitgate.errors import UnknownStateError
 from gitgate.git import shallow, workspace
+from gitgate.git.later import Later
 from gitgate.git.merge import Merge, merge
-from gitgate.git.objects import list_tree
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import pins_packages
@@ -29,7 +30,7 @@ from gitgate.workflows.target import (
     may_deepen,
 )
 
-_MAY_PIN = re.compile(r"lock|requirements|constraints|\.sum$|shrinkwrap").search
+_MAY_PIN = ("lock", "requirements", "constraints", ".sum", "shrinkwrap")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,6 @@ class Candidate:
     base: Base
     work: Work
     commit: str  # the head, with any uncommitted work on top
-    lockfile_hash: str
     subject: str  # what it is recorded under: its branch, or its worktree if detached
     ref: str  # whose reflog tells its story; "" for a bare commit id
     is_workspace: bool
@@ -63,6 +63,16 @@ class Situation:
     policy: Policy
     notes: tuple[str, ...]
     place: str = CLONE
+
+    @cached_property
+    def lockfile_hash(self) -> str:
+        return lockfile_hash(self.repo, self.candidate.work.tree)
+
+    @cached_property
+    def undone(self) -> tuple[Finding, ...]:
+        """The patch's silent reverts."""
+        base, work = self.candidate.base, self.candidate.work
+        return tuple(silent_reverts(Snapshots(self.repo), base, work, self.candidate.is_workspace))
 
 
 def establish(repo: Repo, request: Request) -> Situation:
@@ -88,23 +98,26 @@ def _as_fetched(repo: Repo, request: Request) -> Situation:
     is_workspace = request.head is None and repo.root is not None
     head = commit = repo.commit(request.head or "HEAD")
     flagged = repo.commit(request.base) if request.base else None
-    tree = repo.tree(head)
-    if is_workspace:
-        workspace.require_settled(repo)
-        merging = list(filter(None, [repo.find_commit("MERGE_HEAD")]))
-        committed, tree = tree, workspace.workspace_tree(repo)
-        if merging or tree != committed:
-            commit = repo.commit_tree(tree, head, *merging)
-    target = request.target
-    if not isinstance(target, Target):
-        target = find_target(repo, target, tree, online=request.action != "commit")
+    committed, target = repo.tree(head), request.target
+    names = Later(lambda: _names(repo, request.head or "HEAD", head))
+    hashed = Later(
+        lambda: workspace.workspace_tree(repo, must_be_settled=True) if is_workspace else committed
+    )
+    try:
+        if not isinstance(target, Target):
+            target = find_target(repo, target, hashed, online=request.action != "commit")
+    finally:
+        tree = hashed()  # What is wrong with the workspace is told first.
+    merging = list(filter(None, [repo.find_commit("MERGE_HEAD")] if is_workspace else []))
+    if merging or tree != committed:
+        commit = repo.commit_tree(tree, head, *merging)
     work = Work(_merge_base(repo, commit, target), head, tree)
-    ref, subject = _names(repo, request.head or "HEAD", head)
+    ref, subject = names()
     subject = f"refs/heads/{request.branch}" if request.branch else subject
     base = Base(flagged, "flag") if flagged else find_base(repo, work, commit, target, subject, ref)
     merged = Merge(tree) if work.merge_base == target.sha else merge(repo, commit, target.sha)
     policy, note = load_policy(repo, target, merged.tree, tree)
-    candidate = Candidate(base, work, commit, lockfile_hash(repo, tree), subject, ref, is_workspace)
+    candidate = Candidate(base, work, commit, subject, ref, is_workspace)
     notes, place = (note,) if note else (), request.place or place_here()
     return Situation(repo, request.action, candidate, target, merged, policy, notes, place)
 
@@ -129,24 +142,25 @@ def _names(repo: Repo, revision: str, head: str) -> tuple[str, str]:
 
 
 def lockfile_hash(repo: Repo, tree: str) -> str:
-    files = list_tree(repo, tree).items()
-    rows = (
-        f"{path}\0{entry.oid}\0" for path, entry in files if _MAY_PIN(path) and pins_packages(path)
-    )
+    listed = repo.git("ls-tree", "-r", "-z", "--full-tree", tree).split("\0")
+    # Sifted before they are parsed, since nearly all are something else.
+    likely = (row.split("\t", 1) for word in _MAY_PIN for row in listed if word in row)
+    oids = {path: details.split()[2] for details, path in likely if pins_packages(path)}
+    rows = (f"{path}\0{oids[path]}\0" for path in sorted(oids, key=os.fsencode))
     return hashlib.sha256(os.fsencode("".join(rows))).hexdigest()
 
 
 def may_note_base(situation: Situation) -> bool:
     """Noting a base would excuse the undoing of a commit that lies before it."""
-    repo, base, work = situation.repo, situation.candidate.base, situation.candidate.work
+    repo, base = situation.repo, situation.candidate.base
     if base.source in NOTED:
         return True
-    undone = silent_reverts(Snapshots(repo), base, work, situation.candidate.is_workspace)
-    return not any(repo.is_ancestor(finding.commit, base.sha) for finding in undone)
+    return not any(repo.is_ancestor(finding.commit, base.sha) for finding in situation.undone)
 
 
 def record_candidate(situation: Situation) -> None:
-    if not may_note_base(situation):
+    # Unrecorded, the base is still found from the reflog and the trailers.
+    if situation.repo.is_read_only or not may_note_base(situation):
         return
     repo, candidate, work = situation.repo, situation.candidate, situation.candidate.work
     statement = {
@@ -154,7 +168,7 @@ def record_candidate(situation: Situation) -> None:
         "merge_base": work.merge_base,
         "head": work.head,
         "tree": work.tree,
-        "lockfile_hash": candidate.lockfile_hash,
+        "lockfile_hash": situation.lockfile_hash,
         "policy_hash": situation.policy.version,
     }
     subject, store = candidate.subject or work.head, Ledger(repo, shared=False)

@@ -3,23 +3,24 @@
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from gitgate.claims.evaluate import Status, is_allowed
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import AD_HOC, Evidence
 from gitgate.drift.findings import NEEDS_A_FIX, Finding, ranked, verdict
-from gitgate.git import history
+from gitgate.git import history, ledger
 from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshots
 from gitgate.workflows.acknowledge import acknowledged
-from gitgate.workflows.approvals import Approved, Wanted, weigh_approvals
-from gitgate.workflows.assumptions import Assumed, weigh_assumptions
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.context import Context
-from gitgate.workflows.evidence import gather
 from gitgate.workflows.judge import attributed, judge
 from gitgate.workflows.ledger.standing import CLONE, SERVER
-from gitgate.workflows.ledger.sync import Exchange, pull
+
+if TYPE_CHECKING:
+    from gitgate.workflows.approvals import Approved, Wanted
+    from gitgate.workflows.assumptions import Assumed
 
 FAILED, OWED, REPLAN = 1, 10, 11
 
@@ -31,9 +32,9 @@ class Report:
     findings: tuple[Finding, ...]
     selection: Selection
     evidence: dict[str, Evidence]
-    assumptions: list[Assumed]
-    approvals: list[Approved]
-    wanted_approvals: list[Wanted]
+    assumptions: "list[Assumed]"
+    approvals: "list[Approved]"
+    wanted_approvals: "list[Wanted]"
 
     @property
     def claims(self) -> list[tuple[Claim, Status]]:
@@ -163,24 +164,53 @@ def _with_claims(context: Context, findings: Iterable[Finding], selection: Selec
     repo, policy, target = situation.repo, situation.policy, situation.target
     is_online = context.looks_outside and situation.action != "commit"
     if is_online and target.remote and (policy.trust.allowed_signers or policy.approvals):
-        pull(repo, target.remote, Exchange())  # A revocation must not wait for a sync.
-    assumptions = weigh_assumptions(context)
-    broken = [
-        attributed(situation, context.target_tree, a.finding) if a.finding.cause else a.finding
-        for a in assumptions
-        if a.finding
-    ]
+        from gitgate.workflows.ledger.sync import Exchange, pull
+
+        with ledger.even_if_read_only():
+            pull(repo, target.remote, Exchange())  # A revocation must not wait for a sync.
+    assumptions = _assumptions(context)
+    broken = [assumed.finding for assumed in assumptions if assumed.finding]
+    if caused := [finding for finding in broken if finding.cause]:
+        broken = [f for f in broken if not f.cause]
+        broken += attributed(situation, context.target_tree, caused)
     report = Report(
         situation,
         history.count(repo, situation.candidate.base.sha, target.sha),
         (),
         replace(selection, everything=True) if broken else selection,
-        gather(context, assumptions),
+        _evidence(context, assumptions),
         assumptions,
-        *weigh_approvals(context),
+        *_approvals(context),
     )
     everything = ranked([*findings, *broken, *_debt(report)])
     return replace(report, findings=acknowledged(context, everything))
+
+
+# Most checks meet no claim of some kind, and loading what weighs it would be much of their cost.
+
+
+def _assumptions(context: Context) -> "list[Assumed]":
+    if not context.standing.ledger.holds("assumption"):
+        return []
+    from gitgate.workflows.assumptions import weigh_assumptions
+
+    return weigh_assumptions(context)
+
+
+def _evidence(context: Context, assumptions: "list[Assumed]") -> dict[str, Evidence]:
+    if not context.standing.ledger.holds("run"):
+        return {}
+    from gitgate.workflows.evidence import gather
+
+    return gather(context, assumptions)
+
+
+def _approvals(context: Context) -> "tuple[list[Approved], list[Wanted]]":
+    if not (context.situation.policy.approvals or context.standing.ledger.holds("approval")):
+        return [], []
+    from gitgate.workflows.approvals import weigh_approvals
+
+    return weigh_approvals(context)
 
 
 def _debt(report: Report) -> Iterator[Finding]:

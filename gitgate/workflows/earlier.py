@@ -4,12 +4,14 @@ import itertools
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gitgate.git import history
 from gitgate.git.history import Move, Written
+from gitgate.git.later import Later
 from gitgate.git.objects import changed_paths
 from gitgate.git.repo import Repo
 from gitgate.languages.roles import POLICY_FILE, Role, role_of
@@ -32,8 +34,7 @@ class Work:
     tree: str
 
 
-@dataclass(frozen=True)
-class Lower:
+class Lower(NamedTuple):
     """Commits that had not landed when the work was started on top of them."""
 
     start: str
@@ -41,8 +42,7 @@ class Lower:
     digest: str = ""  # of their changed lines, for clones that lack the commits
 
 
-@dataclass(frozen=True)
-class Earlier:
+class Earlier(NamedTuple):
     base: str
     source: str
     work: Work | None = None  # None where it is known to be this work
@@ -83,12 +83,13 @@ class Past:
     def __init__(self, repo: Repo, now: Work, target: Target, subject: str, ref: str) -> None:
         self._repo, self._now, self._target, self._subject = repo, now, target, subject
         self._is_here = repo.root is not None and repo.find_commit("HEAD") == now.head
-        self._moves = history.reflog(repo, ref, _BRANCH_MOVES) if ref else []
+        moves = Later(lambda: history.reflog(repo, ref, _BRANCH_MOVES) if ref else [])
         self._head_moves = history.reflog(repo, "HEAD", _HEAD_MOVES) if self._is_here else []
+        self._moves = moves()
         visited = {move.sha for move in (*self._moves, *self._head_moves)}
         self._unlanded = history.beyond(repo, visited, target.sha)
 
-    def states(self, own: list[Written], loose: set[str]) -> Iterator[Earlier]:
+    def states(self, own: list[Written], loose: Callable[[], set[str]]) -> Iterator[Earlier]:
         """`own` are the patch's commits; `loose` files lie in the checkout but are not its work."""
         renames = (re.match(r"Branch: renamed (\S+) to ", move.subject) for move in self._moves)
         for name in dict.fromkeys([self._subject, *(match[1] for match in renames if match)]):
@@ -185,7 +186,7 @@ class Past:
             if match := re.search(rb"(?m)^(?:commit )?([0-9a-f]{40,64})$", text):
                 yield from self.at(match[1].decode(), "reflog")
 
-    def _uncommitted(self, loose: set[str]) -> Iterator[Earlier]:
+    def _uncommitted(self, loose: Callable[[], set[str]]) -> Iterator[Earlier]:
         """Work that was in no commit when the checkout moved under it."""
         moves = itertools.pairwise(self._head_moves)
         recent = itertools.takewhile(lambda pair: not self._has_landed(pair[0]), moves)
@@ -205,22 +206,27 @@ class Past:
                 # A soft reset leaves all that it skipped in the patch, backwards.
                 if new.subject.startswith("reset"):
                     yield Earlier(old.sha, "reflog", Work(new.sha, new.sha, old.sha))
-                if self._were_edited_before(paths - loose - {POLICY_FILE}, new, old):
+                if self._were_edited_before(paths - {POLICY_FILE}, loose, new, old):
                     yield Earlier(old.sha, "reflog")
 
     def _has_landed(self, move: Move) -> bool:
         return move.subject.startswith("commit") and move.sha not in self._unlanded
 
-    def _were_edited_before(self, paths: set[str], new: Move, old: Move) -> bool:
+    def _were_edited_before(
+        self, paths: set[str], loose: Callable[[], set[str]], new: Move, old: Move
+    ) -> bool:
         """Compares with the files that the move wrote, since a reflog has whole seconds only."""
 
         def changed_at(paths: set[str]) -> dict[str, float]:
             files = {path: self._repo.folder / path for path in paths}
             return {p: file.lstat().st_ctime for p, file in files.items() if os.path.lexists(file)}
 
-        edited = changed_at(paths)
-        if not edited or min(edited.values()) >= new.time + 1:
+        def are_all_later(paths: set[str]) -> bool:
+            return all(at >= new.time + 1 for at in changed_at(paths).values())
+
+        if are_all_later(paths) or are_all_later(paths := paths - loose()):  # the cheap test first
             return False
+        edited = changed_at(paths)
         written = changed_at(set(changed_paths(self._repo, old.sha, new.sha)) - paths)
         moment = min(*written.values(), new.time + 1) if written else new.time
         older = [path for path, at in edited.items() if at < moment]

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,23 +15,21 @@ from gitgate.claims.runs import AD_HOC, Evidence, Run, unpack
 from gitgate.errors import UnknownStateError
 from gitgate.git import history
 from gitgate.git.merge import merge
-from gitgate.graph.changes import compare
-from gitgate.graph.readers import Readers
 from gitgate.languages.roles import Role, role_of
 from gitgate.workflows import probes, state
-from gitgate.workflows.assumptions import Assumed
 from gitgate.workflows.candidate import Situation, lockfile_hash
-from gitgate.workflows.carry import carry
 from gitgate.workflows.context import Context
 from gitgate.workflows.ledger.standing import CLONE
-from gitgate.workflows.runners import own_part
+
+if TYPE_CHECKING:
+    from gitgate.workflows.assumptions import Assumed
 
 _ANY_POLICY = {"policy": ""}
 _NEWEST = 200  # runs that are read of one base
 
 
 def versions(
-    situation: Situation, verifier: Verifier, assumed: Sequence[Assumed]
+    situation: Situation, verifier: Verifier, assumed: "Sequence[Assumed]"
 ) -> dict[str, str]:
     """The state that a run on the merged tree is bound to, but for its tool's version."""
     return {
@@ -42,7 +41,7 @@ def versions(
     }
 
 
-def gather(context: Context, assumed: Sequence[Assumed]) -> dict[str, Evidence]:
+def gather(context: Context, assumed: "Sequence[Assumed]") -> dict[str, Evidence]:
     """One entry for each verifier that has run for this candidate."""
     situation = context.situation
     # Another clone may have had another base, and still have tested this very tree.
@@ -62,7 +61,7 @@ def withdrawal(verifier: Verifier, depends: Mapping[str, str]) -> str:
 
 
 class _Gatherer:
-    def __init__(self, context: Context, assumed: Sequence[Assumed]) -> None:
+    def __init__(self, context: Context, assumed: "Sequence[Assumed]") -> None:
         self._context, self._situation, self._trees = context, context.situation, context.trees
         self._repo, self._merged, self._assumed = context.situation.repo, context.merged, assumed
 
@@ -184,6 +183,11 @@ class _Gatherer:
         run = evidence.run
         if run.tree == self._merged.tree and run.passed:
             return evidence, ""
+        from gitgate.graph.changes import compare
+        from gitgate.graph.readers import Readers
+        from gitgate.workflows.carry import carry
+        from gitgate.workflows.runners import own_part
+
         then = self._trees[run.tree]
         changed = self._merged.differing(then)
         declared = matcher(verifier.inputs) if verifier.inputs else lambda _: False

@@ -1,42 +1,45 @@
 """Classifies a situation's drift, and attributes each finding to a commit of the target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from gitgate.claims.policy import Policy, matcher
-from gitgate.drift.classify import Rules, classify
 from gitgate.drift.findings import Finding, Sides, ranked
 from gitgate.git import history
 from gitgate.git.merge import Merge, replace_files, transplant
 from gitgate.git.repo import Repo
-from gitgate.graph.changes import compare
 from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.languages.interface import split
 from gitgate.workflows.candidate import Situation
-from gitgate.workflows.reverts import silent_reverts
+
+if TYPE_CHECKING:
+    from gitgate.drift.classify import Rules
 
 
 def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], Selection]:
     repo, candidate, merge = situation.repo, situation.candidate, situation.merge
-    undone = silent_reverts(trees, candidate.base, candidate.work, candidate.is_workspace)
-    of_history = [*undone, *_rewritten(situation)]
+    of_history = [*situation.undone, *_rewritten(situation)]
     if candidate.base.sha == situation.target.sha:
         return ranked(of_history), Selection()
+    from gitgate.drift.classify import classify
+
     base = trees[candidate.base.ground or repo.tree(candidate.base.sha)]
     target = trees[repo.tree(situation.target.sha)]
     head = trees[planned_tree(situation)]
     sides = sides_of(repo, (base, head, target), merge, trees.__getitem__)
     rules = rules_of(situation.policy)
     findings, selection = classify(sides, rules, merge.conflicts, trees[merge.tree])
-    blamed = (attributed(situation, target, finding) for finding in findings)
-    return ranked([*blamed, *of_history]), selection
+    return ranked([*attributed(situation, target, findings), *of_history]), selection
 
 
 def sides_of(
     repo: Repo, trees: tuple[Snapshot, ...], merge: Merge, snapshot: Callable[[str], Snapshot]
 ) -> Sides:
     """`trees` are the base, the head and the target."""
+    from gitgate.graph.changes import compare
+
     base, head, target = trees
     # Markers do not parse. The target's version stands in, on both sides' behalf.
     stand_ins = {path: target.files.get(path) for path in merge.conflicts}
@@ -65,14 +68,21 @@ def planned_tree(situation: Situation) -> str:
     return transplant(repo, repo.tree(work.merge_base), work.tree, ground)
 
 
-def rules_of(policy: Policy) -> Rules:
+def rules_of(policy: Policy) -> "Rules":
+    from gitgate.drift.classify import Rules
+
     groups = {name: matcher(patterns) for name, patterns in policy.exclusive.items()}
     return Rules(groups, {path for v in policy.verifiers.values() for path in v.files})
 
 
-def attributed(situation: Situation, target: Snapshot, finding: Finding) -> Finding:
-    symbol = target.symbol(finding.cause)
-    lines = range(symbol.line, symbol.end + 1) if symbol else range(0)
+def attributed(
+    situation: Situation, target: Snapshot, findings: Iterable[Finding]
+) -> list[Finding]:
+    def place(finding: Finding) -> history.Place:
+        symbol = target.symbol(finding.cause)
+        return split(finding.cause)[0], range(symbol.line, symbol.end + 1) if symbol else range(0)
+
+    placed = [(finding, place(finding)) for finding in findings]
     span = situation.candidate.base.sha, situation.target.sha
-    commit = history.last_change(situation.repo, *span, split(finding.cause)[0], lines)
-    return replace(finding, commit=commit.sha, commit_subject=commit.subject) if commit else finding
+    found = history.last_changes(situation.repo, *span, (at for _, at in placed))
+    return [replace(f, commit=found[at].sha, commit_subject=found[at].subject) for f, at in placed]

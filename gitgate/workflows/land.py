@@ -87,6 +87,8 @@ class _Lander:
         if repo.root is None:
             raise UsageError("land takes the checked-out branch", "run it in a worktree")
         workspace.require_settled(repo)
+        if not dry_run:
+            repo.require_writable("record a landing")
         self._repo, self._console, self._dry_run, self._result = repo, console, dry_run, result
         # Fixed now: a commit that is made while land runs was not offered.
         self._ref, self._head = workspace.current_branch(repo), repo.commit("HEAD")

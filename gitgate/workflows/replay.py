@@ -14,7 +14,7 @@ from gitgate.git.repo import Repo
 from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.workflows.base import Base
-from gitgate.workflows.candidate import Candidate, Situation, lockfile_hash
+from gitgate.workflows.candidate import Candidate, Situation
 from gitgate.workflows.earlier import Work
 from gitgate.workflows.judge import judge
 from gitgate.workflows.overlaps import Overlap
@@ -81,8 +81,8 @@ class Replay:
         gc.collect()  # The last case's trees and linkers refer to each other.
         repo = self._repo
         work = Work(overlap.base, overlap.head, repo.tree(overlap.head))
-        base, pins = Base(overlap.base, "merge-base"), lockfile_hash(repo, work.tree)
-        candidate = Candidate(base, work, overlap.head, pins, "", "", is_workspace=False)
+        base = Base(overlap.base, "merge-base")
+        candidate = Candidate(base, work, overlap.head, "", "", is_workspace=False)
         target = Target(self.target.ref, overlap.target)
         situation = Situation(repo, "merge", candidate, target, overlap.merge, self._policy, ())
         trees = Snapshots(repo)  # Not shared between cases, which would hold all of history.

@@ -8,6 +8,7 @@ from typing import TypeVar
 from gitgate.drift.findings import Finding, label
 from gitgate.git import diffs, history
 from gitgate.git.diffs import Step
+from gitgate.git.later import Later
 from gitgate.git.merge import merge_trees
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
@@ -30,12 +31,15 @@ def silent_reverts(
     repo, is_noted = trees.repo, base.source in NOTED and not base.lost
     if is_noted and base.sha == work.merge_base:
         return
-    patch = _Patch(trees, work)
-    if not patch.files:
+    if repo.tree(work.merge_base) == repo.tree(work.tree):
         return
-    recent = [] if is_noted else diffs.steps(repo, f"-{RECENT}", base.sha)
+    with Later(lambda: [] if is_noted else diffs.steps(repo, f"-{RECENT}", base.sha)) as before:
+        patch = _Patch(trees, work)
+        paths = patch.files if len(patch.files) <= history.MOST_PATHS else ()
+        span = f"{base.sha}..{work.merge_base}"
+        since = diffs.steps(repo, span, "--", *paths) if base.sha != work.merge_base else []
+    recent = before()
     whole = {s.sha for s in recent if s.files and s.files.keys() <= patch.files.keys()}
-    since = diffs.steps(repo, f"{base.sha}..{work.merge_base}")
     steps, suspects = [*recent, *since], [*(s for s in recent if s.sha in whole), *since]
     undone: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for path in sorted({path for step in suspects for path in step.files} & patch.files.keys()):

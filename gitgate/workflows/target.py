@@ -11,6 +11,7 @@ from gitgate.claims.policy import Policy, parse_policy
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import remote as remotes
 from gitgate.git import shallow
+from gitgate.git.later import Later
 from gitgate.git.objects import changed_paths, read_file
 from gitgate.git.repo import Repo
 from gitgate.languages.roles import POLICY_FILE
@@ -43,7 +44,7 @@ def fetching_sparingly(repo: Repo) -> AbstractContextManager[None]:
     return remotes.fetching_tips_only() if may_deepen(repo) else nullcontext()
 
 
-def find_target(repo: Repo, named: str | None, head: str, *, online: bool) -> Target:
+def find_target(repo: Repo, named: str | None, head: str | Later[str], *, online: bool) -> Target:
     """The flag, else CI, else the default branch's policy, else the default branch.
 
     `head` is the patch's tree, whose policy stands in where the default branch has none.
@@ -84,8 +85,9 @@ def refreshed(repo: Repo, target: Target) -> Target:
     return replace(target, sha=repo.commit(f"refs/heads/{target.branch}"))
 
 
-def policy_target(repo: Repo, *trees: str) -> str | None:
-    for tree in trees:
+def policy_target(repo: Repo, *trees: str | Later[str]) -> str | None:
+    for given in trees:
+        tree = given if isinstance(given, str) else given()
         with suppress(UsageError):  # Reported, with its source, when the policy is loaded.
             if (content := read_file(repo, tree, POLICY_FILE)) is not None:
                 return parse_policy(content, POLICY_FILE).target
@@ -125,7 +127,8 @@ def _on_remote(repo: Repo, remote: str, branch: str, online: bool) -> Target:
 
 
 def _learn(repo: Repo, remote: str, branch: str, sha: str) -> Target:
-    remotes.fetch_commit(repo, remote, sha, f"refs/heads/{branch}")
+    if repo.find_commit(f"refs/remotes/{remote}/{branch}") != sha:
+        remotes.fetch_commit(repo, remote, sha, f"refs/heads/{branch}")
     _remember(repo, f"{remote}/{branch}", sha)
     return Target(f"{remote}/{branch}", sha, remote, branch)
 
