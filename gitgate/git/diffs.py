@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from gitgate.git import partial
 from gitgate.git.history import LOG, Commit
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
@@ -10,7 +11,16 @@ from gitgate.trees import Entry
 Lines = frozenset[tuple[str, str]]  # (file name, signed line), which rebase and squash leave alone
 Files = dict[str, tuple[Entry | None, Entry | None]]  # by path: before and after
 
-_PLAIN = ("--no-renames", "--no-ext-diff", "--no-textconv", "--no-relative", "--no-abbrev")
+# Digests of these lines travel between clones, so nobody's settings may show in them.
+_QUOTED = ("-c", "core.quotePath=true")
+_PATCH = (
+    *("-p", "-U0", "--full-index", "--diff-algorithm=myers", "--submodule=short"),
+    *("--src-prefix=a/", "--dst-prefix=b/"),
+)
+_PLAIN = (
+    *("--no-renames", "--no-ext-diff", "--no-textconv", "--no-relative", "--no-abbrev"),
+    "--ignore-submodules=none",
+)
 _BY_FIRST_PARENT = ("--first-parent", "--diff-merges=first-parent", "--min-parents=1")
 _RAW = re.compile(r":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)")
 _MOST_PATHS = 500  # to name on a command line
@@ -27,6 +37,7 @@ def changed_files(repo: Repo, old: str, new: str) -> Files:
 
 def steps(repo: Repo, *selection: str) -> list[Step]:
     """A branch's own commits, oldest first, a merge standing for all that it brought."""
+    partial.fetch_trees(repo, "--first-parent", *selection)
     flags = (*_BY_FIRST_PARENT, *_PLAIN, "--reverse", "--raw", "-z", "--format=%x00%x00%H %s")
     _, *fields = re.split(r"\0\0(\w{40,64}) ([^\0]*)", repo.git(*LOG, *flags, *selection))
     rows = zip(fields[::3], fields[1::3], fields[2::3], strict=True)
@@ -41,14 +52,15 @@ def _files(raw: str) -> Files:
 
 
 def changed_lines(repo: Repo, old: str, new: str) -> Lines:
-    return _lines(repo.git("diff-tree", "-r", "-p", "-U0", "--full-index", *_PLAIN, old, new))
+    return _lines(repo.git(*_QUOTED, "diff-tree", "-r", *_PATCH, *_PLAIN, old, new))
 
 
 def lines_by_commit(repo: Repo, old: str, new: str, paths: list[str]) -> dict[str, Lines]:
     """What each commit of old..new did to these files, or to all if none is named."""
-    flags = ("-p", "-U0", "--full-index", "--full-history", "--no-merges", "--format=%x00%H")
+    flags = (*_PATCH, "--full-history", "--no-merges", "--format=%x00%H")
     named = paths if len(paths) <= _MOST_PATHS else []
-    text = repo.git(*LOG, *flags, *_PLAIN, f"{old}..{new}", "--", *named)
+    partial.fetch_versions(repo, old, new, named)
+    text = repo.git(*_QUOTED, *LOG, *flags, *_PLAIN, f"{old}..{new}", "--", *named)
     _, *fields = re.split(r"(?m)^\0(\w+)$", text)
     return dict(zip(fields[::2], map(_lines, fields[1::2]), strict=True))
 

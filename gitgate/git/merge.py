@@ -6,9 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from gitgate.git.objects import list_tree, read_batch, read_file, write_blob
+from gitgate.git import partial
+from gitgate.git.attributes import with_attributes_of
+from gitgate.git.objects import list_tree, read_batch, write_blob
 from gitgate.git.repo import GitError, Repo
 from gitgate.trees import Entry
+
+# Git's own defaults. One person's settings must not give them another verdict than CI gets.
+_DEFAULTS = (
+    *("renames=true", "renameLimit=7000", "directoryRenames=conflict"),
+    *("renormalize=false", "conflictStyle=merge"),
+)
 
 
 @dataclass(frozen=True)
@@ -20,13 +28,10 @@ class Merge:
 def merge(repo: Repo, ours: str, theirs: str) -> Merge:
     """What `git merge` would make of two commits. Conflicted files hold markers."""
     command = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
-    with tempfile.TemporaryDirectory(prefix="gitgate-") as folder:
-        settings: tuple[str, ...] = ()
-        # A bare repository ignores committed merge attributes unless it is handed them.
-        if repo.root is None and (attributes := read_file(repo, ours, ".gitattributes")):
-            Path(folder, "attributes").write_bytes(attributes)
-            settings = ("-c", f"core.attributesFile={folder}/attributes")
-        done = repo.attempt(*settings, *command)
+    settings = (word for setting in _DEFAULTS for word in ("-c", f"merge.{setting}"))
+    partial.fetch_sides(repo, ours, theirs)
+    with with_attributes_of(repo, ours, theirs) as merger:
+        done = merger.attempt(*settings, *command)
     tree, *paths = os.fsdecode(done.stdout).split("\0")
     if not tree or done.returncode > 1:  # A bad revision exits 1 too, but prints no tree.
         raise GitError("merge-tree", done.stderr)
@@ -74,4 +79,4 @@ def replace_files(repo: Repo, tree: str, files: Mapping[str, Entry | None]) -> s
         whole = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
         repo.git(*whole, "read-tree", tree, env=env)
         repo.git(*whole, "update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=env)
-        return repo.git(*whole, "write-tree", env=env)
+        return repo.git(*whole, "write-tree", "--missing-ok", env=env)

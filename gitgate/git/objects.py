@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from gitgate.errors import UnknownStateError
+from gitgate.git.partial import fetch_missing
 from gitgate.git.reader import Found
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
@@ -61,6 +62,8 @@ def _object(repo: Repo, name: str) -> Found:
 def read_blobs(repo: Repo, oids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     """Blobs in any order. git reads what libgit2 cannot: reftable, SHA-256, partial clones."""
     missing = set(oids)
+    if len(missing) > 1:
+        fetch_missing(repo, missing)
     if len(missing) <= _FEW:
         yield from ((oid, _object(repo, oid).content) for oid in missing)
         return

@@ -21,6 +21,10 @@ _NO_PROMPTS = {
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
 }
+_FETCH = (
+    *("fetch", "--quiet", "--no-auto-gc", "--refmap=", "--no-tags"),
+    *("--no-write-fetch-head", "--no-recurse-submodules"),
+)
 _listings: ContextVar[dict[str, str] | None] = ContextVar("listings", default=None)
 _depth: ContextVar[int | None] = ContextVar("depth", default=None)
 
@@ -81,28 +85,46 @@ def _listing(repo: Repo, remote: str, *patterns: str) -> str:
     return listings[remote]
 
 
-def fetch(repo: Repo, remote: str, wanted: Sequence[str], depth: int | None = None) -> None:
-    flags = ["--refmap=", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
-    flags += [f"--depth={depth}"] if depth else []
-    contact(repo, remote, "fetch", "--quiet", "--no-auto-gc", *flags, "--", remote, *wanted)
+def is_partial(repo: Repo) -> bool:
+    """Whether a remote has promised objects that this clone may lack."""
+    return any(repo.common_dir.glob("objects/pack/*.promisor"))
+
+
+def fetch(
+    repo: Repo, remote: str, wanted: Sequence[str], depth: int | None = None, *, whole: bool = False
+) -> None:
+    """`whole` sets a partial clone's filter aside."""
+    flags = [*([f"--depth={depth}"] if depth else []), *(["--no-filter"] if whole else [])]
+    contact(repo, remote, *_FETCH, *flags, "--", remote, *wanted)
+
+
+def fetch_objects(repo: Repo, remote: str, oids: Sequence[str]) -> None:
+    """As git asks a promisor: naming no commit that it has, which would imply their objects."""
+    command = ("-c", "fetch.negotiationAlgorithm=noop", *_FETCH, "--filter=blob:none", "--stdin")
+    asked = "".join(f"{oid}\n" for oid in oids).encode()
+    contact(repo, remote, *command, "--", remote, stdin=asked)
 
 
 def fetch_commit(repo: Repo, remote: str, commit: str, ref: str = "") -> None:
     """`ref` holds the commit, and is asked for where a server hands out only its tips."""
-    if repo.ask("rev-list", "--quiet", "--objects", commit, "--not", "--all") is not None:
+    # In a partial clone, `--objects` would fetch each absent blob by itself.
+    walk = "--missing=print" if is_partial(repo) else "--objects"
+    if repo.ask("rev-list", "--quiet", walk, commit, "--not", "--all") == "":
         return
+    whole = ref.startswith("refs/gitgate/")  # Every file of a ledger is about to be read.
     try:
-        fetch(repo, remote, [commit], _depth.get())
+        fetch(repo, remote, [commit], _depth.get(), whole=whole)
     except UnknownStateError as error:
         if not ref or ref_tip(repo, remote, ref) == commit:
             raise
-        fetch(repo, remote, [ref])
+        fetch(repo, remote, [ref], whole=whole)
         if not repo.find_commit(commit):
             raise error from None
 
 
-def contact(repo: Repo, remote: str, *args: str) -> str:
-    done = exchange(repo, remote, repo.command(*args), is_transfer=args[0] != "ls-remote")
+def contact(repo: Repo, remote: str, *args: str, stdin: bytes = b"") -> str:
+    is_transfer = args[0] != "ls-remote"
+    done = exchange(repo, remote, repo.command(*args), is_transfer=is_transfer, stdin=stdin)
     if done.returncode:
         name, cause = without_secrets(remote), without_secrets(reason(done.stderr))
         raise UnknownStateError(f"cannot reach {name}: {cause}", f"check with git ls-remote {name}")
@@ -116,6 +138,7 @@ def exchange(
     *,
     is_transfer: bool,
     env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
 ) -> subprocess.CompletedProcess[bytes]:
     """Runs a git command that talks to `remote`: never prompting, and for a bounded time."""
     wait = _wait() * (_TRANSFER_FACTOR if is_transfer else 1)
@@ -123,13 +146,13 @@ def exchange(
         command,
         cwd=repo.folder,
         env={**os.environ, **_NO_PROMPTS, **(env or {})},
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,  # Without a terminal, ssh cannot ask for a password either.
     ) as process:
         try:
-            out, err = process.communicate(timeout=wait)
+            out, err = process.communicate(stdin or None, timeout=wait)
         except subprocess.TimeoutExpired:
             message = f"{without_secrets(remote)} did not answer in {wait:g} s"
             hint = "try again, or allow longer with GITGATE_TIMEOUT=SECONDS"
