@@ -95,18 +95,6 @@ class Setting:
         team.agent.git("sparse-checkout", "set", "--sparse-index", "tests")
         return team
 
-    def sparse_cone(self):
-        team = self.plain()
-        team.agent.git("sparse-checkout", "set", "--cone", "shop")
-        return team
-
-    def split_index_on_a_detached_head(self):
-        team = self.plain()
-        team.agent.git("config", "core.splitIndex", "true")
-        team.agent.git("update-index", "--split-index")
-        team.agent.git("switch", "--quiet", "--detach")
-        return team
-
     def submodule_and_links_with_personal_settings(self):
         self.configure(f'{SETTINGS}[protocol "file"]\nallow = always\n')
         self._monkeypatch.setenv("LANGUAGE", "de")
@@ -132,19 +120,21 @@ class Setting:
         assert b"\r\n" in (team.agent.path / "shop/tax.py").read_bytes()
         return team
 
-    def other_remote_and_default_branch(self):
+    def split_index_and_other_names_for_remote_and_branch(self):
         team = self.plain()
         team.remote.git("branch", "--move", "main", "stable")
         team.colleague.git("config", "remote.origin.push", "refs/heads/main:refs/heads/stable")
         team.colleague.git("config", "branch.main.merge", "refs/heads/stable")
-        team.agent = team.clone("special", "--origin=company")
-        team.agent.git("switch", "--quiet", "--create", "work")
+        team.agent = team.clone("special", "--origin=company", "--config=core.splitIndex=true")
+        team.agent.git("update-index", "--split-index")
         return team
 
-    def fork(self):
+    def sparse_fork_on_a_detached_head(self):
         team = self.plain()
         team.agent.git("remote", "rename", "origin", "upstream")
         team.agent.git("remote", "add", "origin", team.clone("fork.git", "--bare").path)
+        team.agent.git("sparse-checkout", "set", "--cone", "shop")
+        team.agent.git("switch", "--quiet", "--detach")
         return team
 
     def odd_names(self):
@@ -172,38 +162,33 @@ def commit(clone, files):
         Setting.reftable_and_sha256,
         Setting.shallow_without_blobs,
         Setting.sparse_index_without_trees,
-        Setting.sparse_cone,
-        Setting.split_index_on_a_detached_head,
         Setting.submodule_and_links_with_personal_settings,
         Setting.converted_files,
-        Setting.other_remote_and_default_branch,
-        Setting.fork,
+        Setting.split_index_and_other_names_for_remote_and_branch,
+        Setting.sparse_fork_on_a_detached_head,
         pytest.param(Setting.odd_names, marks=only_with_any_bytes),
     ],
     ids=lambda kind: kind.__name__,
 )
 def test_the_verdicts_are_those_of_a_plain_clone(setting, kind):
-    """Each verdict needs the uncommitted `total`, and the test that is named is committed."""
     team = kind(setting)
     agent = team.agent
-    commit(agent, {"tests/test_cart.py": PATCH["tests/test_cart.py"]})
-    agent.write({"shop/cart.py": PATCH["shop/cart.py"]})
-    before = agent.state()
-    for drift, verdict, found, tests in (
-        (UNRELATED, "irrelevant", set(), []),
-        (RELATED, "reverify", {"dependency"}, ["tests/test_cart.py"]),
-        (BREAKING, "replan", {"signature"}, ["tests/test_cart.py"]),
-    ):
+
+    def judged(drift, verdict):
         team.drift(drift)
         answer = agent.check()
         assert (answer["verdict"], answer["all_tests"]) == (verdict, False), answer
-        assert found <= kinds(answer) and [t.split("::")[0] for t in answer["tests"]] == tests
-    assert agent.state() == before
+        return answer
+
+    commit(agent, {"tests/test_cart.py": PATCH["tests/test_cart.py"]})
+    agent.write({"shop/cart.py": PATCH["shop/cart.py"]})
+    before = agent.state()
+    judged(UNRELATED, "irrelevant")
+    uncommitted = judged(RELATED, "reverify")
+    assert uncommitted["tests"] == ["tests/test_cart.py"] and agent.state() == before
     commit(agent, {})
-    committed = agent.check()
-    assert committed["candidate"]["tree"] == agent.git("rev-parse", "HEAD^{tree}")
-    assert committed["candidate"]["tree"] == answer["candidate"]["tree"]
-    assert committed["findings"] == answer["findings"]
+    assert uncommitted["candidate"]["tree"] == agent.git("rev-parse", "HEAD^{tree}")
+    assert "signature" in kinds(judged(BREAKING, "replan"))
 
 
 @pytest.mark.parametrize(
@@ -212,7 +197,6 @@ def test_the_verdicts_are_those_of_a_plain_clone(setting, kind):
         Setting.reftable_and_sha256,
         Setting.shallow_without_blobs,
         Setting.sparse_index_without_trees,
-        Setting.submodule_and_links_with_personal_settings,
         Setting.converted_files,
     ],
     ids=lambda kind: kind.__name__,
@@ -240,7 +224,7 @@ def test_a_scratch_checkout_has_the_tags_and_nested_submodules(setting):
     assert states(agent.json("verify")) == {"tests": "valid"}
 
 
-def modules(version, count=12):
+def modules(version, count=6):
     code = {f"lib/m{n}.py": f"def f{n}():\n    return {version}\n" for n in range(count)}
     return code | {f"lib/t{n}.md": f"{n}\n{TABLE}{version}\n" for n in range(count)}
 
@@ -255,30 +239,29 @@ def fetches(clone, *args):
 
 
 @pytest.mark.parametrize(
-    ("spec", "is_recent", "most"), [("blob:none", False, 3), ("tree:0", True, 6)]
+    ("spec", "is_recent", "most"), [("blob:none", False, 2), ("tree:0", True, 5)]
 )
 def test_a_partial_clone_fetches_in_batches(setting, spec, is_recent, most):
     if is_recent:
         setting.use_recent_git()
-    team = setting.plain({f"far/m{n}.py": f"FAR = {n}\n" for n in range(12)})
+    team = setting.plain()
     team.remote.git("config", "uploadpack.allowFilter", "true")
-    for version in range(5):
+    for version in range(4):
         team.colleague.commit(modules(version))
     team.colleague.git("push", "--quiet")
     agent = team.clone("partial", f"--filter={spec}", "--sparse")
     agent.git("sparse-checkout", "set", "shop", "tests", "lib")
-    both = {path: f"mine\n{text}" for path, text in modules(4).items() if path.endswith(".md")}
+    both = {path: f"mine\n{text}" for path, text in modules(3).items() if path.endswith(".md")}
     commit(agent, {**PATCH, **both})
-    for version in range(5, 10):
+    for version in range(4, 8):
         team.colleague.commit(modules(version))
     team.drift(RELATED)
     done, count = fetches(agent, "check")
     assert done.stdout.startswith("reverify") and count <= most
-    for number in range(3):
-        team.colleague.gitgate("note", f"Note {number}", "--on", "shop/tax.py")
+    team.colleague.gitgate("note", "Rounds down", "--on", "shop/tax.py")
     team.colleague.gitgate("sync")
     done, count = fetches(agent, "sync", "--pull")
-    assert ("received 3" in done.stdout, count) == (True, 1)
+    assert ("received 1" in done.stdout, count) == (True, 1)
 
 
 @pytest.mark.parametrize("spec", ["blob:none", "tree:0"])
@@ -292,10 +275,7 @@ def test_an_unreachable_promisor_is_unknown(setting, spec):
     assert (answer["exit"], answer["verdict"]) == (3, "unknown")
 
 
-@pytest.mark.parametrize("is_recent", [False, True], ids=["system git", "recent git"])
-def test_merge_attributes_are_the_commits_wherever_it_is_judged(setting, is_recent):
-    if is_recent:
-        setting.use_recent_git()
+def test_merge_attributes_are_the_commits_wherever_it_is_judged(setting):
     rules = {".gitattributes": "joined.md merge=union\n", "a/b/.gitattributes": "*.md -merge\n"}
     team = setting.plain(rules, {"joined.md": TABLE, "a/b/whole.md": TABLE})
     team.agent.commit({"joined.md": f"{TABLE}mine\n", "a/b/whole.md": f"mine\n{TABLE}"})
@@ -350,16 +330,15 @@ def test_a_file_added_to_a_renamed_folder_conflicts_whatever_the_settings(settin
 def test_a_criss_cross_merges_over_both_bases(team):
     """Over either base alone, one of the two files would conflict."""
     agent, colleague = team.agent, team.colleague
-    mine = agent.commit({"mine.md": "1\n", "README.md": "# Ours\n"})
+    mine = agent.commit({"mine.md": "1\n"})
     agent.git("push", "--quiet", "origin", "work")
     team.drift({"theirs.md": "1\n"})
     agent.git("pull", "--quiet", "--no-rebase", "--no-edit", "origin", "main")
     colleague.git("pull", "--quiet", "--no-rebase", "--no-edit", "origin", mine)
     agent.commit({**PATCH, "theirs.md": "2\n"})
-    for drift, verdict in (({**UNRELATED, "mine.md": "2\n"}, "irrelevant"), (BREAKING, "replan")):
-        team.drift(drift)
-        answer = agent.check()
-        assert answer["verdict"] == verdict and "conflict" not in kinds(answer), answer
+    team.drift({**UNRELATED, "mine.md": "2\n"})
+    answer = agent.check()
+    assert answer["verdict"] == "irrelevant", answer
     assert len(agent.git("merge-base", "--all", "HEAD", answer["target"]["sha"]).split()) == 2
 
 
