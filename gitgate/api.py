@@ -54,14 +54,15 @@ class Gate:
         action: Action = "merge",
     ) -> shapes.Check:
         _require("action", action, ACTIONS)
-        report = judged(Snapshots(self._repo()), Request(base, head, target, action))
+        report = judged(self._repo(), Request(base, head, target, action))
         return _as(shapes.Check, documents.report_document(report))
 
     def verify(
         self, *, base: str | None = None, head: str | None = None, target: str | None = None
     ) -> shapes.Check:
         """Runs the verifiers that are owed. Their output goes to standard error."""
-        report = judged(trees := Snapshots(self._repo()), Request(base, head, target))
+        report = judged(self._repo(), Request(base, head, target))
+        trees = report.situation.trees
         chosen = {} if report.situation.merge.conflicts else choose(report, None, None, False)
         report, outcomes = settle(report, chosen, trees, _CONSOLE)
         runs = {"runs": list(map(asdict, outcomes))}

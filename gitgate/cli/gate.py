@@ -1,5 +1,7 @@
 """The verbs that judge and settle a candidate: check, verify, ack."""
 
+from __future__ import annotations
+
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,14 +22,13 @@ from gitgate.cli.output import (
     target_option,
 )
 from gitgate.errors import GateError, UsageError
-from gitgate.graph.snapshot import Snapshots
-from gitgate.integrations.ci.job import Job, job_of, judged_in
-from gitgate.workflows import check as checking
-from gitgate.workflows.acknowledge import acknowledge
-from gitgate.workflows.candidate import Request, establish
-from gitgate.workflows.check import FAILED
+from gitgate.git.repo import Repo
+from gitgate.git.workspace import begin_hashing
 
 if TYPE_CHECKING:
+    from gitgate.integrations.ci.job import Job
+    from gitgate.workflows.candidate import Request
+    from gitgate.workflows.check import Report
     from gitgate.workflows.shards import Shard
     from gitgate.workflows.verify import Outcome
 
@@ -73,52 +74,60 @@ def check(
     as_json: bool,
 ) -> int:
     """Judge this patch against the target as it is now."""
-    trees, flags = Snapshots(here()), Request(base, head, target, action)
+    repo = here()
+    # Loading the rest takes about as long as hashing a large workspace, so the two overlap.
+    hashing = begin_hashing(repo) if repo.root and head is None and not patterns else None
+    from gitgate.integrations.ci.job import judged_in
+    from gitgate.workflows.candidate import Request
+
+    flags = Request(base, head, target, action, hashing=hashing)
     if page and not page.absolute().parent.is_dir():
         raise UsageError(f"there is no folder {page.parent} for the page", "make it first")
     if page and page.is_file():
         page.write_bytes(b"")  # If there is no verdict, an earlier one must not stand in for it.
-    with _in_job(trees, as_json) as job:
+    with _in_job(repo, as_json) as job:
         if patterns and (head or then_verify or page):
             message = "--head, --verify and --html are about one patch, and --branches about many"
             raise UsageError(message, "judge one of the branches with --head")
         if patterns:
-            return _check_branches(job, trees, patterns, flags, as_json)
-        report, outcomes = judged_in(job, trees, flags, will_run=then_verify), None
+            return _check_branches(job, repo, patterns, flags, as_json)
+        report, outcomes = judged_in(job, repo, flags, will_run=then_verify), None
         if then_verify and report.situation.policy.verifiers and not report.open_findings:
-            report, outcomes = _settle(report, trees, as_json)
+            report, outcomes = _settle(report, as_json)
     if page:
         from gitgate.views.page import render_page
 
-        page.write_text(render_page(report, trees), encoding="utf-8")
+        page.write_text(render_page(report, report.situation.trees), encoding="utf-8")
     return _conclude(job, report, outcomes, as_json, verbose)
 
 
 @contextmanager
-def _in_job(trees: Snapshots, as_json: bool) -> Iterator[Job | None]:
+def _in_job(repo: Repo, as_json: bool) -> Iterator[Job | None]:
     """The CI job, if this is one. It hears of an error too."""
-    job = job_of(trees.repo)
+    from gitgate.integrations.ci.job import job_of
+
+    job = job_of(repo)
     try:
         yield job
     except GateError as error:
         if job:
             from gitgate.integrations.ci.publish import publish_error
 
-            publish_error(error, trees.repo.folder, as_json=as_json)
+            publish_error(error, repo.folder, as_json=as_json)
         raise
 
 
 def _check_branches(
-    job: Job | None, trees: Snapshots, patterns: Sequence[str], flags: Request, as_json: bool
+    job: Job | None, repo: Repo, patterns: Sequence[str], flags: Request, as_json: bool
 ) -> int:
     from gitgate.integrations.ci.publish import publish
     from gitgate.views.branches import survey_document, survey_lines, survey_summary
     from gitgate.workflows.branches import survey
 
-    found = survey(trees.repo, patterns, flags)
+    found = survey(repo, patterns, flags)
     answer(as_json, survey_document(found), survey_lines(found))
     if job:  # No annotations: the findings are not about this job's commit.
-        publish([], survey_summary(found), trees.repo.folder, as_json=as_json)
+        publish([], survey_summary(found), repo.folder, as_json=as_json)
     return found.exit_code
 
 
@@ -156,29 +165,31 @@ def verify(
         raise UsageError(
             "give a verifier's name, or a command after --", "as in gitgate verify -- pytest"
         )
+    from gitgate.integrations.ci.job import judged_in
+    from gitgate.workflows.candidate import Request
     from gitgate.workflows.shards import Shard
 
-    trees, share = Snapshots(here()), None if shard is None else Shard.parse(shard)
-    with _in_job(trees, as_json) as job:
-        report, outcomes = judged_in(job, trees, Request(base, head, target), will_run=True), None
+    repo, share = here(), None if shard is None else Shard.parse(shard)
+    with _in_job(repo, as_json) as job:
+        report, outcomes = judged_in(job, repo, Request(base, head, target), will_run=True), None
         if not report.situation.merge.conflicts:
             typed = (command and shlex.join(command)) or None
-            report, outcomes = _settle(report, trees, as_json, name, typed, again, share)
+            report, outcomes = _settle(report, as_json, name, typed, again, share)
     return _conclude(job, report, outcomes, as_json, is_shard=bool(share))
 
 
 def _settle(
-    report: checking.Report,
-    trees: Snapshots,
+    report: Report,
     as_json: bool,
     name: str | None = None,
     command: str | None = None,
     again: bool = False,
-    shard: "Shard | None" = None,
-) -> "tuple[checking.Report, list[Outcome]]":
+    shard: Shard | None = None,
+) -> tuple[Report, list[Outcome]]:
     from gitgate.workflows.verify import Console, choose, settle
 
     chosen, console = choose(report, name, command, again), Console(say, as_json, shard=shard)
+    trees = report.situation.trees
     report, outcomes = settle(report, chosen, trees, console, whole=again or bool(command))
     if not outcomes:
         say(f"no run falls to shard {shard}" if shard else "no run is owed")
@@ -187,12 +198,14 @@ def _settle(
 
 def _conclude(
     job: Job | None,
-    report: checking.Report,
-    outcomes: "list[Outcome] | None",
+    report: Report,
+    outcomes: list[Outcome] | None,
     as_json: bool,
     verbose: bool = False,
     is_shard: bool = False,
 ) -> int:
+    from gitgate.workflows.check import FAILED
+
     told = {f"{o.verifier}: {o.summary}": o.passed for o in outcomes or ()}
     failures = [line for line, passed in told.items() if not passed]
     if outcomes is None:
@@ -229,11 +242,15 @@ def ack(
     as_json: bool,
 ) -> int:
     """Acknowledge findings, in an empty commit that reviewers and CI see."""
+    from gitgate.workflows import check as checking
+    from gitgate.workflows.acknowledge import acknowledge
+    from gitgate.workflows.candidate import Request, establish
+
     repo = here()
     situation = establish(repo, Request(base, target=target))
     if not situation.candidate.is_workspace:
         raise UsageError("ack adds a commit to the checked-out branch", "run it in a worktree")
-    trees = Snapshots(repo)
+    trees = situation.trees
     commit = acknowledge(
         situation, checking.check(situation, trees).findings, list(findings), reason, force
     )

@@ -79,6 +79,11 @@ def workspace_tree(repo: Repo, *, must_be_settled: bool = False) -> str:
         return git("write-tree")
 
 
+def begin_hashing(repo: Repo) -> Later[str]:
+    """The tree of a settled workspace. In a large one, other work fits into the time that takes."""
+    return Later(lambda: workspace_tree(repo, must_be_settled=True))
+
+
 def ignored_paths(repo: Repo) -> list[str]:
     """What the checkout holds beside its tree, a folder standing for everything in it."""
     listed = repo.git("ls-files", "-z", "--others", "--ignored", "--directory", *_EXCLUDES)

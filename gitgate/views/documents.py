@@ -49,8 +49,8 @@ def report_document(report: Report) -> Document:
         "evidence": [_evidence(name, evidence) for name, evidence in report.evidence.items()]
         + list(map(approval_document, report.approvals)),
         "owed": report.owed,
-        "tests": list(report.selection.tests),
-        "all_tests": report.selection.everything,
+        "tests": list(report.tests),
+        "all_tests": report.all_tests,
         "notes": list(report.remarks),
         "next": report.next,
         **{key: entries for key, entries in optional.items() if entries},

@@ -56,7 +56,7 @@ def report_summary(report: Report, exit_code: int, runs: Sequence[str] = ()) -> 
     evidence += [
         (f"approval {w.rule}", "owed", ", ".join(w.paths)) for w in report.wanted_approvals
     ]
-    tests = ["all"] if report.selection.everything else report.selection.tests
+    tests = ["all"] if report.all_tests else report.tests
     last = render(report).split("\n")[-1]
     remarks = [*runs, *report.remarks, *([last] if exit_code and last.startswith("next: ") else [])]
     return page(

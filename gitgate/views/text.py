@@ -7,11 +7,11 @@ import re
 import time
 from typing import TYPE_CHECKING
 
-from gitgate.drift.findings import NEEDS_A_FIX, Definition, Finding
 from gitgate.views.documents import NOTES_ARE_DATA
 
 if TYPE_CHECKING:
     from gitgate.claims.runs import Evidence
+    from gitgate.drift.findings import Definition, Finding
     from gitgate.workflows.approvals import Approved, Wanted
     from gitgate.workflows.check import Report
     from gitgate.workflows.notes import Recalled
@@ -170,13 +170,13 @@ def _quoted(word: str, definition: Definition) -> list[str]:
 
 def _status_lines(report: Report, verbose: bool) -> list[str]:
     lines = [f"  note: {note}" for note in report.remarks]
-    tests = report.selection.tests
+    tests = report.tests
     if report.verdict == "reverify" or (verbose and report.findings):
         listed = ", ".join(tests if verbose else tests[:3]) + (
             f" and {len(tests) - 3} more" if tests[3:] and not verbose else ""
         )
         where = "no test covers this meeting point"
-        lines.append(f"  tests: {'all' if report.selection.everything else listed or where}")
+        lines.append(f"  tests: {'all' if report.all_tests else listed or where}")
     standing = [_standing(name, evidence) for name, evidence in report.evidence.items()]
     standing += [
         f"{name} has not run"
@@ -283,7 +283,7 @@ def _next_line(report: Report) -> list[str]:
     if any(finding.aborts for finding in report.open_findings):
         return [f"next: give this work up; or, if it still stands, {steps[-1]}"]
     catch_up = [" && ".join(report.catch_up)] if report.catch_up else []
-    fixes = [_FIXES[f.kind] for f in report.open_findings if f.kind in NEEDS_A_FIX][:1]
+    fixes = [_FIXES[f.kind] for f in report.open_findings if f.kind in _FIXES][:1]
     adapt = next((f"restore it with {step}" for step in report.restore), "adapt the patch")
     judged = [] if fixes else [f"{adapt} or {steps[-2]}"]
     if not fixes and steps[-2].startswith("gitgate assume "):

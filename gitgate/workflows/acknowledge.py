@@ -9,6 +9,7 @@ from gitgate.git import history
 from gitgate.git.signatures import commit_signers
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.context import Context
+from gitgate.workflows.edits import with_edits
 
 TRAILER = "Gitgate-Ack"
 _FORCED = "forced"
@@ -18,8 +19,6 @@ def acknowledged(context: Context, findings: Iterable[Finding]) -> tuple[Finding
     findings, situation = tuple(findings), context.situation
     if not any(finding.level == "replan" for finding in findings):
         return findings
-    from gitgate.workflows.edits import with_edits
-
     given = {}
     for value, author in _trailers(context):
         about, _, reason = value.partition(":")

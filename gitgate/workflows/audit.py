@@ -1,22 +1,27 @@
 """Putting judgements in the journal, for `log` and `stats`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from gitgate.errors import UnknownStateError
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import Report, check
 from gitgate.workflows.ledger import journal
 from gitgate.workflows.ledger.store import storable
 from gitgate.workflows.target import branch_name
 
+if TYPE_CHECKING:
+    from gitgate.graph.snapshot import Snapshots
 
-def judged(trees: Snapshots, request: Request) -> Report:
+
+def judged(repo: Repo, request: Request, trees: Snapshots | None = None) -> Report:
     """A check that someone asked for, and that so goes on record."""
-    with noting_unknown(trees.repo, request.action):
-        report = check(establish(trees.repo, request), trees)
+    with noting_unknown(repo, request.action):
+        report = check(establish(repo, request), trees)
     note_judgement(report)
     return report
 

@@ -123,7 +123,7 @@ def _judge(trees: Snapshots, branch: _Branch, request: Request) -> Report | Gate
             with fetching_sparingly(trees.repo):
                 remotes.fetch_commit(trees.repo, branch.remote, branch.sha, branch.ref)
         head = branch.sha if branch.remote else branch.ref
-        return judged(trees, replace(request, head=head, branch=branch.short))
+        return judged(trees.repo, replace(request, head=head, branch=branch.short), trees)
     except GateError as error:
         return error
     except Exception as error:  # One branch's content must not hide the verdicts of the others.

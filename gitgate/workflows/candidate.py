@@ -1,27 +1,28 @@
 """Establishes what is being judged: the candidate, the target, their merge and the policy."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from gitgate.claims.policy import Policy
-from gitgate.drift.findings import Finding
 from gitgate.errors import UnknownStateError
 from gitgate.git import shallow, workspace
 from gitgate.git.later import Later
 from gitgate.git.merge import Merge, merge
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import pins_packages
 from gitgate.workflows import reach
 from gitgate.workflows.base import NOTED, Base, find_base
 from gitgate.workflows.earlier import Work
 from gitgate.workflows.ledger.standing import CLONE, place_here
 from gitgate.workflows.ledger.store import Ledger
-from gitgate.workflows.reverts import silent_reverts
+from gitgate.workflows.reverts import find_leads
 from gitgate.workflows.target import (
     Target,
     fetching_sparingly,
@@ -29,6 +30,10 @@ from gitgate.workflows.target import (
     load_policy,
     may_deepen,
 )
+
+if TYPE_CHECKING:
+    from gitgate.drift.findings import Finding
+    from gitgate.graph.snapshot import Snapshots
 
 _MAY_PIN = ("lock", "requirements", "constraints", ".sum", "shrinkwrap")
 
@@ -41,6 +46,7 @@ class Request:
     action: str = "merge"
     place: str | None = None  # None to tell a clone from CI by the environment
     branch: str = ""  # the head's, where no ref of this clone says so
+    hashing: Later[str] | None = None  # the workspace's tree, if the caller has begun on it
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,12 @@ class Situation:
     place: str = CLONE
 
     @cached_property
+    def trees(self) -> Snapshots:
+        from gitgate.graph.snapshot import Snapshots
+
+        return Snapshots(self.repo)
+
+    @cached_property
     def lockfile_hash(self) -> str:
         return lockfile_hash(self.repo, self.candidate.work.tree)
 
@@ -72,7 +84,11 @@ class Situation:
     def undone(self) -> tuple[Finding, ...]:
         """The patch's silent reverts."""
         base, work = self.candidate.base, self.candidate.work
-        return tuple(silent_reverts(Snapshots(self.repo), base, work, self.candidate.is_workspace))
+        if not (leads := find_leads(self.repo, base, work)):
+            return ()
+        from gitgate.workflows.undoing import undone_steps
+
+        return tuple(undone_steps(self.trees, work, self.candidate.is_workspace, leads))
 
 
 def establish(repo: Repo, request: Request) -> Situation:
@@ -100,14 +116,14 @@ def _as_fetched(repo: Repo, request: Request) -> Situation:
     flagged = repo.commit(request.base) if request.base else None
     committed, target = repo.tree(head), request.target
     names = Later(lambda: _names(repo, request.head or "HEAD", head))
-    hashed = Later(
-        lambda: workspace.workspace_tree(repo, must_be_settled=True) if is_workspace else committed
-    )
+    hashing = (request.hashing or workspace.begin_hashing(repo)) if is_workspace else None
     try:
         if not isinstance(target, Target):
-            target = find_target(repo, target, hashed, online=request.action != "commit")
+            target = find_target(
+                repo, target, hashing or committed, online=request.action != "commit"
+            )
     finally:
-        tree = hashed()  # What is wrong with the workspace is told first.
+        tree = hashing() if hashing else committed  # A fault in the workspace is told first.
     merging = list(filter(None, [repo.find_commit("MERGE_HEAD")] if is_workspace else []))
     if merging or tree != committed:
         commit = repo.commit_tree(tree, head, *merging)

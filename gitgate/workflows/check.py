@@ -1,4 +1,10 @@
-"""`check`: the verdict, what is owed, and what to do next."""
+"""`check`: the verdict, what is owed, and what to do next.
+
+Most checks meet no drift, no finding and few kinds of claim. Loading what deals with those would
+be much of their cost, so each is imported where it is first met.
+"""
+
+from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable, Iterator
@@ -8,17 +14,15 @@ from typing import TYPE_CHECKING
 from gitgate.claims.evaluate import Status, is_allowed
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import AD_HOC, Evidence
-from gitgate.drift.findings import NEEDS_A_FIX, Finding, ranked, verdict
 from gitgate.git import history, ledger
-from gitgate.graph.cones import Selection
-from gitgate.graph.snapshot import Snapshots
-from gitgate.workflows.acknowledge import acknowledged
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.context import Context
-from gitgate.workflows.judge import attributed, judge
 from gitgate.workflows.ledger.standing import CLONE, SERVER
 
 if TYPE_CHECKING:
+    from gitgate.drift.findings import Finding
+    from gitgate.graph.cones import Selection
+    from gitgate.graph.snapshot import Snapshots
     from gitgate.workflows.approvals import Approved, Wanted
     from gitgate.workflows.assumptions import Assumed
 
@@ -30,11 +34,25 @@ class Report:
     situation: Situation
     drift: int  # commits on the target since the base
     findings: tuple[Finding, ...]
-    selection: Selection
+    observers: Selection | None  # None where nothing has changed for them to observe
     evidence: dict[str, Evidence]
-    assumptions: "list[Assumed]"
-    approvals: "list[Approved]"
-    wanted_approvals: "list[Wanted]"
+    assumptions: list[Assumed]
+    approvals: list[Approved]
+    wanted_approvals: list[Wanted]
+
+    @property
+    def selection(self) -> Selection:
+        from gitgate.graph.cones import Selection
+
+        return self.observers or Selection()
+
+    @property
+    def tests(self) -> tuple[str, ...]:
+        return self.observers.tests if self.observers else ()
+
+    @property
+    def all_tests(self) -> bool:
+        return self.observers.everything if self.observers else False
 
     @property
     def claims(self) -> list[tuple[Claim, Status]]:
@@ -44,6 +62,10 @@ class Report:
     @property
     def verdict(self) -> str:
         moved = self.situation.candidate.base.sha != self.situation.target.sha
+        if not moved and not self.findings:
+            return "fresh"
+        from gitgate.drift.findings import verdict
+
         return verdict(self.findings, moved)
 
     @property
@@ -111,6 +133,8 @@ class Report:
         if not self.open_findings:
             share = " && gitgate sync" if self.situation.place == SERVER else ""
             return [*([verify + share] if self.owed else []), *self.review]
+        from gitgate.drift.findings import NEEDS_A_FIX
+
         if aborted := next((f.aborts for f in self.open_findings if f.aborts), None):
             return [f"gitgate revoke {aborted[:12]} --reason TEXT"]
         if any(finding.kind in NEEDS_A_FIX for finding in self.open_findings):
@@ -148,7 +172,11 @@ class Report:
 def check(
     situation: Situation, trees: Snapshots | None = None, *, looks_outside: bool = True
 ) -> Report:
-    context = Context(situation, trees or Snapshots(situation.repo), looks_outside)
+    context, base = Context(situation, trees, looks_outside), situation.candidate.base
+    if base.sha == situation.target.sha and not base.lost:
+        return _with_claims(context, situation.undone, None)
+    from gitgate.workflows.judge import judge
+
     return _with_claims(context, *judge(situation, context.trees))
 
 
@@ -156,10 +184,12 @@ def weigh_again(report: Report, trees: Snapshots) -> Report:
     """After a run, which is long enough for any claim to have lapsed meanwhile."""
     of_claims = {assumed.finding.id for assumed in report.assumptions if assumed.finding}
     findings = [f for f in report.findings if f.id not in of_claims and f.kind != "debt"]
-    return _with_claims(Context(report.situation, trees), findings, report.selection)
+    return _with_claims(Context(report.situation, trees), findings, report.observers)
 
 
-def _with_claims(context: Context, findings: Iterable[Finding], selection: Selection) -> Report:
+def _with_claims(
+    context: Context, findings: Iterable[Finding], observers: Selection | None
+) -> Report:
     situation = context.situation
     repo, policy, target = situation.repo, situation.policy, situation.target
     is_online = context.looks_outside and situation.action != "commit"
@@ -169,27 +199,30 @@ def _with_claims(context: Context, findings: Iterable[Finding], selection: Selec
         with ledger.even_if_read_only():
             pull(repo, target.remote, Exchange())  # A revocation must not wait for a sync.
     assumptions = _assumptions(context)
-    broken = [assumed.finding for assumed in assumptions if assumed.finding]
-    if caused := [finding for finding in broken if finding.cause]:
-        broken = [f for f in broken if not f.cause]
-        broken += attributed(situation, context.target_tree, caused)
     report = Report(
         situation,
         history.count(repo, situation.candidate.base.sha, target.sha),
         (),
-        replace(selection, everything=True) if broken else selection,
+        observers,
         _evidence(context, assumptions),
         assumptions,
         *_approvals(context),
     )
-    everything = ranked([*findings, *broken, *_debt(report)])
-    return replace(report, findings=acknowledged(context, everything))
+    broken = [assumed.finding for assumed in assumptions if assumed.finding]
+    if not (others := [*findings, *_debt(report)]) and not broken:
+        return report
+    from gitgate.drift.findings import ranked
+    from gitgate.workflows.acknowledge import acknowledged
+    from gitgate.workflows.judge import attributed
+
+    if broken:
+        report = replace(report, observers=replace(report.selection, everything=True))
+        others += attributed(situation, context.target_tree, (f for f in broken if f.cause))
+        others += (finding for finding in broken if not finding.cause)
+    return replace(report, findings=acknowledged(context, ranked(others)))
 
 
-# Most checks meet no claim of some kind, and loading what weighs it would be much of their cost.
-
-
-def _assumptions(context: Context) -> "list[Assumed]":
+def _assumptions(context: Context) -> list[Assumed]:
     if not context.standing.ledger.holds("assumption"):
         return []
     from gitgate.workflows.assumptions import weigh_assumptions
@@ -197,7 +230,7 @@ def _assumptions(context: Context) -> "list[Assumed]":
     return weigh_assumptions(context)
 
 
-def _evidence(context: Context, assumptions: "list[Assumed]") -> dict[str, Evidence]:
+def _evidence(context: Context, assumptions: list[Assumed]) -> dict[str, Evidence]:
     if not context.standing.ledger.holds("run"):
         return {}
     from gitgate.workflows.evidence import gather
@@ -205,7 +238,7 @@ def _evidence(context: Context, assumptions: "list[Assumed]") -> dict[str, Evide
     return gather(context, assumptions)
 
 
-def _approvals(context: Context) -> "tuple[list[Approved], list[Wanted]]":
+def _approvals(context: Context) -> tuple[list[Approved], list[Wanted]]:
     if not (context.situation.policy.approvals or context.standing.ledger.holds("approval")):
         return [], []
     from gitgate.workflows.approvals import weigh_approvals
@@ -217,5 +250,7 @@ def _debt(report: Report) -> Iterator[Finding]:
     limit = report.situation.policy.max_stale
     stale = sorted(c.id for c, status in report.claims if status.state in ("stale", "expired"))
     if limit is not None and len(stale) > limit:
+        from gitgate.drift.findings import Finding
+
         message = f"{len(stale)} of this work's claims are stale, and the policy allows {limit}"
         yield Finding("debt", message, "", 0, "", versions=tuple(stale))

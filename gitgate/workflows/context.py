@@ -1,25 +1,36 @@
 """What weighing any of a candidate's claims needs, worked out once."""
 
+from __future__ import annotations
+
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from gitgate.claims.record import Claim
 from gitgate.git import history
-from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.ledger.standing import SERVER, Standing
 from gitgate.workflows.ledger.store import storable
 from gitgate.workflows.target import branch_name
 
+if TYPE_CHECKING:
+    from gitgate.graph.snapshot import Snapshot, Snapshots
+
 
 class Context:
-    def __init__(self, situation: Situation, trees: Snapshots, looks_outside: bool = True) -> None:
+    def __init__(
+        self, situation: Situation, trees: Snapshots | None, looks_outside: bool = True
+    ) -> None:
         """Without `looks_outside`, no command is run and no remote is asked."""
-        self.situation, self.trees = situation, trees
+        self.situation, self._trees = situation, trees
         # Whoever can land a policy must not get a shell on the server.
         self.looks_outside = looks_outside and situation.place != SERVER
         self.standing = Standing(
             situation.repo, situation.policy, situation.target.sha, situation.place
         )
+
+    @property
+    def trees(self) -> Snapshots:
+        return self._trees or self.situation.trees
 
     @cached_property
     def scope(self) -> dict[str, str]:

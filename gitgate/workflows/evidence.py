@@ -1,5 +1,7 @@
 """Finds a candidate's runs, and works out what each still says about the merged tree."""
 
+from __future__ import annotations
+
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -16,7 +18,7 @@ from gitgate.errors import UnknownStateError
 from gitgate.git import history
 from gitgate.git.merge import merge
 from gitgate.languages.roles import Role, role_of
-from gitgate.workflows import probes, state
+from gitgate.workflows import probes
 from gitgate.workflows.candidate import Situation, lockfile_hash
 from gitgate.workflows.context import Context
 from gitgate.workflows.ledger.standing import CLONE
@@ -29,7 +31,7 @@ _NEWEST = 200  # runs that are read of one base
 
 
 def versions(
-    situation: Situation, verifier: Verifier, assumed: "Sequence[Assumed]"
+    situation: Situation, verifier: Verifier, assumed: Sequence[Assumed]
 ) -> dict[str, str]:
     """The state that a run on the merged tree is bound to, but for its tool's version."""
     return {
@@ -41,7 +43,7 @@ def versions(
     }
 
 
-def gather(context: Context, assumed: "Sequence[Assumed]") -> dict[str, Evidence]:
+def gather(context: Context, assumed: Sequence[Assumed]) -> dict[str, Evidence]:
     """One entry for each verifier that has run for this candidate."""
     situation = context.situation
     # Another clone may have had another base, and still have tested this very tree.
@@ -61,9 +63,13 @@ def withdrawal(verifier: Verifier, depends: Mapping[str, str]) -> str:
 
 
 class _Gatherer:
-    def __init__(self, context: Context, assumed: "Sequence[Assumed]") -> None:
-        self._context, self._situation, self._trees = context, context.situation, context.trees
-        self._repo, self._merged, self._assumed = context.situation.repo, context.merged, assumed
+    def __init__(self, context: Context, assumed: Sequence[Assumed]) -> None:
+        self._context, self._situation = context, context.situation
+        self._repo, self._tree, self._assumed = (
+            context.situation.repo,
+            context.situation.merge.tree,
+            assumed,
+        )
 
     def gather(self, claims: list[Claim]) -> dict[str, Evidence]:
         by_name: dict[str, list[tuple[Claim, Run]]] = {}
@@ -80,7 +86,7 @@ class _Gatherer:
 
     def _is_ours(self, claim: Claim, run: Run) -> bool:
         return (
-            run.tree == self._merged.tree
+            run.tree == self._tree
             or run.workspace == self._situation.candidate.work.tree
             or self._context.is_ours(claim, run.head)
         )
@@ -104,7 +110,7 @@ class _Gatherer:
         comparable = [
             pair for pair in counted if pair[0].depends.get("verifier") == verifier.version
         ]
-        exact = [pair for pair in comparable if pair[1].tree == self._merged.tree]
+        exact = [pair for pair in comparable if pair[1].tree == self._tree]
         claim, run = (exact or comparable or counted or runs)[0]
         alike = [
             (c, r) for c, r in comparable if c.depends | _ANY_POLICY == claim.depends | _ANY_POLICY
@@ -159,7 +165,7 @@ class _Gatherer:
                 assumed.terms.on_change in ("reverify", "replan")
                 and assumed.status.state != "revoked"
             ):
-                reason = f"{state.named(assumed.key)}, which this work assumes, has changed"
+                reason = f"{assumed.name}, which this work assumes, has changed"
                 current[assumed.key] = Current(assumed.version, reason)
         if verifier.tool_version and self._context.looks_outside:
             try:
@@ -181,22 +187,22 @@ class _Gatherer:
     def _since(self, verifier: Verifier, evidence: Evidence) -> tuple[Evidence, str]:
         """What has changed under a run, in words; "" if nothing that it rests on has."""
         run = evidence.run
-        if run.tree == self._merged.tree and run.passed:
+        if run.tree == self._tree and run.passed:
             return evidence, ""
         from gitgate.graph.changes import compare
         from gitgate.graph.readers import Readers
         from gitgate.workflows.carry import carry
         from gitgate.workflows.runners import own_part
 
-        then = self._trees[run.tree]
-        changed = self._merged.differing(then)
+        merged, then = self._context.merged, self._context.trees[run.tree]
+        changed = merged.differing(then)
         declared = matcher(verifier.inputs) if verifier.inputs else lambda _: False
         touched = [path for path in changed if declared(path) or path in verifier.files]
         if verifier.rests_on == "inputs":  # The tool's own version is pinned there.
             touched += [p for p in changed if role_of(p) in (Role.LOCKFILE, Role.REQUIREMENTS)]
         elif verifier.rests_on == "tree":
             touched += [path for path in changed if role_of(path) != Role.INERT]
-            readers = Readers(self._merged)
+            readers = Readers(merged)
             touched = touched or [path for path in changed if readers.of(path)]
         if touched or verifier.rests_on != "cone":
             return evidence, _listed(list(dict.fromkeys(touched)))
@@ -207,9 +213,9 @@ class _Gatherer:
         results = results if results and results.is_complete else None
         if not run.passed and not results:
             return evidence, _listed(changed)
-        patch = compare(self._context.target_tree, self._merged)
-        owed, carried = carry(patch, compare(then, self._merged), results, run.passed)
-        part = own_part(verifier.command, owed, self._merged)
+        patch = compare(self._context.target_tree, merged)
+        owed, carried = carry(patch, compare(then, merged), results, run.passed)
+        part = own_part(verifier.command, owed, merged)
         if not part.is_owed and run.passed:
             return evidence, ""
         if owed.everything and not (part.tests or part.command):

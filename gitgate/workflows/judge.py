@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from gitgate.claims.policy import Policy, matcher
+from gitgate.drift.classify import Rules, classify
 from gitgate.drift.findings import Finding, Sides, ranked
 from gitgate.git import history
 from gitgate.git.merge import Merge, replace_files, transplant
 from gitgate.git.repo import Repo
+from gitgate.graph.changes import compare
 from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.languages.interface import split
 from gitgate.workflows.candidate import Situation
-
-if TYPE_CHECKING:
-    from gitgate.drift.classify import Rules
 
 
 def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], Selection]:
@@ -23,8 +21,6 @@ def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], 
     of_history = [*situation.undone, *_rewritten(situation)]
     if candidate.base.sha == situation.target.sha:
         return ranked(of_history), Selection()
-    from gitgate.drift.classify import classify
-
     base = trees[candidate.base.ground or repo.tree(candidate.base.sha)]
     target = trees[repo.tree(situation.target.sha)]
     head = trees[planned_tree(situation)]
@@ -38,8 +34,6 @@ def sides_of(
     repo: Repo, trees: tuple[Snapshot, ...], merge: Merge, snapshot: Callable[[str], Snapshot]
 ) -> Sides:
     """`trees` are the base, the head and the target."""
-    from gitgate.graph.changes import compare
-
     base, head, target = trees
     # Markers do not parse. The target's version stands in, on both sides' behalf.
     stand_ins = {path: target.files.get(path) for path in merge.conflicts}
@@ -68,9 +62,7 @@ def planned_tree(situation: Situation) -> str:
     return transplant(repo, repo.tree(work.merge_base), work.tree, ground)
 
 
-def rules_of(policy: Policy) -> "Rules":
-    from gitgate.drift.classify import Rules
-
+def rules_of(policy: Policy) -> Rules:
     groups = {name: matcher(patterns) for name, patterns in policy.exclusive.items()}
     return Rules(groups, {path for v in policy.verifiers.values() for path in v.files})
 

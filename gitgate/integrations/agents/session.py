@@ -76,7 +76,7 @@ class Session:
         record_candidate(situation)
         if situation.candidate.base.sha == situation.target.sha:
             return ""
-        report = check(situation, trees := Snapshots(repo))
+        report = check(situation, trees := situation.trees)
         news = [f for f in report.findings if not f.acknowledged and self._is_news(f)]
         if not news:
             return ""

@@ -10,7 +10,6 @@ from typing import Any
 from gitgate.errors import UnknownStateError, UsageError
 from gitgate.git.remote import default_remote
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
 from gitgate.workflows.audit import judged, note_judgement
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import Report, check
@@ -136,30 +135,30 @@ def completed(repo: Repo, job: Job, flags: Request) -> Request:
     return replace(request, branch=job.branch) if is_the_jobs else request
 
 
-def judged_in(job: Job | None, trees: Snapshots, flags: Request, *, will_run: bool) -> Report:
+def judged_in(job: Job | None, repo: Repo, flags: Request, *, will_run: bool) -> Report:
     if job is None:
-        return judged(trees, flags)
+        return judged(repo, flags)
     if will_run and job.is_privileged and not flags.head:
         message = "pull_request_target would run the pull request's code with a write token"
         raise UsageError(message, "run the verifiers in a workflow on pull_request")
-    report = judged(trees, completed(trees.repo, job, flags))
+    report = judged(repo, completed(repo, job, flags))
     has_landed = job.branch == report.situation.target.branch and not (flags.head or flags.target)
     if has_landed and COMMIT_ID(job.before) and job.before.strip("0") and flags.action != "commit":
-        return _refusal_of_push(job, trees, flags) or report
+        return _refusal_of_push(job, repo, flags) or report
     return report
 
 
-def _refusal_of_push(job: Job, trees: Snapshots, flags: Request) -> Report | None:
+def _refusal_of_push(job: Job, repo: Repo, flags: Request) -> Report | None:
     """A push to the target is part of it by now, so only its former tip can show a `replan`."""
     try:
-        obtain(trees.repo, job.before)
+        obtain(repo, job.before)
     except UnknownStateError:  # The remote has just answered, so it is the commit that is gone.
         message = f"{job.branch} was rewritten, and its former tip, {job.before[:7]}, is gone"
         raise UnknownStateError(
             message, "check that nothing was lost; the next push is judged"
         ) from None
     former = Target(job.before, job.before, branch=job.branch)
-    report = check(establish(trees.repo, replace(flags, head=job.head, target=former)), trees)
+    report = check(establish(repo, replace(flags, head=job.head, target=former)))
     if not report.open_findings:
         return None
     note_judgement(report)

@@ -118,11 +118,11 @@ def _side(report: Report, name: str, side: Side, span: tuple[str, str], more: st
 
 
 def _tests(report: Report) -> Content:
-    tests = report.selection.tests
-    if not (tests or report.selection.everything or report.verdict == "reverify"):
+    tests = report.tests
+    if not (tests or report.all_tests or report.verdict == "reverify"):
         return None
     body: Content = tag("p.quiet", "No test covers this meeting point.")
-    if report.selection.everything:
+    if report.all_tests:
         body = tag("p.quiet", "Any test may: they cannot be narrowed.")
     elif tests:
         shown: list[Content] = [tag("code", test) for test in tests[:_MOST_TESTS]]
