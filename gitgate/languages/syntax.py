@@ -64,7 +64,7 @@ def first_error(root: Node) -> str:
 
 
 def text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="backslashreplace") if node else ""
+    return (node.text or b"").decode("utf-8", "backslashreplace") if node else ""
 
 
 def line_of(node: Node) -> int:

@@ -11,7 +11,7 @@ from msgspec import structs
 from tree_sitter import Node
 
 from gitgate.languages.facts import FileFacts, Kind, Ref, Symbol, Use, digest
-from gitgate.languages.limits import LARGEST_READ, TOO_LARGE
+from gitgate.languages.limits import LARGEST_READ, TOO_DEEP, TOO_LARGE
 from gitgate.languages.python import syntax, values
 from gitgate.languages.python.references import References, catches_missing
 from gitgate.languages.python.syntax import bare, chain, tokens
@@ -50,7 +50,7 @@ def extract(source: bytes) -> FileFacts:
     except UnreadableError as error:
         reason = str(error)
     except RecursionError:
-        reason = "it nests too deeply"
+        reason = TOO_DEEP
     except (SyntaxError, UnicodeError, LookupError):
         reason, code = "it is not in the encoding that it declares", source.decode("latin-1")
     # Its imports still bound what it can reach.
@@ -122,13 +122,12 @@ class _Splitter:
         for guard in place.guards:
             found.visit(guard)
             tokens(guard, meaning)
-        refs = dict.fromkeys(self._placed(ref, place) for ref in found.refs if _says_something(ref))
+        refs = [ref for ref in found.refs if ref.parts[0] != UNKNOWN or _says_something(ref)]
+        if place.optional:
+            refs = [structs.replace(ref, optional=True) for ref in refs]
         lines = line_of(node), node.end_point[0] + 1
         meant = digest([place.branch, *meaning])
-        return Symbol(name, kind, *lines, meant, tuple(refs), tuple(found.strings))
-
-    def _placed(self, ref: Ref, place: _Place) -> Ref:
-        return structs.replace(ref, optional=True) if place.optional else ref
+        return Symbol(name, kind, *lines, meant, tuple(dict.fromkeys(refs)), tuple(found.strings))
 
     def _in_class_scope(self, found: References, place: _Place) -> None:
         """Code in a class body sees that class's earlier names before the globals."""
@@ -212,8 +211,8 @@ class _Splitter:
         symbol.signature, symbol.traits = values.signature(function), tuple(traits)
         self._keep(symbol)
         for ref in symbol.refs:
-            on_self = ref.parts[:-1] in ((SELF,), (CLS,))
-            if ref.use == Use.WRITE and on_self and ref.parts[1] != ITEM:
+            on_self = ref.parts[0] in (SELF, CLS) and len(ref.parts) == 2
+            if on_self and ref.use == Use.WRITE and ref.parts[1] != ITEM:
                 attribute = place.qualify(ref.parts[1])
                 self._keep(Symbol(attribute, Kind.ATTRIBUTE, ref.line, ref.line, ""))
 
@@ -404,7 +403,7 @@ class _Splitter:
 
 
 def _says_something(ref: Ref) -> bool:
-    return ref.parts[0] != UNKNOWN or bool(ref.words) or any(map(str.isidentifier, ref.parts))
+    return bool(ref.words) or any(map(str.isidentifier, ref.parts))
 
 
 def _pairs(targets: list[Node], value: Node) -> list[tuple[Node, Node]]:

@@ -13,6 +13,7 @@ from gitgate.languages.facts import Call, Ref, Use
 from gitgate.languages.python import syntax, vocabulary
 from gitgate.languages.python.reflection import (
     SEQUENCES,
+    may_reflect,
     origin_of,
     reflected,
     takes_its_subject,
@@ -38,6 +39,9 @@ _CATCHES_MISSING = re.compile(
 _TYPE_ARGUMENT = {"isinstance": 1, "issubclass": 1, "cast": 0}  # named, not got hold of
 _MAX_STRING = 200
 _MAX_PARTS = 12
+# Looking a member up on its enum costs as much as visiting a node.
+_READ, _CALL, _NAMED, _PASSED, _WRITE = Use.READ, Use.CALL, Use.NAMED, Use.PASSED, Use.WRITE
+_OWN_USES = (Use.COMMAND, Use.DECORATOR)  # of a call
 
 
 @dataclass
@@ -67,17 +71,19 @@ class References:
         """The names that the visited code binds in the scope around it."""
         return self._scopes[0].bound
 
-    def visit(self, node: Node, use: Use = Use.READ) -> None:
+    def visit(self, node: Node, use: Use = _READ) -> None:
         if handler := _HANDLERS.get(node.type):
             handler(self, node, use)
         else:
             self._visit_children(node, use)
 
     def _visit_children(self, node: Node, use: Use) -> None:
-        use = use if use in (Use.NAMED, Use.PASSED) else Use.READ
-        for child in node.children:
-            if child.is_named:
-                self.visit(child, use)
+        use = use if use is _NAMED or use is _PASSED else _READ
+        for child in node.named_children:
+            if handler := _HANDLERS.get(child.type):
+                handler(self, child, use)
+            elif child.child_count:
+                self._visit_children(child, use)
 
     def _visit_field(self, node: Node, name: str, use: Use = Use.READ) -> None:
         if child := node.child_by_field_name(name):
@@ -101,18 +107,22 @@ class References:
         yield
         self._scopes.pop()
         local = {name: values for name, values in scope.bound.items() if name not in scope.outer}
-        for ref in scope.refs:
-            for outward in _without_locals(ref, local):
-                self._scopes[-1].refs.append(outward)
-                if not is_comprehension:
-                    self.deferred.add(outward)
+        outward = []
+        for ref in dict.fromkeys(scope.refs):
+            if ref.parts[0] in local:
+                outward += _without_locals(ref, local)
+            else:
+                outward.append(ref)
+        self._scopes[-1].refs += outward
+        if not is_comprehension:
+            self.deferred.update(outward)
 
     def _assign(self, node: Node, value: Node | None = None, origin: str = "*") -> None:
         if node.type == "identifier":
-            if text(node) in self._scopes[-1].outer:
-                self._add(Ref((text(node),), line_of(node), Use.WRITE))
+            if (name := text(node)) in self._scopes[-1].outer:
+                self._add(Ref((name,), line_of(node), _WRITE))
             self.bind(
-                text(node),
+                name,
                 chain(value) if value else (UNKNOWN,),
                 self._texts(value) if value else [origin],
             )
@@ -128,6 +138,10 @@ class References:
     def _origin(self, node: Node) -> str:
         return origin_of(node, self._scopes[-1].texts)
 
+    def _identifier(self, node: Node, use: Use) -> None:
+        ref = Ref((text(node),), node.start_point[0] + 1, use, None, self._optional)
+        self._scopes[-1].refs.append(ref)
+
     def _name(self, node: Node, use: Use) -> None:
         parts = chain(node)
         if parts[:3] == ("sys", "modules", ITEM) and use != Use.WRITE:
@@ -137,16 +151,20 @@ class References:
 
     def _visit_within(self, node: Node, use: Use) -> None:
         """Visits what a dotted name leaves out: arguments, indexes and an unnamed start."""
-        node = bare(node)
-        if node.type == "attribute":
-            self._visit_within(child_of(node, "object"), use)
-        elif node.type == "subscript":
-            self._visit_within(child_of(node, "value"), use)
-            for index in node.children_by_field_name("subscript"):
-                self.visit(index, Use.NAMED if use in (Use.NAMED, Use.BASE) else Use.READ)
-        elif node.type == "call":
-            self._call(node, use if use == Use.DECORATOR else Use.CALL)
-        elif node.type != "identifier":
+        kind = node.type
+        if kind == "identifier":
+            return
+        if kind == "attribute":
+            self._visit_within(node.children[0], use)
+        elif kind == "subscript":
+            self._visit_within(node.children[0], use)
+            for index in node.named_children[1:]:
+                self.visit(index, _NAMED if use in (_NAMED, Use.BASE) else _READ)
+        elif kind == "call":
+            self._call(node, use if use == Use.DECORATOR else _CALL)
+        elif (inner := bare(node)) is not node:
+            self._visit_within(inner, use)
+        else:
             self.visit(node)
 
     def _module_by_name(self, node: Node) -> None:
@@ -160,28 +178,31 @@ class References:
     # Calls
 
     def _call(self, node: Node, use: Use) -> None:
-        callee = child_of(node, "function")
+        callee = node.children[0]
         parts = chain(callee)
         positional, keywords = syntax.arguments(node)
-        count = sum(argument.type not in _SPLATS for argument in positional)
+        count = len(positional)
+        for argument in positional:
+            count -= argument.type in _SPLATS
         call = Call(count, tuple(keywords), count < len(positional))
-        words: list[str] = []
+        words: tuple[str, ...] = ()
         if parts[-1] in vocabulary.IMPORTERS or parts[-1] in vocabulary.SPAWNERS:
             given = (argument for argument in positional if argument.type != "none")
-            words = [word for argument in given for word in self._texts(argument)] or ["*"]
-        how = use if use in (Use.COMMAND, Use.DECORATOR) else Use.CALL
-        self._add(Ref(parts, line_of(node), how, call, words=tuple(words)))
-        self._visit_within(callee, Use.READ)
-        for ref in reflected(parts, positional, keywords, self._scopes[-1].texts):
-            self._add(ref)
-        if positional and takes_its_subject(parts, positional):
-            subject = positional.pop(0)
-            if bare(subject).type not in STRINGS:
-                self._visit_within(subject, Use.READ)
-        if (index := _TYPE_ARGUMENT.get(parts[-1], len(positional))) < len(positional):
-            self.visit(positional.pop(index), Use.NAMED)
-        handed = Use.READ if parts[0] in vocabulary.BUILTINS else Use.PASSED
-        for argument in (*positional, *keywords.values()):
+            words = tuple(word for argument in given for word in self._texts(argument)) or ("*",)
+        how = use if use in _OWN_USES else _CALL
+        self._add(Ref(parts, line_of(node), how, call, False, False, words))
+        self._visit_within(callee, _READ)
+        if positional and may_reflect(parts):
+            for ref in reflected(parts, positional, keywords, self._scopes[-1].texts):
+                self._add(ref)
+            if takes_its_subject(parts, positional):
+                subject = positional.pop(0)
+                if bare(subject).type not in STRINGS:
+                    self._visit_within(subject, _READ)
+        if parts[-1] in _TYPE_ARGUMENT and (index := _TYPE_ARGUMENT[parts[-1]]) < len(positional):
+            self.visit(positional.pop(index), _NAMED)
+        handed = _READ if parts[0] in vocabulary.BUILTINS else _PASSED
+        for argument in (*positional, *keywords.values()) if keywords else positional:
             self.visit(argument, handed)
 
     def _keyword(self, node: Node, use: Use) -> None:
@@ -209,7 +230,7 @@ class References:
             self.strings[content] = None
 
     def _operator(self, node: Node, use: Use) -> None:
-        if child_of(node, "left").type in STRINGS or child_of(node, "right").type in STRINGS:
+        if node.children[0].type in STRINGS or node.children[-1].type in STRINGS:
             self._note(pattern(node))
         self._visit_children(node, use)
 
@@ -230,13 +251,13 @@ class References:
 
     def statement(self, node: Node) -> None:
         node = bare(node)
-        self.visit(node, Use.COMMAND if node.type == "call" else Use.READ)
+        self.visit(node, Use.COMMAND if node.type == "call" else _READ)
 
     def _assignment(self, node: Node, use: Use) -> None:
-        value = node.child_by_field_name("right")
-        self._visit_field(node, "type", Use.NAMED)
-        self._visit_field(node, "right")
-        left = child_of(node, "left")
+        left, value = node.children[0], node.child_by_field_name("right")
+        self._visit_field(node, "type", _NAMED)
+        if value:
+            self.visit(value)
         if node.type == "augmented_assignment":
             self.visit(left)
             self._assign(left)
@@ -379,20 +400,20 @@ def parameter_name(parameter: Node) -> str:
 def _without_locals(ref: Ref, local: dict[str, set[tuple[str, ...]]]) -> list[Ref]:
     """Rewrites a reference that starts at a local to start at what that local was given."""
     parts = ref.parts
-    if parts[0] not in local:
-        return [ref]
-    modules = sorted(value for value in local[parts[0]] if value[0].startswith(":"))
-    if len(local[parts[0]]) > 1 and modules:  # alternative imports, or an import and a fallback
-        values = (*modules, (UNKNOWN,))
+    given = local[parts[0]]
+    modules = [value for value in given if value[0][:1] == ":"]
+    if not modules and ref.use not in _ACTIVE and STEPS.issuperset(parts[1:]):
+        return []  # What it was given is already a reference.
+    if len(given) > 1 and modules:  # alternative imports, or an import and a fallback
+        values = (*sorted(modules), (UNKNOWN,))
         return [replace(ref, parts=(*value, *parts[1:]), optional=True) for value in values]
     for _ in range(_MAX_PARTS):
-        if parts[0] in local:
-            value, *others = local[parts[0]]
-            parts = (*((UNKNOWN,) if others or len(value) > _MAX_PARTS else value), *parts[1:])
+        if parts[0] not in local:
+            break
+        value, *others = local[parts[0]]
+        parts = (*((UNKNOWN,) if others or len(value) > _MAX_PARTS else value), *parts[1:])
     if parts[0] in local:
         parts = (UNKNOWN, *ref.parts[1:])
-    if not modules and all(part in STEPS for part in ref.parts[1:]) and ref.use not in _ACTIVE:
-        return []  # What it was given is already a reference.
     if ref.use == Use.WRITE and len(ref.parts) == 1:
         return []
     called = ref.parts[1:] or modules or parts[-1] not in (CALLED, ANNOTATED)
@@ -403,7 +424,8 @@ _ACTIVE = (Use.WRITE, Use.LOOKUP, Use.CALL, Use.COMMAND, Use.DECORATOR)
 _HANDLERS: dict[str, Callable[[References, Node, Use], None]] = {
     kind: handler
     for kinds, handler in (
-        ("identifier attribute subscript", References._name),
+        ("identifier", References._identifier),
+        ("attribute subscript", References._name),
         ("call", References._call),
         ("keyword_argument", References._keyword),
         ("string concatenated_string", References._string),

@@ -16,6 +16,7 @@ SEQUENCES = ("list", "tuple", "set", "expression_list")
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
 _SPLITS_A_NAME = re.compile(r"""(split|partition)\(["'][.:]["']""")  # as "module:name" is
 _BUILTINS = (("getattr",), ("hasattr",), ("setattr",), ("delattr",), ("object", "__setattr__"))
+_LAST_NAMES = {"patch", "object", "dict", "spy", "dir", "vars", *(name[-1] for name in _BUILTINS)}
 
 Locals = Mapping[str, list[str]]  # what each local's text can be
 
@@ -23,11 +24,12 @@ Locals = Mapping[str, list[str]]  # what each local's text can be
 def texts_of(node: Node, known: Locals) -> list[str]:
     """What an expression's text can be; for a list, the text of each item."""
     node = bare(node)
-    if node.type in SEQUENCES:
+    kind = node.type
+    if kind in SEQUENCES:
         return [word for item in items(node) for word in texts_of(item, known)]
-    if node.type == "identifier" and text(node) in known:
-        return list(known[text(node)])
-    if chain(node) == ("sys", "executable"):
+    if kind == "identifier" and (name := text(node)) in known:
+        return list(known[name])
+    if kind == "attribute" and chain(node) == ("sys", "executable"):
         return ["python"]
     return [written if (written := pattern(node)) != "*" else origin_of(node, known)]
 
@@ -39,14 +41,22 @@ def origin_of(node: Node, known: Locals) -> str:
         parts = items(node)[:: 2 if node.type == "conditional_expression" else 1]
         return GIVEN if all("*" not in word for p in parts for word in texts_of(p, known)) else "*"
     names = chain(node)
+    if names[0] == UNKNOWN or "__name__" in names:
+        return "*"
     calls = {name for name, after in pairwise(names) if after == CALLED}
     if calls and _SPLITS_A_NAME.search(text(node)):
         calls -= {"split", "rsplit", "partition", "rpartition"}
-    is_made = names[0] == UNKNOWN or "__name__" in names or not calls <= vocabulary.PASSES_TEXT_ON
+    if not calls <= vocabulary.PASSES_TEXT_ON:
+        return "*"
     inherited = known.get(names[0], ()) if not set(names[1:]) - STEPS else ()
     handed = syntax.arguments(node)[0] if node.type == "call" and len(names) == 2 else ()
-    is_made |= any("*" in word for word in inherited)
+    is_made = any("*" in word for word in inherited)
     return "*" if is_made or any(origin_of(one, known) == "*" for one in handed) else GIVEN
+
+
+def may_reflect(callee: tuple[str, ...]) -> bool:
+    """False for nearly every call, which the functions below then need not be asked about."""
+    return callee[-1] in _LAST_NAMES
 
 
 def _patches(callee: tuple[str, ...]) -> bool:

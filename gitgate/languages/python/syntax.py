@@ -5,35 +5,36 @@ import re
 from tree_sitter import Node
 
 from gitgate.languages import syntax
+from gitgate.languages.limits import LARGEST_PARSED, TOO_LARGE
 from gitgate.languages.python.vocabulary import CALLED, HERE, ITEM, SUPER, UNKNOWN
 from gitgate.languages.syntax import UnreadableError, field, first_error, items, text
 
-# Limits are on the input, never on the clock, so that every machine gives the same verdict.
-_MAX_CHARACTERS = 2_000_000
-_DEEP_INDENT = re.compile(r"^[ \t]{400}", re.MULTILINE)  # The grammar crashes at 511 levels.
+_DEEP_INDENT = re.compile(rb"\n[ \t\f]{400}")  # The grammar crashes at 511 levels.
 _MAX_COMMENT_RUN = 1500  # Parsing them takes quadratic time.
+_COMMENT_RUN = re.compile(rb"(?:\n[ \t\f]*+(?:#.*+|(?=\n)))++")
 
 STRINGS = ("string", "concatenated_string")
 _FORM = frozenset({"comment", "line_continuation", "(", ")", ";", ",", "string_end"})
 _TRANSPARENT = frozenset({"parenthesized_expression", "expression_statement"})
+_WRAPPERS = _TRANSPARENT | {"type"}
 _SAME_AS = {"expression_list": "tuple", "pattern_list": "tuple_pattern"}
+_SPECIAL = frozenset({"string", "subscript", "tuple_pattern", *_TRANSPARENT, *_SAME_AS})
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _FIELD = re.compile(r"\{[^{}]*\}|%(\(\w+\))?[sd]")
 
 
-def parse(source: str) -> Node:
-    if len(source) > _MAX_CHARACTERS:
-        raise UnreadableError(f"it has over {_MAX_CHARACTERS:,} characters")
-    if _DEEP_INDENT.search(source):
+def parse(code: str) -> Node:
+    source = code.encode()
+    if len(source) > LARGEST_PARSED:
+        raise UnreadableError(TOO_LARGE)
+    lines = b"\n" + source  # A pattern that starts with a literal is searched for much faster.
+    if _DEEP_INDENT.search(lines):
         raise UnreadableError("it is indented too deeply")
-    run = 0
-    for line in source.split("\n"):
-        run = run + 1 if line.lstrip().startswith("#") else run if not line.strip() else 0
-        if run > _MAX_COMMENT_RUN:
+    for run in _COMMENT_RUN.findall(lines) if source.count(b"#") > _MAX_COMMENT_RUN else ():
+        if sum(b"#" in line for line in run.split(b"\n")) > _MAX_COMMENT_RUN:
             raise UnreadableError(f"it has over {_MAX_COMMENT_RUN:,} comment lines in a row")
     # The grammar takes `type(x).y = z` for a type alias.
-    source = re.sub(r"(?m)^([ \t]*)type\(", r"\1(type)(", source)
-    root = syntax.parse("python", source.encode())
+    root = syntax.parse("python", re.sub(rb"(\n[ \t]*+)type\(", rb"\1(type)(", lines)[1:])
     if reason := first_error(root):
         raise UnreadableError(reason)
     return root
@@ -41,33 +42,43 @@ def parse(source: str) -> Node:
 
 def bare(node: Node) -> Node:
     """The node within any parentheses or wrapper that means nothing."""
-    while (node.type in _TRANSPARENT or node.type == "type") and len(inner := items(node)) == 1:
+    while node.type in _WRAPPERS and len(inner := items(node)) == 1:
         node = inner[0]
     return node
 
 
 def tokens(node: Node, into: list[str]) -> list[str]:
     """Appends what a node means. Layout, comments, quotes and spare brackets leave no trace."""
-    kind = node.type
-    children = node.children
-    if kind in _FORM:
-        return into
-    if kind == "string":
-        _string_tokens(children, into)
-    elif not children:
-        into.append(text(node) if node.is_named else kind)
-    elif kind in _TRANSPARENT:
-        for child in children:
-            tokens(child, into)
-    else:
-        into.append(_SAME_AS.get(kind, kind))
-        for child in children:
-            tokens(child, into)
-        # `x[1,]` is not `x[1]`, and `(a,) = x` is not `(a) = x`.
-        if kind in ("subscript", "tuple_pattern") and children[-2].type == ",":
-            into.append(",")
-        into.append("/")
+    # Slicing costs a third of `Node.text`, and Latin-1 keeps each byte in its place.
+    _tokens([node], into, (node.text or b"").decode("latin-1"), node.start_byte)
     return into
+
+
+def _tokens(nodes: list[Node], into: list[str], source: str, start: int) -> None:
+    for node in nodes:
+        kind = node.type
+        if kind == "identifier":
+            into.append(source[node.start_byte - start : node.end_byte - start])
+        elif kind in _FORM:
+            pass
+        elif not node.child_count:
+            span = slice(node.start_byte - start, node.end_byte - start)
+            into.append(source[span] if node.is_named else kind)
+        elif kind not in _SPECIAL:
+            into.append(kind)
+            _tokens(node.children, into, source, start)
+            into.append("/")
+        elif kind == "string":
+            _string_tokens(node.children, into)
+        elif kind in _TRANSPARENT:
+            _tokens(node.children, into, source, start)
+        else:
+            into.append(_SAME_AS.get(kind, kind))
+            _tokens(node.children, into, source, start)
+            # `x[1,]` is not `x[1]`, and `(a,) = x` is not `(a) = x`.
+            if kind not in _SAME_AS and node.children[-2].type == ",":
+                into.append(",")
+            into.append("/")
 
 
 def _string_tokens(parts: list[Node], into: list[str]) -> None:
@@ -113,29 +124,36 @@ def pattern(node: Node) -> str:
 
 def chain(node: Node) -> tuple[str, ...]:
     """An expression as a dotted name, such as `a.b().c`; it starts with UNKNOWN if it is none."""
-    node = bare(node)
+    # An operand is its node's first child. `children` is kept, where a field makes a new node.
     kind = node.type
     if kind == "identifier":
         return (text(node),)
     if kind == "attribute":
-        return (*chain(field(node, "object")), text(field(node, "attribute")))
-    if kind == "subscript":
-        return (*chain(field(node, "value")), ITEM)
+        return (*chain(node.children[0]), text(node.children[-1]))
     if kind == "call":
-        callee = chain(field(node, "function"))
+        callee = chain(node.children[0])
         if callee == ("type",) and len(given := arguments(node)[0]) == 1:
             return (*chain(given[0]), "__class__")
         return (SUPER,) if callee == ("super",) else (*callee, CALLED)
+    if kind == "subscript":
+        return (*chain(node.children[0]), ITEM)
+    if kind in _WRAPPERS and (inner := bare(node)) is not node:
+        return chain(inner)
     return (UNKNOWN,)
 
 
 def arguments(call: Node) -> tuple[list[Node], dict[str, Node]]:
     """A call's positional arguments, unpacked ones too, and its keyword arguments."""
-    listed = field(call, "arguments")
-    given = items(listed) if listed.type == "argument_list" else [listed]
-    named = [node for node in given if node.type == "keyword_argument"]
-    keywords = {text(field(node, "name")): field(node, "value") for node in named}
-    return [node for node in given if node.type != "keyword_argument"], keywords
+    listed = call.children[-1]
+    if listed.type != "argument_list":
+        return [listed], {}
+    positional, keywords = [], {}
+    for node in listed.named_children:
+        if node.type == "keyword_argument":
+            keywords[text(node.children[0])] = node.children[-1]
+        elif not node.is_extra:
+            positional.append(node)
+    return positional, keywords
 
 
 def imports(node: Node) -> list[tuple[str, tuple[str, ...], tuple[str, ...]]]:

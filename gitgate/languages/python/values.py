@@ -83,8 +83,9 @@ def signature(function: Node) -> Signature:
 def remembers(function: Node) -> bool:
     """Whether a method may answer with what an earlier call stored on the object."""
     code = text(function)
-    stored = set(re.findall(r"\b(?:self|cls)\.(\w+)(?:\[.*\])? = ", code))
-    tested = re.findall(r"\b(?:if|try:\s+\w+)\b.*", code)
+    is_method = "self." in code or "cls." in code
+    stored = set(re.findall(r"\b(?:self|cls)\.(\w+)(?:\[.*\])? = ", code) if is_method else ())
+    tested = re.findall(r"\b(?:if|try:\s+\w+)\b.*", code) if stored else ()
     return any(
         re.search(rf"""[."']{name}\b""", line) and _IS_UNSET.search(line)
         for name in stored
