@@ -15,14 +15,15 @@ from gitgate import languages
 from gitgate.errors import UnknownStateError
 from gitgate.git.repo import Repo
 from gitgate.graph.store import Store
-from gitgate.graph.workers import in_parallel
+from gitgate.graph.workers import WorkerDiedError, in_parallel
 from gitgate.languages.facts import FileFacts
 from gitgate.languages.limits import LARGEST_READ, room_to_recurse
 from gitgate.languages.registry import language_of, suffix_of
 from gitgate.progress import counted
 
 BOUND = 512 * 2**20  # bytes on disk
-_JOB = 150_000  # bytes of source, which take longer to parse than a worker does to start
+_JOB = 150_000  # bytes of source
+_HARMLESS = 50_000  # bytes; for less, a worker would take longer to start than to parse
 _decode = msgspec.msgpack.Decoder(FileFacts).decode
 
 _Source = tuple[str, str, bytes | None]  # key, suffix, and content unless it is too large to read
@@ -68,6 +69,10 @@ def _extract(job: list[_Source]) -> dict[str, bytes]:
     return encoded
 
 
+def _is_risky(job: list[_Source]) -> bool:
+    return sum(len(source or b"") for _, _, source in job) > _HARMLESS
+
+
 class FactsCache:
     """Each method takes files in a supported language, as a path and its blob's id."""
 
@@ -108,10 +113,15 @@ class FactsCache:
         """Stores as it goes, so that an interrupted run is not lost."""
 
         def stored() -> Iterator[tuple[str, bytes]]:
-            for encoded in in_parallel(_extract, self._jobs(files)):
-                if not self._store.write(encoded):
-                    self._unstored |= encoded
-                yield from encoded.items()
+            try:
+                for encoded in in_parallel(_extract, self._jobs(files), _is_risky):
+                    if not self._store.write(encoded):
+                        self._unstored |= encoded
+                    yield from encoded.items()
+            except WorkerDiedError as error:
+                key, _, _ = max(error.job, key=lambda source: len(source[2] or b""))
+                message = f"{error.message} while parsing {files[key][0]} or a smaller file"
+                raise UnknownStateError(message, error.hint) from None
 
         return counted(stored(), "parsing", len(files)) if files else iter(())
 

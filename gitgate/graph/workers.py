@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
 from gitgate.errors import UnknownStateError, UsageError
 
@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _QUOTAS = (("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us"))  # cgroups 2, and 1
+
+
+class WorkerDiedError(UnknownStateError):
+    def __init__(self, status: int, job: Any) -> None:
+        cause = signal.strsignal(-status) if status < 0 else f"exit code {status}"
+        hint = "it may have run out of memory; try again with GITGATE_WORKERS=1"
+        super().__init__(f"a worker process died ({cause})", hint)
+        self.job = job
 
 
 def worker_count() -> int:
@@ -49,15 +57,20 @@ def quotas(membership: Path, mount: Path) -> Iterator[int]:
                         yield math.ceil(quota / period)
 
 
-def in_parallel(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
-    """The results in any order. Jobs are drawn as workers fall idle; a lone one is done here.
+def in_parallel(
+    work: Callable[[Job], Result],
+    jobs: Iterable[Job],
+    is_risky: Callable[[Job], bool] = lambda _: False,
+) -> Iterator[Result]:
+    """The results in any order. Jobs are drawn as workers fall idle.
 
-    Workers are forks, so `work` may be a closure. It must not use a pipe that it inherits.
+    Workers are forks, so `work` may be a closure. It must not use a pipe that it inherits. With one
+    job or one core there is no fork, unless the first job risks a crash.
     """
     pending = iter(jobs)
     first = list(islice(pending, 2))
     most = worker_count() if len(first) > 1 else 1
-    if most == 1:
+    if most == 1 and not any(map(is_risky, first)):
         yield from map(work, chain(first, pending))
         return
     pool = _Pool(work, most)
@@ -79,6 +92,7 @@ class _Pool(Generic[Job, Result]):
     def __init__(self, work: Callable[[Job], Result], most: int) -> None:
         self._work, self._most = work, most
         self.pids: dict[Connection, int] = {}
+        self._jobs: dict[Connection, Job] = {}
 
     def submit(self, job: Job) -> list[Result]:
         """Gives the result that had to be waited for, if any."""
@@ -88,6 +102,7 @@ class _Pool(Generic[Job, Result]):
                 return [self._work(job)]
             pipe, result = self.receive()
             done.append(result)
+        self._jobs[pipe] = job
         try:
             pipe.send(job)
         except OSError:
@@ -116,10 +131,7 @@ class _Pool(Generic[Job, Result]):
         return 0
 
     def _report_death(self, pipe: "Connection") -> NoReturn:
-        status = self.dismiss(pipe)
-        cause = signal.strsignal(-status) if status < 0 else f"exit code {status}"
-        hint = "it may have run out of memory; try again with GITGATE_WORKERS=1"
-        raise UnknownStateError(f"a worker process died ({cause})", hint) from None
+        raise WorkerDiedError(self.dismiss(pipe), self._jobs[pipe]) from None
 
     def _start(self) -> "Connection | None":
         from multiprocessing.connection import Pipe

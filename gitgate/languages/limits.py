@@ -7,6 +7,11 @@ from contextlib import contextmanager
 LARGEST_PARSED = 2_000_000  # bytes
 LARGEST_READ = 16_000_000  # An extractor looks at nothing but the length of a larger blob.
 TOO_LARGE = f"it has over {LARGEST_PARSED:,} bytes"
+MOST_NULS = 100  # A string may hold a few.
+MOST_SCANNED = 100_000_000  # bytes, counting each time that the parser goes back over them
+MOST_NODES = 750_000  # Each takes some hundreds of bytes while it is read.
+MOST_LEVELS = 10_000_000  # summed over all nodes, as some walks start again at each level
+TOO_INTRICATE = "it is too intricate"
 DEEPEST = 500  # levels of a syntax tree
 TOO_DEEP = "it nests too deeply"
 _FRAMES_A_LEVEL = 12

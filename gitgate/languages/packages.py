@@ -5,12 +5,15 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Collection, Iterable
+from itertools import chain
 from typing import Any
 
 from gitgate.languages.interface import Ecosystem, Language, Pins
 from gitgate.languages.registry import LANGUAGES, PYTHON
 from gitgate.languages.roles import Role, role_of
 
+_DEEPEST = 100
+_NESTS = (dict, list, tuple)
 _DECLARES = re.compile(
     r"(?i).*(dependenc|requires?\b|^(dev-)?packages$|^overrides$|^resolutions$).*"
 )
@@ -25,16 +28,32 @@ def owner_of(path: str) -> Language | None:
 
 def read_pins(path: str, content: bytes) -> Pins:
     """A file in no known form is all `rest`, so that any change to it reaches everything."""
-    name, owner = posixpath.basename(path), owner_of(path)
     try:
-        text = content.decode("utf-8-sig")
-        if owner and owner.rules.ecosystem:
-            return owner.rules.ecosystem.read(path, text)
-        if name.endswith(".toml") or name == "Pipfile":
-            return Pins(rest=tomllib.loads(text))
-        return Pins(rest=json.loads(text) if name.endswith(".json") else text.splitlines())
+        pins = _read(path, content.decode("utf-8-sig"))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return Pins(rest=content)
+    needs = pins.dependents or {}
+    names = chain(pins.packages, needs, *needs.values())
+    is_sound = all(isinstance(name, str) for name in names) and _is_shallow(pins)
+    return pins if is_sound else Pins(rest=content)
+
+
+def _read(path: str, text: str) -> Pins:
+    name, owner = posixpath.basename(path), owner_of(path)
+    if owner and owner.rules.ecosystem:
+        return owner.rules.ecosystem.read(path, text)
+    if name.endswith(".toml") or name == "Pipfile":
+        return Pins(rest=tomllib.loads(text))
+    return Pins(rest=json.loads(text) if name.endswith(".json") else text.rstrip().splitlines())
+
+
+def _is_shallow(pins: Pins) -> bool:
+    """Comparing recurses, and TOML's dotted keys nest without bound."""
+    level: list[Any] = [pins.packages, [pins.rest]]
+    for _ in range(_DEEPEST):
+        inner = (one.values() if isinstance(one, dict) else one for one in level)
+        level = [item for items in inner for item in items if isinstance(item, _NESTS)]
+    return not level
 
 
 def is_generated(path: str, content: bytes) -> bool:

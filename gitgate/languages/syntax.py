@@ -6,11 +6,15 @@ from functools import cache
 
 from tree_sitter import Node, Parser
 
-from gitgate.languages.limits import DEEPEST, LARGEST_PARSED, LARGEST_READ, TOO_DEEP, TOO_LARGE
+from gitgate.languages import limits
 
-_MINIFIED = re.compile(rb"(?m)^[^\n]{20000}")
+_MINIFIED = 20_000  # bytes of a line
 _MINIFIED_STATEMENTS = 200  # on such a line; a long literal has none
+# Each may open type arguments, and Java's grammar keeps every reading: gigabytes, then a crash.
+_OPEN_ANGLES = re.compile(rb"<(?:[\w\s.,?]++<){%d}" % limits.DEEPEST)
 _MAX_STRING = 200
+_CHUNK = 1024
+_SMALL = 100  # nodes
 
 Tokens = Callable[[Node], list[str]]
 
@@ -28,29 +32,54 @@ def parser(grammar: str) -> Parser:
 
 def normalised(source: bytes) -> bytes:
     """A file's bytes, less a BOM and carriage returns, if it is within the limits."""
-    if len(source) <= LARGEST_READ:
+    if len(source) <= limits.LARGEST_READ:
         source = source.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    if len(source) > LARGEST_PARSED:
-        raise UnreadableError(TOO_LARGE)
-    if any(line[0].count(b";") > _MINIFIED_STATEMENTS for line in _MINIFIED.finditer(source)):
+    if len(source) > limits.LARGEST_PARSED:
+        raise UnreadableError(limits.TOO_LARGE)
+    if source.count(0) > limits.MOST_NULS:
+        raise UnreadableError("it is binary")
+    if _OPEN_ANGLES.search(source):
+        raise UnreadableError(limits.TOO_DEEP)
+    starts = (line[:_MINIFIED] for line in source.split(b"\n") if len(line) >= _MINIFIED)
+    if any(start.count(b";") > _MINIFIED_STATEMENTS for start in starts):
         raise UnreadableError("it is minified")
     return source
 
 
 def parse(grammar: str, source: bytes) -> Node:
-    return within_depth(parser(grammar).parse(source).root_node)
+    scanned = 0
+
+    def metered(offset: int, _: object) -> bytes:
+        """Some input, as comments that never end, has the parser read on from every token."""
+        nonlocal scanned
+        scanned += _CHUNK
+        return source[offset : offset + _CHUNK] if scanned <= limits.MOST_SCANNED else b""
+
+    if len(source) ** 2 <= limits.MOST_SCANNED:
+        return within_limits(parser(grammar).parse(source).root_node)
+    tree = parser(grammar).parse(metered)
+    if scanned > limits.MOST_SCANNED:
+        raise UnreadableError(limits.TOO_INTRICATE)
+    within_limits(tree.root_node)
+    # This only takes the tree over, so that its nodes get their text from the bytes.
+    return parser(grammar).parse(source, tree).root_node
 
 
-def within_depth(root: Node) -> Node:
-    """A tree that is shallow enough to walk by recursion. A union is read as a flat list."""
-    pending = [(root, DEEPEST)]
+def within_limits(root: Node) -> Node:
+    """A tree that can be walked by recursion, in little time and memory."""
+    if root.descendant_count > limits.MOST_NODES:
+        raise UnreadableError(f"it has over {limits.MOST_NODES:,} syntax nodes")
+    pending, levels = [(root, limits.DEEPEST)], 0
     while pending:
         node, left = pending.pop()
         if not left:
-            raise UnreadableError(TOO_DEEP)
-        left -= node.type != "union_type"
-        # A subtree is no deeper than it has nodes.
-        pending += [(child, left) for child in node.children if child.descendant_count > left]
+            raise UnreadableError(limits.TOO_DEEP)
+        if node.type != "union_type":  # which is read as a flat list
+            left, levels = left - 1, levels + node.descendant_count
+        small = min(left, _SMALL)  # A subtree is no deeper than it has nodes.
+        pending += [(child, left) for child in node.children if child.descendant_count > small]
+    if levels > limits.MOST_LEVELS:
+        raise UnreadableError(limits.TOO_INTRICATE)
     return root
 
 

@@ -47,6 +47,8 @@ def _read(path: str, text: str) -> Pins:
     name, lock = posixpath.basename(path), _Lock()
     if name == "package.json":
         rest = lock.project("", json.loads(text))
+        for key in rest.keys() & {"exports", "imports"}:  # The first condition that fits wins.
+            rest[key] = json.dumps(rest[key])
         return Pins(lock.packages, {key: rest[key] for key in rest if key not in _PROSE})
     if name == "pnpm-lock.yaml":
         lock.rest = [_pnpm(lock, document) for document in _yaml(text)]

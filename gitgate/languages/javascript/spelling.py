@@ -96,13 +96,19 @@ def _spell(node: Node) -> str:
     if kind == "formal_parameters" and (one := re.fullmatch(r"\(\s*([\w$]+),?\s*\)", text(node))):
         return one[1]
     if kind == "union_type":  # It may start with a bar.
-        return "|".join("\0".join(tokens(member)) for member in alternatives(node))
+        return "|".join(map(_spell_member, alternatives(node)))
     # In an array, a comma with nothing before it is a hole.
     children, spelt = node.children, [kind]
     for before, child in zip([node, *children], children, strict=False):
         is_hole = child.type == "," and before.type in (",", "[")
         spelt += [","] if is_hole else tokens(child)
     return "\0".join(spelt)
+
+
+def _spell_member(member: Node) -> str:
+    """A string here is no key. Asking for its sibling would descend the whole union again."""
+    is_string = member.type == "literal_type" and member.children[0].type == "string"
+    return f'"{literal(member.children[0])}' if is_string else "\0".join(tokens(member))
 
 
 _tokens = tokeniser(

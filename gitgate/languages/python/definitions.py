@@ -11,7 +11,7 @@ from msgspec import structs
 from tree_sitter import Node
 
 from gitgate.languages.facts import FileFacts, Kind, Ref, Symbol, Use, digest
-from gitgate.languages.limits import LARGEST_READ, TOO_DEEP, TOO_LARGE
+from gitgate.languages.limits import DEEPEST, LARGEST_READ, TOO_DEEP, TOO_INTRICATE, TOO_LARGE
 from gitgate.languages.python import syntax, values
 from gitgate.languages.python.references import References, catches_missing
 from gitgate.languages.python.syntax import bare, chain, tokens
@@ -32,7 +32,9 @@ _IMPORT_STATEMENT = re.compile(
     r"^[ \t]*((?:from +[\w.]+ +)?import +(?:\([^()]{0,9999}\)|(?:[\w., *]|\\\n){1,9999}))",
     re.MULTILINE,
 )
-_EXAMPLE_LINE = re.compile(r"^\s*(?:>>>|\.\.\.)(?: (.*))?$", re.MULTILINE)
+_EXAMPLE_LINE = re.compile(r"^[^\S\n]*+(?:>>>|\.\.\.)(?: (.*))?$", re.MULTILINE)
+# Tokens and references. Each name repeats the conditions above it, and the value that it shares.
+_MOST_WRITTEN = 3_000_000
 _MAIN_GUARD = re.compile(r"__name__\s*==\s*['\"]__main__['\"]")
 _RUNS_CODE = (Use.CALL, Use.COMMAND, Use.DECORATOR, Use.BASE)
 _LISTED_IN_FULL = ("__all__", "revision", "down_revision", "dependencies", "replaces")
@@ -81,12 +83,15 @@ class _Place:
         return f"{self.owner}.{name}" if self.owner else name
 
     def under(self, branch: str, *guards: Node) -> "_Place":
+        if len(self.guards) > DEEPEST:  # An `elif` nests, though its node does not.
+            raise UnreadableError(TOO_DEEP)
         return replace(self, guards=(*self.guards, *guards), branch=f"{self.branch} {branch}")
 
 
 class _Splitter:
     def __init__(self) -> None:
         self.symbols: dict[str, Symbol] = {}
+        self._written = 0
 
     def block(self, statements: Iterable[Node], place: _Place) -> None:
         for statement in statements:
@@ -122,6 +127,9 @@ class _Splitter:
         for guard in place.guards:
             found.visit(guard)
             tokens(guard, meaning)
+        self._written += len(meaning) + len(found.refs)
+        if self._written > _MOST_WRITTEN:
+            raise UnreadableError(TOO_INTRICATE)
         refs = [ref for ref in found.refs if ref.parts[0] != UNKNOWN or _says_something(ref)]
         if place.optional:
             refs = [structs.replace(ref, optional=True) for ref in refs]

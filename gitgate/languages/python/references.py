@@ -39,6 +39,7 @@ _CATCHES_MISSING = re.compile(
 _TYPE_ARGUMENT = {"isinstance": 1, "issubclass": 1, "cast": 0}  # named, not got hold of
 _MAX_STRING = 200
 _MAX_PARTS = 12
+_MANY_TEXTS = 1000
 # Looking a member up on its enum costs as much as visiting a node.
 _READ, _CALL, _NAMED, _PASSED, _WRITE = Use.READ, Use.CALL, Use.NAMED, Use.PASSED, Use.WRITE
 _OWN_USES = (Use.COMMAND, Use.DECORATOR)  # of a call
@@ -99,7 +100,10 @@ class References:
     ) -> None:
         scope = self._scopes[-1]
         scope.bound.setdefault(name, set()).add(value)
-        scope.texts.setdefault(name, []).extend(texts)
+        known = scope.texts.setdefault(name, [])
+        known += texts
+        if len(known) > _MANY_TEXTS:  # Each `a = [a, a]` triples them.
+            known[:] = dict.fromkeys(known)
 
     @contextmanager
     def scope(self, is_comprehension: bool = False) -> Iterator[None]:

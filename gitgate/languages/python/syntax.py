@@ -5,13 +5,15 @@ import re
 from tree_sitter import Node
 
 from gitgate.languages import syntax
-from gitgate.languages.limits import LARGEST_PARSED, TOO_LARGE
 from gitgate.languages.python.vocabulary import CALLED, HERE, ITEM, SUPER, UNKNOWN
 from gitgate.languages.syntax import UnreadableError, field, first_error, items, text
 
-_DEEP_INDENT = re.compile(rb"\n[ \t\f]{400}")  # The grammar crashes at 511 levels.
-_MAX_COMMENT_RUN = 1500  # Parsing them takes quadratic time.
-_COMMENT_RUN = re.compile(rb"(?:\n[ \t\f]*+(?:#.*+|(?=\n)))++")
+# The grammar crashes where open blocks and strings outgrow its state, at 384 levels or more.
+_INDENT = re.compile(rb"\n[ \t\f\r]*+(?:\\\n[ \t\f\r]*+)*+")
+_MOST_INDENTS = 300
+# At each comment or lone backslash, it reads ahead to the next line of code.
+_WITHOUT_CODE = re.compile(rb"\n[ \t\f]*+[#\\](?:.*+\n\s*+[#\\])++.*+")
+_MOST_READ_AHEAD = 100_000_000  # lines times bytes, summed over the runs of such lines
 
 STRINGS = ("string", "concatenated_string")
 _FORM = frozenset({"comment", "line_continuation", "(", ")", ";", ",", "string_end"})
@@ -24,15 +26,12 @@ _FIELD = re.compile(r"\{[^{}]*\}|%(\(\w+\))?[sd]")
 
 
 def parse(code: str) -> Node:
-    source = code.encode()
-    if len(source) > LARGEST_PARSED:
-        raise UnreadableError(TOO_LARGE)
-    lines = b"\n" + source  # A pattern that starts with a literal is searched for much faster.
-    if _DEEP_INDENT.search(lines):
+    # A pattern that starts with a literal is searched for much faster than one with `^`.
+    lines = b"\n" + syntax.normalised(code.encode())
+    if len(set(_INDENT.findall(lines))) > _MOST_INDENTS:
         raise UnreadableError("it is indented too deeply")
-    for run in _COMMENT_RUN.findall(lines) if source.count(b"#") > _MAX_COMMENT_RUN else ():
-        if sum(b"#" in line for line in run.split(b"\n")) > _MAX_COMMENT_RUN:
-            raise UnreadableError(f"it has over {_MAX_COMMENT_RUN:,} comment lines in a row")
+    if sum(run.count(b"\n") * len(run) for run in _WITHOUT_CODE.findall(lines)) > _MOST_READ_AHEAD:
+        raise UnreadableError("it has too many comment lines in a row")
     # The grammar takes `type(x).y = z` for a type alias.
     root = syntax.parse("python", re.sub(rb"(\n[ \t]*+)type\(", rb"\1(type)(", lines)[1:])
     if reason := first_error(root):

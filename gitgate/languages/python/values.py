@@ -83,8 +83,9 @@ def signature(function: Node) -> Signature:
 def remembers(function: Node) -> bool:
     """Whether a method may answer with what an earlier call stored on the object."""
     code = text(function)
-    is_method = "self." in code or "cls." in code
-    stored = set(re.findall(r"\b(?:self|cls)\.(\w+)(?:\[.*\])? = ", code) if is_method else ())
+    if "self." not in code and "cls." not in code:
+        return False
+    stored = set(re.findall(r"\b(?:self|cls)\.(\w+)(?:\[.{0,999}\])? = ", code))
     tested = re.findall(r"\b(?:if|try:\s+\w+)\b.*", code) if stored else ()
     return any(
         re.search(rf"""[."']{name}\b""", line) and _IS_UNSET.search(line)

@@ -27,7 +27,7 @@ def read_examples(markdown: str, row: int) -> tuple[list[str], References]:
             meaning += ["```", *tags, *tokens(root)]
         else:
             meaning += ["```", *tags, *map(str.strip, lines)]
-            uses.scan(syntax.parser("rust").parse(b"\n" * row + code).root_node)
+            uses.scan(syntax.parse("rust", b"\n" * row + code))
     return meaning, uses
 
 

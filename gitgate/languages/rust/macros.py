@@ -101,5 +101,5 @@ class Macros(Definitions):
             left, right = branch.children[0], branch.children[-1]
             span = Range(left.end_point, right.start_point, left.end_byte, right.start_byte)
             parser = Parser(syntax.parser("rust").language, included_ranges=[span])
-            bodies.append(parser.parse(self._parsed).root_node)
+            bodies.append(syntax.within_limits(parser.parse(self._parsed).root_node))
         return [] if any(body.has_error for body in bodies) else bodies

@@ -275,7 +275,7 @@ class References:
 
     def parse(self, code: bytes, row: int) -> Node | None:
         """Visits statements that start on this row, if they parse."""
-        root = syntax.parser("rust").parse(b"{%b\n}" % code).root_node
+        root = syntax.parse("rust", b"{%b\n}" % code)
         if root.has_error:
             return None
         self._offset += row

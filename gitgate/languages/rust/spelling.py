@@ -58,7 +58,7 @@ tokens = syntax.tokeniser(
 def mend(source: bytes) -> bytes:
     """Rewrites valid syntax that the grammar rejects, only next to where it does."""
     rows: set[int] = set()
-    pending = [syntax.parser("rust").parse(source).root_node]
+    pending = [syntax.parse("rust", source)]
     while pending:
         node = pending.pop()
         inner = [child for child in node.children if child.has_error]
