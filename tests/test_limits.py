@@ -20,6 +20,7 @@ FORMS = {
     ".rs": ("fn f() {\n%s\n}\n", "let x = %s;"),
     ".java": ("class A { void f() {\n%s\n}}\n", "var x = %s;"),
 }
+HUGE_TEST = "from shop import huge\n\n\ndef test_huge():\n    assert huge.slug('A')\n"
 DEEP, INTRICATE = limits.TOO_DEEP, limits.TOO_INTRICATE
 
 
@@ -45,7 +46,7 @@ def excessive():
         yield f"minified{suffix}", around(suffix, "g(a)", 5000), "it is minified"
         yield f"literal{suffix}", around(suffix, f'"{"a" * 2_000_000}"'), limits.TOO_LARGE
         yield f"zeros{suffix}", "\0" * 1_000_000, "it is binary"
-        yield f"nul{suffix}", around(suffix, "a \0 b"), "does not parse"
+        yield f"nul{suffix}", around(suffix, "g(a \0 b)"), "does not parse"
     yield "sum.py", around(".py", "+".join("a" * 70_000)), DEEP
     yield "indents.py", nested([" " * n for n in range(512)], "'a'"), "indented"
     tabs = ["\t" * (n // 8) + " " * (n % 8) for n in range(512)]
@@ -57,7 +58,7 @@ def excessive():
     yield "comments.py", "x = 1\n" + "# comment\n" * 20_000, "comment lines"
     yield "runs.py", ("x = 1\n" + "# comment\n" * 1400) * 100, "comment lines"
     yield "backslashes.py", "x = a " + "\\\n" * 70_000 + "+ b\n", "comment lines"
-    yield "chains.py", ("x = a" + ".b()" * 240 + "\n") * 100, INTRICATE
+    yield "chains.py", ("x = a" + ".b()" * 240 + "\n") * 200, INTRICATE
     yield "shared.py", "a = " * 400 + f"[{'b,' * 20_000}]\n", INTRICATE
     yield "unclosed.ts", "/* " * 70_000, INTRICATE
     yield "elements.tsx", around(".tsx", "<a>" * 5000 + "</a>" * 5000), DEEP
@@ -108,7 +109,7 @@ def test_a_huge_source_is_not_read_and_may_reach_anything(make_team, monkeypatch
     huge = "from shop.text import slug\n" + " " * limits.LARGEST_READ
     team = make_team({"shop/huge.py": huge, "tests/test_huge.py": HUGE_TEST})
     team.agent.commit(UNRELATED)
-    assert "tests/test_huge.py::test_huge" in team.agent.json("affected", "HEAD~", "HEAD")["tests"]
+    assert "tests/test_huge.py" in team.agent.json("affected", "HEAD~", "HEAD")["tests"]
 
     asked, ask = [], Reader.ask
     monkeypatch.setattr(Reader, "ask", lambda *args: asked.append(args[1:]) or ask(*args))
@@ -118,7 +119,13 @@ def test_a_huge_source_is_not_read_and_may_reach_anything(make_team, monkeypatch
     assert [verb for verb, name in asked if name == tree.files["shop/huge.py"].oid] == ["info"] * 2
 
 
-HUGE_TEST = "from shop import huge\n\n\ndef test_huge():\n    assert huge.slug('A')\n"
+@pytest.mark.parametrize("line", ["from shop.text import slug", "import shop.text"])
+def test_an_opaque_file_reaches_what_it_imports(make_team, line):
+    team = make_team({"shop/huge.py": f"{line}\n)(\n", "tests/test_huge.py": HUGE_TEST})
+    team.agent.commit(UNRELATED)
+    assert "tests/test_huge.py" in team.agent.json("affected", "HEAD~", "HEAD")["tests"]
+
+
 SOURCES = {
     ".py": '"""Café.\n\n>>> f()\n"""\nA = """é\nb"""\ndef f(a,\n      b):\n    return a + \\\n A\n',
     ".ts": "// @ts-nocheck\nconst A = `é\nb`;\nexport function f(a: string) {\n  return A\n}\n",

@@ -13,6 +13,7 @@ import msgspec
 
 from gitgate import languages
 from gitgate.errors import UnknownStateError
+from gitgate.git.partial import fetch_missing
 from gitgate.git.repo import Repo
 from gitgate.graph.store import Store
 from gitgate.graph.workers import WorkerDiedError, in_parallel
@@ -128,6 +129,8 @@ class FactsCache:
     def _jobs(self, files: Mapping[str, tuple[str, str]]) -> Iterator[list[_Source]]:
         job: list[_Source] = []
         size = 0
+        if len(files) > 1:
+            fetch_missing(self._repo, (oid for _, oid in files.values()))
         for key, (path, oid) in files.items():
             blob = self._repo.read(oid, LARGEST_READ)
             if not blob and not self._repo.resolve(oid):

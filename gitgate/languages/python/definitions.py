@@ -43,7 +43,8 @@ _CLASS_RECEIVERS = ("__new__", "__init_subclass__", "__class_getitem__")
 
 def extract(source: bytes) -> FileFacts:
     if len(source) > LARGEST_READ:  # Unread, it may import anything.
-        return FileFacts(_symbols("__import__(f'{unknown}')"), unreadable=TOO_LARGE)
+        anything = Ref((":importlib", "import_module"), 1, Use.CALL, words=("*",))
+        return FileFacts(_unseen([anything]), unreadable=TOO_LARGE)
     code = ""
     try:
         code = decode_source(source)
@@ -57,10 +58,20 @@ def extract(source: bytes) -> FileFacts:
         reason, code = "it is not in the encoding that it declares", source.decode("latin-1")
     # Its imports still bound what it can reach.
     salvaged: dict[str, Symbol] = {}
-    for statement in _IMPORT_STATEMENT.findall(code):
+    uses: list[Ref] = []
+    for statement in dict.fromkeys(_IMPORT_STATEMENT.findall(code)):
         with suppress(UnreadableError):
-            salvaged |= _symbols(statement)
-    return FileFacts(salvaged, unreadable=reason)
+            salvaged |= (found := _symbols(statement))
+            for symbol in found.values():
+                names = (*symbol.values, *(ref.parts for ref in symbol.refs))
+                uses += (Ref(name, 1, optional=True) for name in names)
+    return FileFacts(salvaged | _unseen(uses), unreadable=reason)
+
+
+def _unseen(uses: list[Ref]) -> dict[str, Symbol]:
+    """Stands for the code of an unreadable file. None of the file's own names resolves there."""
+    code = Symbol("<unread code>", Kind.FUNCTION, 1, 1, "", tuple(dict.fromkeys(uses)))
+    return {code.name: code} if uses else {}
 
 
 def _symbols(code: str) -> dict[str, Symbol]:
