@@ -275,6 +275,17 @@ def test_what_no_tool_writes_changes_as_a_whole(path, text):
     assert read_pins(path, text.encode()).rest == text.encode()
 
 
+def test_sorted_keys_and_old_line_ends_are_no_change():
+    text = LOCKFILES["npm 3"].replace('"node_modules/dayjs"', '"node_modules/ms"')
+    ordered = json.dumps(json.loads(text), sort_keys=True)
+    for path, *forms in (
+        ("package-lock.json", text, ordered),
+        ("requirements.txt", COMPILED, COMPILED.replace("\n", "\r")),
+    ):
+        one, other = (meaning(read_pins(path, form.encode())) for form in forms)
+        assert one == other
+
+
 def test_the_order_of_export_conditions_is_meaning():
     one, other = (
         read_pins("package.json", json.dumps({"exports": dict(conditions)}).encode())

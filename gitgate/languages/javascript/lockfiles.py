@@ -56,6 +56,8 @@ def _read(path: str, text: str) -> Pins:
         _npm(lock, json.loads(text))
     else:
         _yarn(lock, _yaml(text)[0] if re.search(r"(?m)^__metadata:", text) else _classic(text))
+    for pins in lock.packages.values():  # The order of a table's keys is no change.
+        pins.sort(key=lambda pin: str(pin[:-1]))
     return lock
 
 

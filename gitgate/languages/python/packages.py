@@ -74,7 +74,7 @@ def _needs(package: dict[str, Any]) -> Iterator[str]:
 def _requirements(text: str) -> Pins:
     dependents: dict[str, set[str]] = defaultdict(set)
     pins, name, in_via = Pins(rest=[]), "", False
-    for line in re.sub(r"\\\r?\n", " ", text).splitlines():
+    for line in re.sub(r"\\(\r\n?|\n)", " ", text).splitlines():
         written, *remark = re.split(r"(?:^|\s)#", line, maxsplit=1)
         if match := _REQUIREMENT.fullmatch(written.strip()):
             name, in_via = _normal(match[1]), False
