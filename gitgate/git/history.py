@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from gitgate.git.later import Later
+from gitgate.git.partial import fetch_trees, fetch_versions
 from gitgate.git.repo import Repo
 from gitgate.trees import folders_above
 
@@ -80,8 +81,11 @@ def last_changes(repo: Repo, old: str, new: str, places: Iterable[Place]) -> dic
         spans[path].add(lines)
     if not spans:
         return {}
+    fetch_trees(repo, f"{old}..{new}")
     touching = _touching(repo, f"{old}..{new}", set(spans))
     disputed = [path for path in spans if touching[path][1:] and any(spans[path])]
+    if disputed:
+        fetch_versions(repo, old, new, disputed[:MOST_PATHS])
     blames: dict[str, dict[int, str]] = defaultdict(dict)
     for start in range(0, len(disputed), _BLAMES_AT_ONCE):
         batch = disputed[start : start + _BLAMES_AT_ONCE]

@@ -1,6 +1,7 @@
 """A repository, and the one way in which git is run on it."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "gitgate"), ("EMAIL", "gitgate@invalid"), ("DATE", "@0 +0000"))
 }
+_IS_ID = re.compile(r"[0-9a-f]{40,64}").fullmatch
 
 
 class GitError(UnknownStateError):
@@ -178,11 +180,29 @@ class Repo:
     def config(self, key: str) -> str | None:
         return self.ask("config", "--get", key)
 
+    @cached_property
+    def _ancestry(self) -> set[tuple[str, str]]:
+        """Commits, each with a descendant, that git has told of. It walks history for each."""
+        return set()
+
+    def _learn(self, ancestor: str, commit: str) -> None:
+        if _IS_ID(ancestor) and _IS_ID(commit):  # A name may move.
+            self._ancestry.add((ancestor, commit))
+
     def merge_base(self, one: str, other: str) -> str | None:
-        return one if one == other else self.ask("merge-base", one, other)
+        if found := one if one == other else self.ask("merge-base", one, other):
+            self._learn(found, one)
+            self._learn(found, other)
+        return found
 
     def is_ancestor(self, ancestor: str, commit: str) -> bool:
-        return ancestor == commit or self.ask("merge-base", "--is-ancestor", ancestor, commit) == ""
+        if ancestor == commit or (ancestor, commit) in self._ancestry:
+            return True
+        if (commit, ancestor) in self._ancestry:
+            return False
+        if is_so := self.ask("merge-base", "--is-ancestor", ancestor, commit) == "":
+            self._learn(ancestor, commit)
+        return is_so
 
     def commit_tree(self, tree: str, *parents: str, message: str = "gitgate") -> str:
         links = [word for parent in parents for word in ("-p", parent)]

@@ -16,7 +16,7 @@ from gitgate.git.later import Later
 from gitgate.git.merge import transplant
 from gitgate.git.repo import Repo
 from gitgate.languages.facts import digest
-from gitgate.workflows.earlier import Earlier, Lower, Past, Work
+from gitgate.workflows.earlier import Earlier, Lower, Past, Work, namesakes
 from gitgate.workflows.sameness import Sameness
 from gitgate.workflows.target import Target
 
@@ -39,14 +39,14 @@ def find_base(repo: Repo, now: Work, tip: str, target: Target, subject: str, ref
     """`tip` is the head with uncommitted work on top; for `subject` and `ref`, see `Past`."""
     with Later(lambda: Past(repo, now, target, subject, ref)) as recalled:
         sameness = Sameness(repo, now, tip, target.sha)
+        copies = namesakes(repo, sameness.own, now.head, target.sha)
     past = recalled()
-    dropped_from_target = Later(lambda: past.dropped_from_target(now.head, now.merge_base))
     sameness.follow(past.amendments())
     found = [
-        *past.states(sameness.own, lambda: sameness.loose),
+        *past.states(sameness.own, copies, lambda: sameness.loose),
         *(Earlier(work.merge_base, "history", work) for work in sameness.before_merges),
     ]
-    if dropped := dropped_from_target():
+    if dropped := past.dropped:
         found.append(Earlier(dropped, "reflog"))
     states = list(_same_work(found, sameness, now))
     works = [state.work for state in states if state.work]

@@ -22,6 +22,7 @@ PIN_VARIABLE = "GITGATE_PIN"
 _PIN_FILE = "gitgate-pin"
 _PIN_LASTS = 86_400  # seconds; no event says for sure that a session is over
 _BRANCH_MOVES, _HEAD_MOVES, _RECORDS, _NAMESAKES = 100, 20, 20, 20
+_MOST_WORDS = 50
 _KEEPS_MERGE_BASE = ("commit: ", "commit (amend)", "revert: ")
 
 
@@ -77,6 +78,24 @@ def _head_moves(repo: Repo) -> int:
     return int(repo.ask("rev-list", "--walk-reflogs", "--count", "HEAD") or 0)
 
 
+def namesakes(repo: Repo, own: list[Written], head: str, target: str) -> list[str]:
+    """The commits that the patch's were copied from, on whichever branch."""
+    identities = {c.identity for c in own if not c.identity.startswith("0 ")}
+    if not identities:
+        return []
+    since = min(int(identity.split()[0] or 0) for identity in identities)
+    # A word of each subject lets git pass over most other commits, of which there can be many.
+    subjects = (identity.split(" ", 2)[-1] for identity in identities)
+    words = {max(re.findall("[A-Za-z]{1,40}", text), key=len, default="") for text in subjects}
+    sieve = [f"--grep={word}" for word in words if all(words) and len(words) <= _MOST_WORDS]
+    selection = ("--reflog", "--branches", "--remotes", f"--max-age={since}", "--not", head, target)
+    copies = [
+        c for c in history.written(repo, "-F", *sieve, *selection) if c.identity in identities
+    ]
+    parents = {parent for commit in copies for parent in commit.parents}
+    return [commit.sha for commit in copies if commit.sha not in parents][:_NAMESAKES]
+
+
 class Past:
     """`subject` is what the candidate is recorded under, `ref` its branch or HEAD, if any."""
 
@@ -88,15 +107,21 @@ class Past:
         self._moves = moves()
         visited = {move.sha for move in (*self._moves, *self._head_moves)}
         self._unlanded = history.beyond(repo, visited, target.sha)
+        self.dropped = self.dropped_from_target(now.head, now.merge_base)
 
-    def states(self, own: list[Written], loose: Callable[[], set[str]]) -> Iterator[Earlier]:
-        """`own` are the patch's commits; `loose` files lie in the checkout but are not its work."""
+    def states(
+        self, own: list[Written], copies: list[str], loose: Callable[[], set[str]]
+    ) -> Iterator[Earlier]:
+        """`own` are the patch's commits, and `copies` their namesakes.
+
+        `loose` files lie in the checkout but are not its work.
+        """
         renames = (re.match(r"Branch: renamed (\S+) to ", move.subject) for move in self._moves)
         for name in dict.fromkeys([self._subject, *(match[1] for match in renames if match)]):
             yield from self._recorded(name) if name else ()
         yield from self._pinned(os.environ.get(PIN_VARIABLE, ""), "run")
-        yield from self._logged()
-        yield from self._namesakes(own)
+        for head in dict.fromkeys([*self._logged(), *copies]):
+            yield from self.at(head, "reflog")
         if self._is_here:
             # Commits that were not made in the session are some other work, checked out in it.
             pinned = self._pinned(_session_pin(self._repo), "record")
@@ -159,25 +184,11 @@ class Past:
         work = Work(merge_base, first, first) if first and merge_base else None
         yield Earlier(match[1], source, work)
 
-    def _logged(self) -> Iterator[Earlier]:
+    def _logged(self) -> list[str]:
         """Where the branch stood before each step that may have moved its merge base."""
         pairs = (*itertools.pairwise(self._moves), *itertools.pairwise(self._head_moves))
         left = (old.sha for new, old in pairs if not new.subject.startswith(_KEEPS_MERGE_BASE))
-        for head in dict.fromkeys(left):
-            if head in self._unlanded and head != self._now.head:
-                yield from self.at(head, "reflog")
-
-    def _namesakes(self, own: list[Written]) -> Iterator[Earlier]:
-        """The commits that the patch's were copied from, on whichever branch."""
-        identities = {c.identity for c in own if not c.identity.startswith("0 ")}
-        if identities:
-            since = min(int(identity.split()[0] or 0) for identity in identities)
-            selection = ("--reflog", "--branches", "--remotes", f"--max-age={since}", "--not")
-            others = history.written(self._repo, *selection, self._now.head, self._target.sha)
-            copies = [commit for commit in others if commit.identity in identities]
-            parents = {parent for commit in copies for parent in commit.parents}
-            for commit in [c for c in copies if c.sha not in parents][:_NAMESAKES]:
-                yield from self.at(commit.sha, "reflog")
+        return [head for head in left if head in self._unlanded and head != self._now.head]
 
     def _being_copied(self) -> Iterator[Earlier]:
         """The source of a cherry-pick or a `merge --squash` that is yet to be committed."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gitgate.git import diffs, history
+from gitgate.git import diffs, history, partial
 from gitgate.git.diffs import Step
 from gitgate.git.later import Later
 from gitgate.git.repo import Repo
@@ -24,12 +24,13 @@ def find_leads(repo: Repo, base: Base, work: Work) -> Leads | None:
     is_noted = base.source in NOTED and not base.lost
     if (is_noted and base.sha == work.merge_base) or repo.tree(work.merge_base) == work.tree:
         return None
-    with Later(lambda: [] if is_noted else diffs.steps(repo, f"-{RECENT}", base.sha)) as before:
-        files = diffs.changed_files(repo, work.merge_base, work.tree)
-        paths = files if len(files) <= history.MOST_PATHS else ()
+    with Later(lambda: diffs.changed_files(repo, work.merge_base, work.tree)) as changed:
+        recent = [] if is_noted else diffs.steps(repo, f"-{RECENT}", base.sha)
+    files, since = changed(), []
+    if base.sha != work.merge_base:
         span = f"{base.sha}..{work.merge_base}"
-        since = diffs.steps(repo, span, "--", *paths) if base.sha != work.merge_base else []
-    recent = before()
+        partial.fetch_trees(repo, "--first-parent", span)  # which a walk by path needs
+        since = diffs.steps(repo, span, "--", *(files if len(files) <= history.MOST_PATHS else ()))
     whole = {s.sha for s in recent if s.files and s.files.keys() <= files.keys()}
     suspects = [*(s for s in recent if s.sha in whole), *since]
     return Leads(files, [*recent, *since], suspects, whole) if suspects else None
