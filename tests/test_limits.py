@@ -1,6 +1,8 @@
 """Files that would hang or crash a parser, and sources as people save them."""
 
+import random
 import resource
+import string
 
 import pytest
 from conftest import PATCH, UNRELATED
@@ -60,6 +62,8 @@ def excessive():
     yield "backslashes.py", "x = a " + "\\\n" * 70_000 + "+ b\n", "comment lines"
     yield "chains.py", ("x = a" + ".b()" * 240 + "\n") * 200, INTRICATE
     yield "shared.py", "a = " * 400 + f"[{'b,' * 20_000}]\n", INTRICATE
+    noise = random.Random(0).choices(string.printable, k=1_000_000)
+    yield "noise.java", "".join(noise), "much of it does not parse"
     yield "unclosed.ts", "/* " * 70_000, INTRICATE
     yield "elements.tsx", around(".tsx", "<a>" * 5000 + "</a>" * 5000), DEEP
     yield "angles.java", around(".java", "a<" * 70_000), DEEP

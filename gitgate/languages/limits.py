@@ -9,6 +9,7 @@ LARGEST_READ = 16_000_000  # An extractor looks at nothing but the length of a l
 TOO_LARGE = f"it has over {LARGEST_PARSED:,} bytes"
 MOST_NULS = 100  # A string may hold a few.
 MOST_SCANNED = 100_000_000  # bytes, counting each time that the parser goes back over them
+MOST_LOST = 200  # reports of progress, one in a hundred steps, that find it amid an error
 MOST_NODES = 750_000  # Each takes some hundreds of bytes while it is read.
 MOST_LEVELS = 20_000_000  # summed over all nodes, as some walks start again at each level
 TOO_INTRICATE = "it is too intricate"

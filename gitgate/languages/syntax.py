@@ -46,20 +46,36 @@ def normalised(source: bytes) -> bytes:
     return source
 
 
-def parse(grammar: str, source: bytes) -> Node:
-    scanned = 0
+class _Meter:
+    """Feeds the parser, and ends its input once it has worked too hard."""
 
-    def metered(offset: int, _: object) -> bytes:
+    def __init__(self, source: bytes) -> None:
+        self._source = source
+        self._scanned = self._lost = 0
+        self.complaint = ""
+
+    def read(self, offset: int, _: object) -> bytes:
         """Some input, as comments that never end, has the parser read on from every token."""
-        nonlocal scanned
-        scanned += _CHUNK
-        return source[offset : offset + _CHUNK] if scanned <= limits.MOST_SCANNED else b""
+        self._scanned += _CHUNK
+        if self._scanned > limits.MOST_SCANNED:
+            self.complaint = limits.TOO_INTRICATE
+        return b"" if self.complaint else self._source[offset : offset + _CHUNK]
 
+    def progress(self, _: int, has_error: bool) -> bool:
+        """Recovering from errors can be a hundred times as slow as parsing."""
+        self._lost += has_error
+        if self._lost > limits.MOST_LOST:
+            self.complaint = "much of it does not parse"
+        return False
+
+
+def parse(grammar: str, source: bytes) -> Node:
     if len(source) ** 2 <= limits.MOST_SCANNED:
         return within_limits(parser(grammar).parse(source).root_node)
-    tree = parser(grammar).parse(metered)
-    if scanned > limits.MOST_SCANNED:
-        raise UnreadableError(limits.TOO_INTRICATE)
+    meter = _Meter(source)
+    tree = parser(grammar).parse(meter.read, progress_callback=meter.progress)
+    if meter.complaint:
+        raise UnreadableError(meter.complaint)
     within_limits(tree.root_node)
     # This only takes the tree over, so that its nodes get their text from the bytes.
     return parser(grammar).parse(source, tree).root_node
