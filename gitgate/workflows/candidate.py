@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -158,11 +159,12 @@ def _names(repo: Repo, revision: str, head: str) -> tuple[str, str]:
 
 
 def lockfile_hash(repo: Repo, tree: str) -> str:
-    listed = repo.git("ls-tree", "-r", "-z", "--full-tree", tree).split("\0")
-    # Sifted before they are parsed, since nearly all are something else.
-    likely = (row.split("\t", 1) for word in _MAY_PIN for row in listed if word in row)
-    oids = {path: details.split()[2] for details, path in likely if pins_packages(path)}
-    rows = (f"{path}\0{oids[path]}\0" for path in sorted(oids, key=os.fsencode))
+    listed = repo.git("ls-tree", "-r", "-z", "--full-tree", tree)
+    # Only rows with a likely word are parsed, since nearly all are something else.
+    hits = (hit.start() for word in _MAY_PIN for hit in re.finditer(re.escape(word), listed))
+    starts = sorted({listed.rfind("\0", 0, hit) + 1 for hit in hits})
+    likely = (listed[start : listed.index("\0", start)].split("\t", 1) for start in starts)
+    rows = (f"{path}\0{entry.split()[2]}\0" for entry, path in likely if pins_packages(path))
     return hashlib.sha256(os.fsencode("".join(rows))).hexdigest()
 
 
