@@ -90,7 +90,7 @@ def overview(repo: Repo, target: Target) -> Overview:
     found, uncompared = [], []
     if patches[1:]:
         collisions = Collisions(trees, target.sha, _policy(repo, target))
-        for one, other in counted(list(combinations(patches, 2)), "comparing pairs"):
+        for one, other in counted(list(combinations(patches, 2)), "comparing pairs", quiet=0):
             try:
                 found.append(collisions.between(one, other))
             except GateError as error:
