@@ -19,7 +19,7 @@ _forks.set_forkserver_preload(
 
 
 def _main(args, folder, env, streams):
-    from gitgate.cli.main import main
+    from gitgate.__main__ import main
 
     for number, stream in enumerate(streams):
         os.dup2(os.open(stream, os.O_RDWR | os.O_APPEND), number)

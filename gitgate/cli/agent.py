@@ -21,10 +21,12 @@ def hook(agent: str) -> int:
     if not needs_a_look(event):
         os._exit(0)  # Nothing is open or buffered, and a tidy exit is a fifth of the cost.
 
+    import gc
     import json
 
     from gitgate.integrations.agents.respond import respond
 
+    gc.set_threshold(200_000, 50, 100)
     words, remark = respond(event)
     if words:
         print(json.dumps(VENDORS[agent].reply(event.moment, words)))
