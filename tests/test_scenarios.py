@@ -1,12 +1,17 @@
+import math
+
 import pytest
 import scenario as scenarios
 from conftest import Clone, kinds
+from linked import stored_links
 
 from gitgate.git.repo import Repo
+from gitgate.graph import relations
 from gitgate.graph.snapshot import Snapshots
 from gitgate.views.documents import report_document
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import check
+from gitgate.workflows.judge import judge
 
 EXIT_CODES = {"irrelevant": 0, "reverify": 10, "replan": 11}
 
@@ -21,7 +26,7 @@ def selects(answer, test):
 @pytest.mark.parametrize(
     "path", sorted(scenarios.REPOS.glob("*/*.toml")), ids=lambda p: f"{p.parent.name}-{p.stem}"
 )
-def test_scenario(path, tmp_path):
+def test_scenario(path, tmp_path, monkeypatch):
     scenario, clone = scenarios.load(path), Clone(tmp_path / "repo")
     clone.path.mkdir()
     scenarios.build(scenario, clone.path)
@@ -42,3 +47,12 @@ def test_scenario(path, tmp_path):
         assert finding["path"] and finding["line"] >= 1 and finding["chain"], finding
     swapped = check(establish(repo, Request(head="main", target="work")), trees)
     assert swapped.verdict == answer["verdict"]
+    # The same again with links taken over from the base, and loaded only as they are needed.
+    merged = report.situation.merge.tree
+    cold = stored_links(trees[merged])
+    (repo.cache_dir / "links.sqlite").unlink()
+    monkeypatch.setattr(relations, "LOADS_ALL_AT", math.inf)
+    warm = Snapshots(repo)
+    stored_links(warm[repo.tree("main~")])
+    assert judge(report.situation, warm) == (report.findings, report.selection)
+    assert stored_links(warm[merged]) == cold

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 
 from gitgate.drift.findings import Definition, Finding, Sides, definition, label, shown_chain
 from gitgate.graph.changes import Delta
@@ -43,18 +44,24 @@ def conflict(path: str, marked: Snapshot, sides: Sides) -> Finding:
 def broken_references(sides: Sides, conflicts: tuple[str, ...]) -> Iterator[Finding]:
     """References that work on each side alone, or are not there, and fail in the merged tree."""
     paths = sorted({*sides.patch.paths, *sides.drift.paths})
-    for path in paths:
-        for problem in sides.merged.links(path).all_problems:
+
+    @cache
+    def known(tree: Snapshot, path: str) -> set[tuple[str, ...]]:
+        return {problem.key for problem in tree.index.faults([path])[path].problems}
+
+    for path, faults in sides.merged.index.faults(paths).items():
+        for problem in faults.problems:
             involved = {split(step)[0] for step in (problem.user, *problem.trail)}
             if (
                 not involved.intersection(conflicts)
                 and not _moved_down(sides, problem)
                 and not any(
-                    problem.key == other.key
+                    problem.key
+                    in known(
+                        tree,
+                        path if path in tree.files else split(_in(tree, problem.user, sides))[0],
+                    )
                     for tree in (sides.head, sides.target)
-                    for other in tree.links(
-                        path if path in tree.files else split(_in(tree, problem.user, sides))[0]
-                    ).all_problems
                 )
             ):
                 yield _broken(sides, problem)
@@ -262,7 +269,8 @@ def _constants_read(sides: Sides, reading: Delta, changing: Delta, who: str) -> 
         for constant, c in changing.changes.items()
         if c.old and c.new and c.old.kind == Kind.CONSTANT and c.old.entries != c.new.entries
     }
-    reads = (read for path in reading.paths for read in sides.merged.links(path).constants)
+    faults = sides.merged.index.faults(reading.paths if values else ()).values()
+    reads = (read for own in faults for read in own.constants)
     for reader, line, constant in reads:
         if (
             constant in values

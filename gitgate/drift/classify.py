@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from gitgate.drift import clashes
 from gitgate.drift.findings import Finding, Sides, ranked
 from gitgate.drift.meetings import meetings
-from gitgate.graph.build import Graph
+from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Delta
 from gitgate.graph.cones import Cones, Selection
+from gitgate.graph.graph import Graph
 from gitgate.graph.snapshot import Snapshot
 
 
@@ -27,7 +28,7 @@ def classify(
     findings += clashes.exclusive_groups(sides, rules.exclusive)
     if not sides.patch.changes or not sides.drift.changes:
         return ranked(findings), Selection()
-    graph = Graph(sides.merged, [sides.patch, sides.drift], [sides.base])
+    graph = graph_of([sides.patch, sides.drift], [sides.base])
     cones = Cones(graph, [sides.patch, sides.drift], every_importer=True)
     selection = cones.selection
     findings += clashes.broken_references(sides, conflicts)

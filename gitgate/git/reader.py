@@ -20,12 +20,14 @@ class Reader:
     def __init__(self, command: list[str], folder: Path) -> None:
         self._command, self._folder = command, folder
         self._process: subprocess.Popen[bytes] | None = None
-        self._lock = threading.Lock()
+        self._lock, self._owner = threading.Lock(), os.getpid()
 
     def ask(self, verb: str, name: str) -> Found | None:
         """`verb` is info or contents. Raises BrokenPipeError where git gives up on the question."""
         if "\n" in name or "\0" in name or name.endswith("\r"):
             raise BrokenPipeError
+        if self._owner != os.getpid():  # A fork needs a process of its own.
+            self._process, self._lock, self._owner = None, threading.Lock(), os.getpid()
         with self._lock:
             process, self._process = self._process or self._start(), None
             assert process.stdin and process.stdout

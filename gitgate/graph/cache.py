@@ -82,6 +82,7 @@ class FactsCache:
         self._store = Store(repo.cache_dir / "facts.sqlite", BOUND)
         self._loaded: dict[str, FileFacts] = {}
         self._unstored: dict[str, bytes] = {}  # as where `.git` is read-only
+        self._is_stored = True
 
     def get(self, path: str, oid: str) -> FileFacts:
         key = _key(path, oid)
@@ -98,6 +99,18 @@ class FactsCache:
         for key, data in self._parse({key: wanted[key] for key in wanted if key not in found}):
             self._unstored.pop(key, None)
             self._loaded[key] = _decode(data)
+
+    def known(self, oids: Mapping[str, str]) -> dict[str, FileFacts]:
+        """Of those files that need no parsing."""
+        stored = self._store.read(self._not_loaded(oids))
+        self._loaded |= {key: _decode(data) for key, data in stored.items()}
+        found = {path: self._loaded.get(_key(path, oid)) for path, oid in oids.items()}
+        return {path: facts for path, facts in found.items() if facts}
+
+    def forget(self) -> None:
+        """Frees the memory of what is loaded, unless that would mean parsing it again."""
+        if self._is_stored:
+            self._loaded.clear()
 
     def ensure(self, oids: Mapping[str, str]) -> None:
         """Parses and stores what is missing, and loads nothing."""
@@ -118,6 +131,7 @@ class FactsCache:
                 for encoded in in_parallel(_extract, self._jobs(files), _is_risky):
                     if not self._store.write(encoded):
                         self._unstored |= encoded
+                        self._is_stored = False
                     yield from encoded.items()
             except WorkerDiedError as error:
                 key, _, _ = max(error.job, key=lambda source: len(source[2] or b""))

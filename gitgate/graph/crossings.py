@@ -1,15 +1,13 @@
 """Edges between languages, which no one language's linker can see."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from gitgate.graph.changes import Delta
 from gitgate.graph.readers import Readers
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.interface import (
     CONTENT,
     EVERYTHING,
-    ON_IMPORT,
     Node,
     code_node,
     folder_node,
@@ -22,50 +20,65 @@ from gitgate.languages.roles import is_fixture
 
 _IN_TESTS = re.compile(r"(^|/)(tests?|testdata)/").search  # where tests keep programs to build
 _MAY_BE_A_TEST = re.compile(r"(?i)(test|spec).*(?<!\.vue)(?<!\.svelte)(?<!\.astro)$").search
-Edge = tuple[Node, Node]
 
 
-def crossings(
-    tree: Snapshot, readers: Readers, deltas: Iterable[Delta], unseen: dict[Node, str | None]
-) -> Iterator[Edge]:
-    """Adds to `unseen` the observers that stand for opaque code, with its tests' folder."""
-    changed = {path for delta in deltas for path in delta.paths if language_of(path)}
-    is_plain = all(language_of(path) is PYTHON and not is_fixture(path) for path in changed)
-    if tree.languages == [PYTHON] and is_plain:
-        return
-    yield from _named_sources(tree, readers, changed)
-    yield from _exports(tree)
-    for language in tree.languages:
-        callers = [path for path in tree.files if path.endswith(language.called_from)]
+class NamedSources:
+    """Code that names a source file may run it; code that names its folder may read it."""
+
+    def __init__(
+        self,
+        tree: Snapshot,
+        readers: Readers,
+        changed: Iterable[str],
+        add: Callable[[Node, Iterable[Node]], None],
+    ) -> None:
+        self._tree, self._readers, self._add = tree, readers, add
+        self._changed = set(filter(language_of, changed))
+        self._linked: set[str] = set()
+        self._read: set[str] = set()
+        # Python's linker follows its own scripts.
+        self._is_idle = tree.languages == [PYTHON] and all(
+            language_of(path) is PYTHON and not is_fixture(path) for path in self._changed
+        )
+        self._link(self._changed)
+
+    def need_all(self) -> None:
+        self._link(self._tree.sources)
+
+    def need_uses(self, nodes: Iterable[Node]) -> None:
+        files = set() if self._is_idle else {split(n)[0] for n in nodes} - self._read
+        self._read |= files
+        for file in filter(self._tree.is_source, files):
+            names = self._tree.index.spelling(file).mentions
+            named = (path for name in names for path in self._readers.by_filename.get(name, ()))
+            self._link(filter(self._tree.is_source, named))
+
+    def need_users(self, nodes: Iterable[Node]) -> None:
+        files = (split(n)[0] for n in nodes if n.endswith((CONTENT, EVERYTHING)))
+        self._link(filter(self._tree.is_source, files))
+
+    def _link(self, paths: Iterable[str]) -> None:
+        new = set() if self._is_idle else set(paths) - self._linked
+        self._linked |= new
+        for path in new:
+            language = language_of(path)
+            for reader in self._readers.by_name(path):
+                is_foreign = language_of(split(reader)[0]) is not language
+                if is_foreign or language is not PYTHON:
+                    self._add(reader, [node(path, CONTENT)])
+                    if is_foreign or (language and language.has_scripts) or _IN_TESTS(path):
+                        self._add(reader, [node(path, EVERYTHING)])
+            for reader in self._readers.plainly_naming(path) if path in self._changed else ():
+                if language_of(split(reader)[0]) is not language or is_fixture(path):
+                    self._add(reader, [node(path, CONTENT)])
+
+
+def opaque_callers(tree: Snapshot) -> Iterator[tuple[Node, list[Node], str | None]]:
+    """An observer for each package's opaque code, what it reaches, and the folder of its tests."""
+    for suffixes in filter(None, (language.called_from for language in tree.languages)):
+        callers = [path for path in tree.files if path.endswith(suffixes)]
         with_tests = {tree.package_of(path) for path in callers if _MAY_BE_A_TEST(path)}
         for package in set(map(tree.package_of, callers)):
-            opaque = node("", f"<opaque code in {package or '.'}>")
-            unseen[opaque] = package if package in with_tests else None
-            yield from (
-                (opaque, n) for n in (code_node(package), folder_node(package), member_node("*"))
-            )
-
-
-def _named_sources(tree: Snapshot, readers: Readers, changed: set[str]) -> Iterator[Edge]:
-    """Code that names a source file may run it; code that names its folder may read it."""
-    for path in {*tree.sources, *changed}:
-        language = language_of(path)
-        for reader in readers.by_name(path):
-            is_foreign = language_of(split(reader)[0]) is not language
-            if is_foreign or language is not PYTHON:  # Python's linker follows its own scripts.
-                yield reader, node(path, CONTENT)
-                if is_foreign or (language and language.has_scripts) or _IN_TESTS(path):
-                    yield reader, node(path, EVERYTHING)
-        for reader in readers.plainly_naming(path) if path in changed else ():
-            if language_of(split(reader)[0]) is not language or is_fixture(path):
-                yield reader, node(path, CONTENT)
-
-
-def _exports(tree: Snapshot) -> Iterator[Edge]:
-    """Any file of another language may load what a native extension exports."""
-    for language in tree.languages:
-        own = [path for path in tree.sources if language_of(path) is language]
-        hub = node("", f"<what {language.name} exports>")
-        if exported := [symbol for path in own for symbol in tree.links(path).exported]:
-            yield from ((hub, symbol) for symbol in (*exported, member_node("*")))
-            yield from ((node(path, ON_IMPORT), hub) for path in set(tree.sources) - set(own))
+            reached = [code_node(package), folder_node(package), member_node("*")]
+            folder = package if package in with_tests else None
+            yield node("", f"<opaque code in {package or '.'}>"), reached, folder

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
-from gitgate.graph.build import Graph
+from gitgate.graph.graph import Graph
 from gitgate.graph.routes import Route, is_sure
 from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import (
@@ -60,9 +60,9 @@ class Explainer:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._tree = graph.main
-        links = list(map(self._tree.links, self._tree.sources))
-        self._packages = {package_node(name): name for own in links for name in own.packages}
-        self._states = {state for own in links for _, state in own.writes}
+        summaries = map(self._tree.index.summary, self._tree.sources)
+        self._packages = {package_node(name): name for own in summaries for name in own.packages}
+        self._states = graph.linked.writers
         self._lines = cache(self._tree.lines)
         self._link = cache(self._link_of)
         self.place = cache(self._place)

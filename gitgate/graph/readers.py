@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
+from gitgate.graph.mentions import LISTS_FOLDER, PATTERNS, words_of
+from gitgate.graph.records import mention_key
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import Node, folder_node, node, split
+from gitgate.languages.interface import Node, folder_node, split
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, is_documentation, is_fixture, role_of
 from gitgate.trees import folders_above, is_under
@@ -20,10 +22,6 @@ _TOUCHES_FILES = frozenset({
     *("filepath", "read_to_string", "read_dir", "File", "Files", "Paths", "getResourceAsStream"),
     *("read_text", "read_bytes", "glob", "rglob", "iglob", "iterdir", "listdir", "scandir", "walk"),
 })  # fmt: skip
-_LISTS_FOLDER = frozenset({
-    *("iterdir", "listdir", "scandir", "walk", "glob", "rglob", "iglob", "readdir", "readdirSync"),
-    *("ReadDir", "WalkDir", "Walk", "Glob", "read_dir", "listFiles"),
-})  # fmt: skip
 _DECLARED_NAME = re.compile(rb"""(?m)^\W*(?:name|module)\b["']?\s*[:= ]\s*["']?([^\s"',]+)""")
 
 
@@ -31,6 +29,7 @@ class Readers:
     def __init__(self, tree: Snapshot) -> None:
         self._tree = tree
         self._packages_with = cache(self._find_packages_with)
+        self._mentions = cache(self._find_mentions)
 
     def of(self, path: str, is_known_read: bool = False) -> set[Node]:
         """The code that names a file or its folder; failing that, the package that it lies in."""
@@ -49,7 +48,7 @@ class Readers:
 
     def by_name(self, path: str) -> list[Node]:
         """The symbols that spell a file's name, and as much of its path as they give."""
-        mentions = self._mentions.get(posixpath.basename(path), {}).items()
+        mentions = self._mentions(posixpath.basename(path)).items()
         return [
             reader
             for text, symbols in mentions
@@ -68,7 +67,7 @@ class Readers:
         return not is_named and own in self._packages_with(posixpath.basename(path))
 
     def _find_packages_with(self, name: str) -> set[str]:
-        return set(map(self._tree.package_of, self._by_name.get(name, ())))
+        return set(map(self._tree.package_of, self.by_filename.get(name, ())))
 
     def past_folders(
         self, path: str, readers: set[Node], users: Callable[[Node], Iterable[Node]]
@@ -81,7 +80,7 @@ class Readers:
         seen = set(pending)
         for reader in pending:  # This grows.
             symbol = self._tree.symbol(reader)
-            if reader in direct or not symbol or _LISTS_FOLDER & _words(symbol):
+            if reader in direct or not symbol or LISTS_FOLDER & words_of(symbol):
                 found.add(reader)
             elif reader not in readers and self._names_a_file(symbol):
                 continue
@@ -93,7 +92,7 @@ class Readers:
         return found
 
     def _names_a_file(self, symbol: Symbol) -> bool:
-        return any(posixpath.basename(text) in self._by_name for text in symbol.strings)
+        return any(posixpath.basename(text) in self.by_filename for text in symbol.strings)
 
     def plainly_naming(self, path: str) -> set[Node]:
         """The symbols that name a file by path, glob or folder, as no mere word does."""
@@ -128,35 +127,19 @@ class Readers:
     def _foreign_sources(self) -> dict[str, bytes]:
         return self._tree.read_all(self._foreign_paths)
 
-    @cached_property
-    def _mentions(self) -> dict[str, dict[str, list[Node]]]:
-        """Symbols by the text that they hold, filed under its last part, or `*` for patterns."""
-        mentions: dict[str, dict[str, list[Node]]] = defaultdict(lambda: defaultdict(list))
-        self._tree.prepare(self._tree.sources)
-        for path in self._tree.sources:
-            for name, symbol in self._tree.symbols(path).items():
-                words = _words(symbol)
-                texts = [word for text in symbol.strings for word in _paths_in(text)]
-                if "with_suffix" in words:
-                    texts += [f"*{text}" for text in symbol.strings if text.startswith(".")]
-                if "__file__" in words and words & _LISTS_FOLDER and not texts:
-                    texts.append(posixpath.dirname(path))
-                if not words & _LISTS_FOLDER:
-                    texts = self._less_folders_of_files(texts)
-                for text in texts:
-                    last = text.rpartition("/")[2]
-                    mentions["*" if "*" in last or "?" in last else last][text].append(
-                        node(path, name)
-                    )
-        return mentions
-
-    def _less_folders_of_files(self, texts: list[str]) -> list[str]:
-        """In `join(here, "data", "rates.csv")`, "data" is the way to one file, no more."""
-        files = [path for text in texts for path in self._by_name.get(text.rpartition("/")[2], ())]
-        return [text for text in texts if not any(f"/{text}/" in f"/{file}" for file in files)]
+    def _find_mentions(self, last: str) -> dict[str, list[Node]]:
+        """Symbols by the text that they hold, of the texts that are filed under `last`."""
+        found, index = defaultdict(list), self._tree.index
+        for row in index.rows_with([mention_key(last)]):
+            for text, reader, names in index.spelling(row).mentions.get(last, ()):
+                # In `join(here, "data", "rates.csv")`, "data" is the way to one file, no more.
+                files = (path for name in names for path in self.by_filename.get(name, ()))
+                if not any(f"/{text}/" in f"/{file}" for file in files):
+                    found[text].append(reader)
+        return found
 
     @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
+    def by_filename(self) -> dict[str, list[str]]:
         paths = defaultdict(list)
         for path in self._tree.files:
             if "." in (name := posixpath.basename(path)):
@@ -169,10 +152,10 @@ class Readers:
         is_convincing = False
         for place in (path, *filter(None, folders_above(path) if folders else ())):
             last = place.rpartition("/")[2]
-            dotted = self._mentions.get(place.replace("/", "."), {})  # as for `importlib.resources`
+            dotted = self._mentions(place.replace("/", "."))  # as for `importlib.resources`
             for text, symbols in (
-                *self._mentions.get(last, {}).items(),
-                *self._mentions.get("*", {}).items(),
+                *self._mentions(last).items(),
+                *self._mentions(PATTERNS).items(),
                 *dotted.items(),
             ):
                 is_pattern = "*" in text.rpartition("/")[2]
@@ -192,23 +175,6 @@ class Readers:
     def _touches_files(self, reader: Node) -> bool:
         symbol = self._tree.symbol(reader)
         return symbol is not None and any(_TOUCHES_FILES.intersection(r.parts) for r in symbol.refs)
-
-
-def _words(symbol: Symbol) -> set[str]:
-    return {part for ref in symbol.refs for part in ref.parts}
-
-
-def _paths_in(text: str) -> list[str]:
-    """The paths that a text may be or, as a command line or a URL, may hold."""
-    words = [word for word in re.split(r"[\s=:]+", text) if "." in word or "/" in word]
-    found = []
-    for word in dict.fromkeys([text, *words]):
-        word = re.sub(r"\{[^{}]*\}|%s", "*", word.replace("\\\\", "/"))
-        word = re.sub(r"^([.*]*/)+|/+(\*+/?)*$", "", word)
-        # `*.json` and `logs/*` name files; `*`, `*.*` and `*_a*` fit too much to say anything.
-        if "*" not in word or re.search(r"\w/|\.\w+$", word):
-            found.append(word)
-    return found
 
 
 def _names(text: str, place: str) -> bool:

@@ -6,9 +6,10 @@ A route starts at the change. Who observes it is for `Cones` to say, as in a ver
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from gitgate.graph.build import Graph
 from gitgate.graph.changes import Delta
 from gitgate.graph.cones import Cones
+from gitgate.graph.graph import Graph
+from gitgate.graph.relations import HOLDER, TRIGGER, related
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import CONTENT, IMPORTED, ON_IMPORT, Node, folder_of, node, split
 
@@ -61,11 +62,11 @@ def forward(graph: Graph, sources: Iterable[Node]) -> dict[Node, Route]:
 
 class _Walker:
     def __init__(self, graph: Graph) -> None:
-        self._edges = {source: sorted(targets) for source, targets in graph.edges.items()}
+        self._edges = {source: sorted({*targets}) for source, targets in graph.edges.items()}
         self._gates = defaultdict(list)
-        for gate in sorted(graph.gates):
-            self._gates[gate.trigger].append(gate)
-            self._gates[gate.holder].append(gate)
+        for gate in sorted({gate for gates in graph.linked.held.values() for gate in gates}):
+            self._gates[TRIGGER(gate)].append(gate)
+            self._gates[HOLDER(gate)].append(gate)
 
     def add_data_files(self, graph: Graph) -> None:
         """The graph links one only once it changes."""
@@ -98,7 +99,7 @@ def reverse(graph: Graph, delta: Delta) -> dict[Node, Route]:
     users: nx.DiGraph[Node] = nx.DiGraph()
     for links in (graph.edges, _on_import(graph)):
         users.add_edges_from((used, user) for user in sorted(links) for used in sorted(links[user]))
-    weak = {gate.trigger for gate in graph.gates if gate.target in delta.changes}
+    weak = set(map(TRIGGER, related(delta.changes, graph.linked.gates_to)))
     direct = {user for trigger in weak if trigger in users for user in users[trigger]}
 
     # Whoever surely reaches an observer is one too, so few need a search of their own.

@@ -7,10 +7,13 @@ from functools import cache, cached_property
 from gitgate.git.objects import list_tree, read_blobs
 from gitgate.git.repo import Repo
 from gitgate.graph.cache import FactsCache
+from gitgate.graph.index import Index
+from gitgate.graph.shelf import Shelf
 from gitgate.languages.facts import FileFacts, Symbol
-from gitgate.languages.interface import Language, Links, Node, split
+from gitgate.languages.interface import Language, Linker, Links, Node, split
 from gitgate.languages.registry import LANGUAGES, language_of
 from gitgate.languages.roles import is_manifest
+from gitgate.languages.watched import WatchedTree
 from gitgate.trees import Entry, folders_above
 
 
@@ -20,6 +23,7 @@ class Snapshots:
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
         self.facts = FactsCache(repo)
+        self.shelf = Shelf(repo)
         self._blobs: dict[str, bytes] = {}
         self._trees: dict[str, Snapshot] = {}
 
@@ -39,7 +43,8 @@ class Snapshot:
         self._store = store
         self.facts = cache(self._facts)
         self.links = cache(self._links)
-        self._linker = cache(lambda language: language.rules.linker(self))
+        self._linkers: dict[Language, Linker] = {}
+        self.index = Index(self, store)
 
     @cached_property
     def files(self) -> dict[str, Entry]:
@@ -49,6 +54,10 @@ class Snapshot:
     def sources(self) -> list[str]:
         """The files in a supported language."""
         return [path for path, entry in self.files.items() if entry.is_file and language_of(path)]
+
+    def is_source(self, path: str) -> bool:
+        entry = self.files.get(path)
+        return bool(entry and entry.is_file and language_of(path))
 
     @cached_property
     def languages(self) -> list[Language]:
@@ -60,11 +69,11 @@ class Snapshot:
         return list(filter(is_manifest, self.files))
 
     @cached_property
-    def _packages(self) -> set[str]:
+    def packages(self) -> set[str]:
         return set(map(posixpath.dirname, self.manifests))
 
     def package_of(self, path: str) -> str:
-        return next((folder for folder in folders_above(path) if folder in self._packages), "")
+        return next((folder for folder in folders_above(path) if folder in self.packages), "")
 
     def differing(self, other: "Snapshot") -> list[str]:
         return sorted({path for path, _ in self.files.items() ^ other.files.items()})
@@ -82,13 +91,15 @@ class Snapshot:
         return [line.decode(errors="replace") for line in self.read(path).splitlines()]
 
     def prepare(self, paths: Iterable[str]) -> None:
-        wanted = set(paths).intersection(self.sources)
+        wanted = filter(self.is_source, paths)
         self._store.facts.load({path: self.files[path].oid for path in wanted})
 
+    def forget_facts(self) -> None:
+        self.facts.cache_clear()
+        self._store.facts.forget()
+
     def _facts(self, path: str) -> FileFacts | None:
-        entry = self.files.get(path)
-        is_source = entry and entry.is_file and language_of(path)
-        return self._store.facts.get(path, entry.oid) if entry and is_source else None
+        return self._store.facts.get(path, self.files[path].oid) if self.is_source(path) else None
 
     def symbols(self, path: str) -> dict[str, Symbol]:
         facts = self.facts(path)
@@ -98,12 +109,23 @@ class Snapshot:
         path, name = split(symbol)
         return self.symbols(path).get(name)
 
-    def _links(self, path: str) -> Links:
-        if self.facts(path) is None:
-            return Links()
-        links: Links = self._linker(language_of(path)).link(path)
-        return links
-
     @cached_property
-    def tree_links(self) -> list[Links]:
-        return [self._linker(language).link_tree() for language in self.languages]
+    def watched(self) -> WatchedTree:
+        """With the tables of every linker that uses it."""
+        view = WatchedTree(self)
+        for language in self.languages:
+            if language.rules.is_watched:
+                self._linkers[language] = language.rules.linker(view)
+        return view
+
+    def linker(self, language: Language) -> Linker:
+        if language.rules.is_watched:
+            self.watched  # noqa: B018 - makes the linker
+        elif language not in self._linkers:
+            self._linkers[language] = language.rules.linker(self)
+        return self._linkers[language]
+
+    def _links(self, path: str) -> Links:
+        """Linked here and now. The index has what earlier runs linked."""
+        language = language_of(path)
+        return self.linker(language).link(path) if language and self.is_source(path) else Links()

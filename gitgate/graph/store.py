@@ -73,6 +73,10 @@ class Store:
 
         return not rows or bool(self._database.run(insert))
 
+    def keep_only(self, keys: Collection[str]) -> None:
+        delete, given = f"DELETE FROM entries WHERE NOT {_AMONG}", [json.dumps(list(keys))]
+        self._database.run(lambda connection: connection.execute(delete, given))
+
     def _note_use(self, rows: list[Any]) -> None:
         today = _today()
         if old := [key for key, used, *_ in rows if used != today and isinstance(key, str)]:

@@ -7,9 +7,10 @@ of new overrides, or of results computed earlier, on import or into a cache.
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from gitgate.graph.build import Graph, closure
 from gitgate.graph.changes import Change, Delta
 from gitgate.graph.cones import Cones
+from gitgate.graph.graph import Graph
+from gitgate.graph.relations import spread
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import IMPORTED, Node, node, shallow
 from gitgate.trees import folders_above
@@ -28,24 +29,27 @@ def direct_uses(delta: Delta) -> set[str]:
 def exposed(graph: Graph, delta: Delta, on_import: Collection[str] | None) -> set[Node]:
     """The nodes through which a change reaches a test that did not run the changed code itself."""
     bodies = {n for n, change in delta.changes.items() if _is_only_a_body(change)}
-    hidden = {n for n in bodies if n in graph.unseen}
+    unseen = graph.linked.unseen
+    hidden = bodies & unseen
     seeds = (delta.changes.keys() - bodies - set(map(shallow, bodies))) | hidden
-    users = graph.users_by(lambda gate: gate.trigger)
 
     def is_seen(symbol: Node) -> bool:
         found = graph.main.symbol(symbol)
-        return found is not None and found.kind == Kind.FUNCTION and symbol not in graph.unseen
+        return found is not None and found.kind == Kind.FUNCTION and symbol not in unseen
 
-    def spread(start: Collection[Node]) -> set[Node]:
-        return closure(start, lambda n: users(n) if n in start or not is_seen(n) else ())
+    def onward(start: Collection[Node]) -> set[Node]:
+        def step(nodes: set[Node]) -> Iterable[Node]:
+            return graph.users({n for n in nodes if n in start or not is_seen(n)}, by_trigger=True)
 
-    seeds |= _observing(graph, delta, delta.changes, graph.unseen)
+        return spread(start, step)
+
+    seeds |= _observing(graph, delta, delta.changes, unseen)
     # What ran on import has left its results in variables, classes and modules.
     early = {
-        n for n in (*bodies, *spread(seeds)) if is_seen(n) and (on_import is None or n in on_import)
+        n for n in (*bodies, *onward(seeds)) if is_seen(n) and (on_import is None or n in on_import)
     }
     loads = _observing(graph, delta, early, graph.loads) if early else set()
-    return spread(seeds | loads)
+    return onward(seeds | loads)
 
 
 def _observing(

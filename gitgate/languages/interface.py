@@ -129,6 +129,10 @@ class SourceTree(Protocol):
     def sources(self) -> list[str]:
         """The files in any supported language."""
 
+    @property
+    def packages(self) -> Collection[str]:
+        """The folders that have a manifest."""
+
     def facts(self, path: str) -> FileFacts | None: ...
 
     def read(self, path: str) -> bytes: ...
@@ -181,9 +185,10 @@ class Rules:
     """What a language's package provides, as `RULES`."""
 
     extract: Callable[[bytes, str], FileFacts]  # from a blob and its file's suffix
-    linker: Callable[[SourceTree], Linker]
+    linker: Callable[[Any], Linker]  # from a `SourceTree`, or a `WatchedTree` if `is_watched`
     narrow: Narrow
     ecosystem: Ecosystem | None = None  # without one, a lockfile changes as a whole
+    is_watched: bool = False  # Otherwise any change to the tree has all its files linked again.
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,6 +198,7 @@ class Language:
     package_files: tuple[str, ...] = ()  # the names of those that its ecosystem reads
     called_from: tuple[str, ...] = ()  # the suffixes of opaque source that can use its code
     has_scripts: bool = False  # its own code runs a file by naming it
+    is_native: bool = False  # it can export functions that other languages load
     is_compiled: bool = True  # or type-checked: two changes can clash where no test runs
 
     @cached_property

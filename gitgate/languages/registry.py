@@ -14,8 +14,8 @@ LANGUAGES = (
         called_from=(".vue", ".svelte", ".astro", ".coffee"),
         has_scripts=True,
     ),
-    Language("go", (".go",), ("go.mod", "go.sum", "go.work.sum")),
-    Language("rust", (".rs",), ("Cargo.toml", "Cargo.lock")),
+    Language("go", (".go",), ("go.mod", "go.sum", "go.work.sum"), is_native=True),
+    Language("rust", (".rs",), ("Cargo.toml", "Cargo.lock"), is_native=True),
     Language("java", (".java",), called_from=(".kt", ".scala", ".groovy", ".clj", ".jsp")),
 )
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes}

@@ -15,7 +15,7 @@ from gitgate.errors import UsageError
 from gitgate.git import diffs, history
 from gitgate.git.merge import replace_files, transplant
 from gitgate.git.objects import changed_paths
-from gitgate.graph.build import Graph
+from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Delta, compare
 from gitgate.graph.cones import Cones
 from gitgate.languages.facts import digest
@@ -223,7 +223,7 @@ class _Weigher:
         if not since.changes:
             return []
         patch = compare(self._context.target_tree, self._context.merged)
-        graph = Graph(patch.new, [patch, since])
+        graph = graph_of([patch, since])
         own = [n for n, c in patch.changes.items() if covers(c.path) and not c.is_passive]
         cones = Cones(graph, [since], also=own)
         mask = cones.mask(own)

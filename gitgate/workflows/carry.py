@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from gitgate.claims.runs import ANYTHING, Results, results_from
-from gitgate.graph.build import Graph
+from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Delta
 from gitgate.graph.cones import Cones, Selection
+from gitgate.graph.graph import Graph
 from gitgate.graph.traces import direct_uses, exposed
 from gitgate.languages.interface import ON_IMPORT, Node, split
 
@@ -19,10 +20,11 @@ def carry(
     """
     if passed and not (patch.paths and since.paths):
         return Selection(), None
-    graph = Graph(patch.new, [patch, since])
+    graph = graph_of([patch, since])
     both = Cones(graph, [patch, since])
     if results is None or both.selection.everything:
         return both.selection, None
+    graph.cover_all()  # A run has a result for every test.
     nodes = _nodes_by_id(graph)
     chosen = {graph.tests[test] for test in both.observers if test in graph.tests}
     has_run = {*results.tests, *(test.partition("::")[0] for test in results.tests)}

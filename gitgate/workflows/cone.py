@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gitgate.git.merge import replace_files
 from gitgate.git.repo import Repo
 from gitgate.graph import routes
-from gitgate.graph.build import Graph
+from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Change, Delta, compare
 from gitgate.graph.cones import Cones, Selection
 from gitgate.graph.explain import Explainer, Link, Place
@@ -34,7 +34,9 @@ def cone(repo: Repo, text: str, head: str | None) -> Cone:
     tree = trees[tree_of(repo, head)]
     subject = find_subject(repo, tree, text)
     delta = _as_changed(trees, tree, subject)
-    graph = Graph(tree, [delta])
+    graph = graph_of([delta])
+    graph.cover_all()
+    tree.prepare(tree.sources)
     explainer = Explainer(graph)
     own = {n for n, change in delta.changes.items() if change.new and change.new.kind != Kind.DOC}
     inside = set(filter(None, map(explainer.place, own)))

@@ -99,9 +99,8 @@ class Replay:
 
 def _tests(tree: Snapshot) -> set[str]:
     """A file counts as a test only if none can be listed in it."""
-    tree.prepare(tree.sources)
-    links = (*map(tree.links, tree.sources), *tree.tree_links)
-    ids = {test for own in links for test in own.tests.values()}
+    records = tree.index.records([*tree.sources, *tree.index.whole_rows])
+    ids = {test for record in records for test in record.tests.values()}
     return ids - {test.partition("::")[0] for test in ids if "::" in test}
 
 

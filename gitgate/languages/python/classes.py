@@ -117,7 +117,7 @@ def _has_its_fields_read(names: Names, itself: Value) -> bool:
 
 
 def _members(names: Names, owner: Value) -> dict[str, Symbol]:
-    members = names.members(owner.path)[owner.name]
+    members = names.members(owner.path, owner.name)
     return {short: member for short, member in members.items() if "@" not in short}
 
 
@@ -126,10 +126,10 @@ def _link_overrides(names: Names, itself: Value, classes: tuple[Value, ...], lin
     symbol = names.symbol(itself)
     has_mixins = symbol is not None and len(symbol.values) > 1
     definers: dict[str, list[Value]] = defaultdict(list)
-    own = names.members(itself.path)[itself.name]
+    own = names.members(itself.path, itself.name)
     for owner in classes:
-        members = names.members(owner.path)[owner.name]
-        for short in members if has_mixins else own.keys() & members.keys():
+        members = names.members(owner.path, owner.name)
+        for short in members if has_mixins else filter(members.__contains__, own):
             definers[short].append(owner)
     for short, owners in definers.items():
         for replacement in owners if has_mixins else owners[:1]:

@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
 
 from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import (
@@ -19,6 +18,7 @@ from gitgate.languages.python.names import Is, Names, Value
 from gitgate.languages.python.project import Project
 from gitgate.languages.python.vocabulary import DOC, LOAD
 from gitgate.languages.python.widening import DJANGO_SETUP, Widening
+from gitgate.languages.watched import owner_of
 from gitgate.trees import folders_above
 
 _AUTOMATIC = "<autouse fixtures and hooks>"
@@ -45,10 +45,12 @@ class Collection:
         self._names = names
         self._project = project
         self._widening = widening
-        self._visible = cache(self._visible_in)
-        self._fixtures = cache(self._fixtures_of)
-        self._scopes = cache(self._scopes_of)
-        self._automatic = cache(self._automatic_in)
+        memo = names.tree.memo
+        self._visible = memo(self._visible_in, is_brief=True)
+        self._fixtures = memo(self._fixtures_of)
+        self._scopes = memo(self._scopes_of, is_brief=True)
+        self._automatic = memo(self._automatic_in)
+        self._with_fixtures = memo(self._files_with_fixtures)
 
     def is_test_file(self, path: str) -> bool:
         return self._project.pytest(path).is_test_file(path)
@@ -74,12 +76,8 @@ class Collection:
 
     def _visible_in(self, path: str) -> dict[str, Value]:
         """A module's functions, classes and variables, imported ones too."""
-        members = self._names.members(path)
-        names, seen, stars = (
-            list(members[""]),
-            {path},
-            [(path, star) for star in members["*"].values()],
-        )
+        names, seen = list(self._names.members(path)), {path}
+        stars = [(path, star) for star in self._names.members(path, "*").values()]
         for file, star in stars:
             for module in self._names.resolve(file, star.values[0]).values:
                 source = (
@@ -87,9 +85,9 @@ class Collection:
                 )
                 if source and source not in seen:
                     seen.add(source)
-                    names += self._names.members(source)[""]
+                    names += self._names.members(source)
                     stars += [
-                        (source, inner) for inner in self._names.members(source)["*"].values()
+                        (source, inner) for inner in self._names.members(source, "*").values()
                     ]
         visible = {}
         for name in filter(str.isidentifier, names):
@@ -115,7 +113,7 @@ class Collection:
                 members = {
                     member: owner._replace(name=inner.name)
                     for owner in reversed(classes)
-                    for member, inner in self._names.members(owner.path)[owner.name].items()
+                    for member, inner in self._names.members(owner.path, owner.name).items()
                 }
                 for member in filter(str.isidentifier, members):
                     self._collect(
@@ -164,7 +162,7 @@ class Collection:
             if listed and (
                 listed.refs or "*" in "".join(listed.strings)
             ):  # Computed, so any module with fixtures may be meant.
-                files += [other for other in self._with_fixtures if other not in files]
+                files += [other for other in self._with_fixtures() if other not in files]
             for source, name in plugins:
                 for value in self._names.module(source, name).values:
                     plugin = (
@@ -175,17 +173,16 @@ class Collection:
             plugins = []
         return [(file, "") for file in files]
 
-    @cached_property
-    def _with_fixtures(self) -> list[str]:
+    def _files_with_fixtures(self) -> list[str]:
         files = (f for f in self._names.modules.files.values() if f and not self.is_test_file(f))
         plugins = (file for file in files if posixpath.basename(file) != "conftest.py")
         return [f for f in plugins if any(map(_is_fixture, self._names.symbols(f).values()))]
 
     def _fixtures_of(self, scope: Scope) -> dict[str, Value]:
         path, owner = scope
-        own = self._names.members(path)[owner].items()
+        own = self._names.members(path, owner).items()
         visible = (
-            {name: Value(Is.SYMBOL, path, s.name) for name, s in own}
+            {name: Value(Is.SYMBOL, path, symbol.name) for name, symbol in own}
             if owner
             else self._visible(path)
         )
@@ -210,7 +207,7 @@ class Collection:
 
     def _offer(self, path: str, links: Links) -> None:
         """Links what a file offers to tests, under names that outlast its removal."""
-        for owner in [name for name in self._names.members(path) if name != "*"]:
+        for owner in {"", *map(owner_of, self._names.symbols(path))} - {"*"}:
             automatic = links.edges[_scope_node((path, owner), _AUTOMATIC)] if not owner else set()
             for name, value in self._fixtures((path, owner)).items():
                 offered = _scope_node((path, owner), f"<fixture {name}>")

@@ -108,7 +108,7 @@ class Effects:
         if len(kinds) != 1 or not self._names.is_class(kind := next(iter(kinds))):
             return False
         classes, outside, _ = self._names.hierarchy(kind)
-        members = self._names.members(kind.path)[kind.name]
+        members = self._names.members(kind.path, kind.name)
         own = [(short, member) for short, member in members.items() if "@" not in short]
         is_plain = all(m.kind == Kind.FUNCTION and _COMPARES.fullmatch(short) for short, m in own)
         return bool(own) and is_plain and len(classes) == 1 and not outside
@@ -172,7 +172,7 @@ class Effects:
         for value in found.values:
             if self._names.is_class(value) or value.what == Is.INSTANCE:
                 for owner in self._names.hierarchy(value).classes:
-                    members = self._names.members(owner.path)[owner.name]
+                    members = self._names.members(owner.path, owner.name)
                     run = _RUN_BY_A_CALL if value.what != Is.INSTANCE else ("__call__",)
                     run += ("__call__",) if decorates else ()
                     callees += (node(owner.path, members[m].name) for m in run if m in members)
@@ -244,7 +244,7 @@ class Effects:
         classes, outside, _ = self._names.hierarchy(base)
         is_metaclass = any(name.endswith((".type", "Meta", "EnumType")) for name in outside)
         for owner in classes:
-            members = self._names.members(owner.path)[owner.name]
+            members = self._names.members(owner.path, owner.name)
             wanted = (
                 ("__new__", "__init__", "__prepare__") if is_metaclass else ("__init_subclass__",)
             )

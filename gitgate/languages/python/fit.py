@@ -26,7 +26,7 @@ def call_problems(names: Names, user: Node, ref: Ref, callee: Value) -> Iterator
 
 
 def override_problems(names: Names, owner: Value) -> Iterator[Problem]:
-    for short, symbol in names.members(owner.path)[owner.name].items():
+    for short, symbol in names.members(owner.path, owner.name).items():
         if symbol.kind != Kind.FUNCTION or short in ("__init__", "__new__"):
             continue
         method = owner._replace(name=symbol.name)
@@ -60,7 +60,7 @@ def _declared(names: Names, function: Value) -> Signature | None:
 
 def _constructor(names: Names, made: Value) -> tuple[Value, Signature | None]:
     classes, outside, _ = names.hierarchy(made)
-    if any("__new__" in names.members(c.path)[c.name] for c in classes):
+    if any("__new__" in names.members(c.path, c.name) for c in classes):
         return made, None
     for index, owner in enumerate(classes):
         symbol = names.symbol(owner)
@@ -69,7 +69,7 @@ def _constructor(names: Names, made: Value) -> tuple[Value, Signature | None]:
         generated = any(map(vocabulary.DATACLASS.fullmatch, applied))
         if symbol.definitions > 1 or (applied and not generated and "" in applied):
             return made, None
-        if "__init__" in names.members(owner.path)[owner.name]:
+        if "__init__" in names.members(owner.path, owner.name):
             initialiser = owner._replace(name=f"{owner.name}.__init__")
             signature = _declared(names, initialiser)
             return initialiser, signature and without_receiver(signature)
@@ -89,7 +89,7 @@ def _from_fields(names: Names, classes: tuple[Value, ...]) -> Signature:
             continue  # A plain base class gives a dataclass no fields.
         keywords = any(trait.endswith(":kw_only=True") for trait in symbol.traits)
         private = "_" if "dataclass" not in symbol.traits else ""  # attrs drops the underscore
-        for short, member in names.members(owner.path)[owner.name].items():
+        for short, member in names.members(owner.path, owner.name).items():
             keywords |= "keywords-follow" in member.traits
             if "field" in member.traits:
                 by_position = not keywords and "keyword" not in member.traits
@@ -105,7 +105,7 @@ def _unimplemented(names: Names, made: Value) -> list[Value]:
     latest = {
         short: (owner, member)
         for owner in reversed(classes)
-        for short, member in names.members(owner.path)[owner.name].items()
+        for short, member in names.members(owner.path, owner.name).items()
     }
     abstract = (pair for pair in latest.values() if "abstractmethod" in pair[1].traits)
     return [owner._replace(name=member.name) for owner, member in abstract]

@@ -22,7 +22,6 @@ from gitgate.languages.interface import (
     Links,
     Node,
     Problem,
-    SourceTree,
     code_node,
     folder_node,
     member_node,
@@ -56,6 +55,7 @@ from gitgate.languages.python.widening import (
     RUNS_DOCTESTS,
     Widening,
 )
+from gitgate.languages.watched import WatchedTree
 from gitgate.trees import folders_above
 
 _MODULE_PATTERN = re.compile(r"([\w.]+)\.\w*\*\w*")
@@ -64,7 +64,7 @@ _FORWARDERS = (".__getattr__", ".__getattribute__", ".__dir__")
 
 
 class PythonLinker:
-    def __init__(self, tree: SourceTree) -> None:
+    def __init__(self, tree: WatchedTree) -> None:
         self.names = Names(tree)
         self.project = Project(tree)
         self.widening = Widening(self.names, self.project)
@@ -77,7 +77,7 @@ class PythonLinker:
 
     def link_tree(self) -> Links:
         """Modules that are symbolic links, and text files that pytest runs as doctests."""
-        links = Links(gates=list(self.widening.gates()))
+        links = Links(gates=list(self.widening.programs()))
         for path, entry in self.names.tree.files.items():
             if path.endswith(".py") and not entry.is_file and not entry.is_submodule:
                 named = os.fsdecode(self.names.tree.read(path))
@@ -131,10 +131,10 @@ class _FileLinker:
         for part in (stem, *folders_above(stem)):
             if part == stem or not self._names.modules.files.get(part):
                 edges[top_level_node(posixpath.basename(part))].add(node(path, EXISTS))
-        edges[node(path, STARS)].update(node(path, star) for star in self._names.members(path)["*"])
+        edges[node(path, STARS)].update(node(path, star) for star in self._names.members(path, "*"))
         everything, itself = edges[node(path, EVERYTHING)], node(path, MODULE_OBJECT)
         everything |= {node(path, IMPORTED), node(path, EXISTS)}
-        for name, symbol in self._names.members(path)[""].items():
+        for name, symbol in self._names.members(path).items():
             if symbol.kind not in (Kind.DOC, Kind.LOAD):
                 attribute = node(path, name)
                 everything.add(attribute)
@@ -145,7 +145,7 @@ class _FileLinker:
                     edges[attribute].update(found.trail, map(self._widening.module_object, stems))
                     everything.update(self._as_whole(found))
                 self._links.gates.append(Gate(member_node(name), itself, attribute))
-        for star in self._names.members(path)["*"].values():
+        for star in self._names.members(path, "*").values():
             for reader in (everything, edges[itself]):
                 reader.update(
                     self._as_value(self._names.resolve(path, star.values[0])),
@@ -159,6 +159,7 @@ class _FileLinker:
                     edges[code_node(outer)].add(code_node(inner))
         for source, target in self._widening.django_edges(path):
             edges[source].add(target)
+        self._links.gates += self._widening.given_imports(path)
         facts = self._names.tree.facts(path)
         if facts and facts.unreadable:
             everything |= {node(path, CONTENT), member_node("*")}
@@ -381,7 +382,7 @@ class _FileLinker:
                 yield from (
                     node(c.path, m.name)
                     for c in members
-                    for m in self._names.members(c.path)[c.name].values()
+                    for m in self._names.members(c.path, c.name).values()
                 )
             elif word in (GIVEN, "*", "__dir__"):
                 yield from (MEMBER_BY_NAME, *([UNNAMED_MEMBER] if word != GIVEN else []))

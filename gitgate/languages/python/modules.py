@@ -3,9 +3,9 @@
 import posixpath
 import sys
 from collections import defaultdict
-from functools import cache
 
-from gitgate.languages.interface import EXISTS, Node, SourceTree, node
+from gitgate.languages.interface import EXISTS, Node, node
+from gitgate.languages.watched import WatchedTree
 from gitgate.trees import folders_above
 
 
@@ -15,7 +15,7 @@ def stem_of(path: str) -> str:
 
 
 def is_package_file(path: str) -> bool:
-    return posixpath.basename(path) == "__init__.py"
+    return path.endswith("/__init__.py") or path == "__init__.py"
 
 
 def top_level_node(name: str) -> Node:
@@ -30,19 +30,19 @@ def existence(stem: str) -> tuple[Node, Node]:
 class Modules:
     """`sys.path` is not in the tree, so every folder that is no package may be on it."""
 
-    def __init__(self, tree: SourceTree) -> None:
+    def __init__(self, tree: WatchedTree) -> None:
         self._tree = tree
-        self.files: dict[str, str] = {}  # stem: path, or "" for a namespace package
-        for path in tree.files:
-            if path.endswith(".py"):
-                if is_package_file(path) or not self.files.get(stem_of(path)):
-                    self.files[stem_of(path)] = path
-                for folder in folders_above(path):
-                    self.files.setdefault(folder, "")
-        self._by_name: dict[str, list[str]] = defaultdict(list)
-        for stem in sorted(self.files):
-            self._by_name[posixpath.basename(stem)].append(stem)
-        self.top_level = cache(self._top_level)
+        paths = [path for path in tree.plain.files if path.endswith(".py")]
+        folders = {path.rpartition("/")[0] for path in paths}
+        files = {above: "" for folder in folders for above in (folder, *folders_above(folder))}
+        files |= {path[:-3]: path for path in paths if not is_package_file(path)}
+        files |= {stem_of(path): path for path in paths if is_package_file(path)}
+        by_name = defaultdict(list)
+        for stem in sorted(files):
+            by_name[stem.rpartition("/")[2]].append(stem)
+        self.files = tree.table("modules", files)  # stem: path, or "" for a namespace package
+        self._by_name = tree.table("module names", dict(by_name))
+        self.top_level = tree.memo(self._top_level)
 
     def is_package(self, folder: str) -> bool:
         return is_package_file(self.files.get(folder, ""))
@@ -67,6 +67,11 @@ class Modules:
 
     def _package(self, stem: str) -> str:
         return self._tree.package_of(stem)
+
+    def named(self, filename: str) -> list[str]:
+        """The modules whose file has this name, packages aside."""
+        files = (self.files[stem] for stem in self._by_name.get(filename.removesuffix(".py"), ()))
+        return [file for file in files if posixpath.basename(file) == filename]
 
     def inside_package(self, name: str) -> list[str]:
         """Modules that only a change to `sys.path` can make importable as `name`."""

@@ -2,17 +2,15 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
-from functools import cache
+from enum import IntEnum, auto
 from typing import NamedTuple
 
-from gitgate.languages.facts import Kind, Symbol, Use
+from gitgate.languages.facts import FileFacts, Kind, Symbol, Use
 from gitgate.languages.interface import (
     EVERYTHING,
     Node,
-    SourceTree,
     member_node,
     node,
     shallow,
@@ -21,11 +19,13 @@ from gitgate.languages.interface import (
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.modules import Modules, existence, top_level_node
 from gitgate.languages.python.vocabulary import ANNOTATED, CALLED, CLS, SELF, STEPS, SUPER, UNKNOWN
+from gitgate.languages.watched import WatchedTree, owner_of
 
 STARS = "<star imports>"
+_OWN_DICT = ((CLS, "__dict__"), (SELF, "__class__", "__dict__"))
 
 
-class Is(Enum):
+class Is(IntEnum):
     MODULE = auto()  # `path` is its stem
     SYMBOL = auto()
     INSTANCE = auto()  # of the class that `path` and `name` give, or of a subclass
@@ -70,18 +70,19 @@ def dispatch_node(owner: Value, member: str) -> Node:
 
 
 class Names:
-    def __init__(self, tree: SourceTree) -> None:
+    def __init__(self, tree: WatchedTree) -> None:
         self.tree = tree
         self.modules = Modules(tree)
-        self.members = cache(self._members)
-        self.lookups = cache(self._lookups)
-        self._globals: dict[tuple[str, str], Resolution] = {}
-        self._resolved: dict[tuple[str, str, tuple[str, ...]], Resolution] = {}
-        self._hierarchies: dict[Value, Hierarchy] = {}
-        self._open: set[tuple[str, str]] = set()
-        self._cycles: set[tuple[str, str]] = set()
+        self.members = tree.members
+        self._lookups = tree.summary("lookups", _lookups)
+        self._returned = tree.summary("tables returned", _tables_returned)
+        self._resolved = tree.memo(self._resolve, is_brief=True)
+        self.global_name = tree.memo(self._look_up, in_cycle=lambda path, name: Resolution())
+        self._hierarchy = tree.memo(
+            self._ancestry, in_cycle=lambda start: Hierarchy((start,), (), ())
+        )
 
-    def symbols(self, path: str) -> dict[str, Symbol]:
+    def symbols(self, path: str) -> Mapping[str, Symbol]:
         facts = self.tree.facts(path)
         return facts.symbols if facts else {}
 
@@ -96,46 +97,23 @@ class Names:
         symbol = self.symbol(value)
         return value.what == Is.SYMBOL and symbol is not None and symbol.kind == Kind.TYPE
 
-    def _members(self, path: str) -> dict[str, dict[str, Symbol]]:
-        """A file's symbols by owner and short name; the module is the owner ""."""
-        owners: dict[str, dict[str, Symbol]] = defaultdict(dict)
-        for name, symbol in self.symbols(path).items():
-            owner, _, short = ("", "", name) if name[0] == "*" else name.rpartition(".")
-            owners["*" if name[0] == "*" else owner][short] = symbol
-        return owners
-
-    def _lookups(self, owner: Value) -> list[tuple[Node, set[str]]]:
+    def lookups(self, owner: Value) -> list[tuple[Node, set[str]]]:
         """The methods that look up members of `self` by computed names, with those names."""
-        found = []
-        for method in self.members(owner.path)[owner.name].values():
-            on_self = (
-                r
-                for r in method.refs
-                if r.use == Use.LOOKUP and r.parts in ((SELF,), (CLS,), (SELF, "__class__"))
-            )
-            patterns = {word for ref in on_self for word in ref.words}
-            own = ((CLS, "__dict__"), (SELF, "__class__", "__dict__"))
-            if any(ref.parts[: len(parts)] == parts for ref in method.refs for parts in own):
-                patterns.add("*")
-            if patterns:
-                found.append((node(owner.path, method.name), patterns))
-        return found
+        found = self._lookups(owner.path).get(owner.name, ())
+        return [(node(owner.path, method), patterns) for method, patterns in found]
 
     def resolve(self, path: str, parts: tuple[str, ...], owner: str = "") -> Resolution:
         """What a reference in `path`, within the class `owner`, may mean."""
-        key = path, owner if parts[0] in (SELF, CLS, SUPER) else "", parts
-        if found := self._resolved.get(key):
-            return found
+        return self._resolved(path, parts, owner if parts[0] in (SELF, CLS, SUPER) else "")
+
+    def _resolve(self, path: str, parts: tuple[str, ...], owner: str) -> Resolution:
         if len(parts) == 1:
-            found = self._root(path, parts[0], owner)
-        elif parts[0] == SUPER and len(parts) == 2 and owner:
+            return self._root(path, parts[0], owner)
+        if parts[0] == SUPER and len(parts) == 2 and owner:
             found = Resolution()
             self._member(Value(Is.INSTANCE, path, owner), parts[1], found, skip=1)
-        else:
-            found = self.step(self.resolve(path, parts[:-1], owner), parts[-1])
-        if not self._cycles:
-            self._resolved[key] = found
-        return found
+            return found
+        return self.step(self._resolved(path, parts[:-1], owner), parts[-1])
 
     def _root(self, path: str, name: str, owner: str) -> Resolution:
         if name in (SELF, CLS) and owner:
@@ -162,8 +140,8 @@ class Names:
         else:
             trail.append(top_level_node(top := names.pop(0)))
             stems = self.modules.top_level(top, folder)
-            if not stems and self._edits_search_path(path):
-                stems = self.modules.inside_package(top)
+            if not stems and (inside := self.modules.inside_package(top)):
+                stems = inside if self._edits_search_path(path) else ()
         # Not found, or only as a bare folder, which an installed package of that name beats.
         maybe_outside = not dots and not any(self.modules.files[stem] for stem in stems)
         for name in filter(None, names):
@@ -176,24 +154,9 @@ class Names:
 
     def _edits_search_path(self, path: str) -> bool:
         files = (path, posixpath.join(posixpath.dirname(path), "conftest.py"), "conftest.py")
-        symbols = (symbol for file in files for symbol in self.members(file)[""].values())
+        symbols = (symbol for file in files for symbol in self.members(file).values())
         effects = (symbol for symbol in symbols if symbol.kind == Kind.EFFECT)
         return any(ref.parts[:2] == ("sys", "path") for effect in effects for ref in effect.refs)
-
-    def global_name(self, path: str, name: str) -> Resolution:
-        key = path, name
-        if found := self._globals.get(key):
-            return found
-        if key in self._open:
-            self._cycles.add(key)
-            return Resolution()
-        self._open.add(key)
-        found = self._look_up(path, name)
-        self._open.remove(key)
-        self._cycles.discard(key)
-        if not self._cycles:  # An answer given inside a cycle is only part of the whole.
-            self._globals[key] = found
-        return found
 
     def _look_up(self, path: str, name: str) -> Resolution:
         facts = self.tree.facts(path)
@@ -202,7 +165,7 @@ class Names:
         found = Resolution(trail=[node(path, name)])
         if symbol := facts.symbols.get(name):
             self._definition(path, symbol, found)
-        stars = self.members(path)["*"].values()
+        stars = self.members(path, "*").values()
         for star in stars:
             self._through_star(path, star, name, found)
         if not found.values:
@@ -229,7 +192,7 @@ class Names:
                 found.holds_outside = True
                 found.values = [v if v.what != Is.EXTERNAL else ANYTHING for v in found.values]
             # A broken binding is reported where it stands, not again by each of its users.
-            if not bound.values and (path, symbol.name) not in self._cycles:
+            if not bound.values and (path, symbol.name) not in self.tree.cycles:
                 found.values.append(ANYTHING)
 
     def _through_star(self, path: str, star: Symbol, name: str, found: Resolution) -> None:
@@ -286,7 +249,8 @@ class Names:
                     found.state, found.externals = [], []
                 elif part == CALLED:
                     found.state = [v for v in found.state if self._is_variable(v)]
-                    found.state += self._tables_returned(value)
+                    tables = self._returned(value.path).get(value.name, ()) if value.name else ()
+                    found.state += (Value(Is.SYMBOL, value.path, name) for name in tables)
             elif part == "__doc__" and value.what in (Is.SYMBOL, Is.BOUND):
                 found.trail.append(shallow(value.node + vocabulary.DOC))
                 found.values.append(ANYTHING)
@@ -307,17 +271,6 @@ class Names:
             found.values = [value for value in found.values if value.what != Is.EXTERNAL]
             found.externals = []
         return found
-
-    def _tables_returned(self, function: Value) -> list[Value]:
-        """The module's own collections that a small accessor may hand out."""
-        symbol, symbols = self.symbol(function), self.symbols(function.path)
-        refs = (
-            symbol.refs if symbol and symbol.kind == Kind.FUNCTION and len(symbol.refs) < 5 else ()
-        )
-        names = (r.parts[0] for r in refs if r.use == Use.READ and len(r.parts) == 1)
-        return [
-            Value(Is.SYMBOL, function.path, n) for n in names if n + vocabulary.SHAPE in symbols
-        ]
 
     def _is_variable(self, value: Value) -> bool:
         symbol = self.symbol(value)
@@ -348,10 +301,9 @@ class Names:
                 found.trail.append(shallow(node(file, vocabulary.DOC)))
 
     def hierarchy(self, start: Value) -> Hierarchy:
-        start = start._replace(what=Is.SYMBOL)
-        if known := self._hierarchies.get(start):
-            return known
-        self._hierarchies[start] = Hierarchy((start,), (), ())  # `class A(A)` must end.
+        return self._hierarchy(Value(Is.SYMBOL, start.path, start.name))
+
+    def _ancestry(self, start: Value) -> Hierarchy:
         classes, outside, trail = [start], list[str](), [start.node]
         symbol = self.symbol(start)
         for parts in symbol.values if symbol else ():
@@ -367,9 +319,7 @@ class Names:
                     trail += above.trail
         # A shared ancestor comes after all its descendants, as in Python's own order.
         order = (start, *reversed(dict.fromkeys(c for c in reversed(classes) if c != start)))
-        known = Hierarchy(order, tuple(dict.fromkeys(outside)), tuple(dict.fromkeys(trail)))
-        self._hierarchies[start] = known
-        return known
+        return Hierarchy(order, tuple(dict.fromkeys(outside)), tuple(dict.fromkeys(trail)))
 
     def _member(self, receiver: Value, name: str, found: Resolution, skip: int = 0) -> None:
         classes, outside, _ = self.hierarchy(receiver)
@@ -402,5 +352,30 @@ class Names:
             vocabulary.EMPTY_BASE.fullmatch(base) or base.startswith("enum.") for base in outside
         ):
             return False
-        hooks = {"__getattr__", "__getattribute__"}
-        return not any(hooks & self.members(c.path)[c.name].keys() for c in classes)
+        hooks = ("__getattr__", "__getattribute__")
+        return not any(hook in self.members(c.path, c.name) for c in classes for hook in hooks)
+
+
+def _lookups(facts: FileFacts) -> dict[str, list[tuple[str, set[str]]]]:
+    found = defaultdict(list)
+    for name, method in facts.symbols.items():
+        patterns: set[str] = set()
+        for ref in method.refs:
+            if ref.use == Use.LOOKUP and ref.parts in ((SELF,), (CLS,), (SELF, "__class__")):
+                patterns.update(ref.words)
+            if "__dict__" in ref.parts and any(ref.parts[: len(own)] == own for own in _OWN_DICT):
+                patterns.add("*")
+        if patterns:
+            found[owner_of(name)].append((name, patterns))
+    return found
+
+
+def _tables_returned(facts: FileFacts) -> dict[str, list[str]]:
+    """For each small accessor, the module's own collections that it may hand out."""
+    found = defaultdict(list)
+    for name, symbol in facts.symbols.items():
+        for ref in symbol.refs if symbol.kind == Kind.FUNCTION and len(symbol.refs) < 5 else ():
+            is_bare = ref.use == Use.READ and len(ref.parts) == 1
+            if is_bare and ref.parts[0] + vocabulary.SHAPE in facts.symbols:
+                found[name].append(ref.parts[0])
+    return found

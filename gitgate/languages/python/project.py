@@ -8,10 +8,9 @@ import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from gitgate.languages.interface import SourceTree
+from gitgate.languages.watched import WatchedTree
 from gitgate.trees import folders_above, is_under
 
 # In pytest's order of precedence, each with the section that holds its options.
@@ -63,8 +62,7 @@ class PytestOptions:
         return not roots or any(r == "." or fnmatchcase(f"{path}/", f"{r}/*") for r in roots)
 
 
-@dataclass(frozen=True)
-class EntryPoint:
+class EntryPoint(NamedTuple):
     manifest: str
     group: str
     name: str
@@ -72,46 +70,64 @@ class EntryPoint:
 
 
 class Project:
-    def __init__(self, tree: SourceTree) -> None:
-        self._tree = tree
-        self.pytest = cache(self._pytest)
-        self._options_in = cache(self._read_options)
-        manifests = [path for path in tree.files if posixpath.basename(path) in _MANIFESTS]
-        self.entry_points = [entry for path in manifests for entry in self._entry_points(path)]
-        commands = (self._text(path) for path in _COMMAND_FILES if path in tree.files)
-        self._doctests_by_command = any("--doctest-modules" in text for text in commands)
+    def __init__(self, tree: WatchedTree) -> None:
+        self._tree = tree.plain
+        self._nearest = tree.memo(self._nearest_options)
+        files = [path for path in self._tree.files if path.endswith((*_PYTEST_FILES, "setup.py"))]
+        options = (
+            (folder, self._read_options(folder)) for folder in {*map(posixpath.dirname, files)}
+        )
+        self._options = tree.table(
+            "pytest", {f: found for f, found in options if found is not None}
+        )
+        manifests = (path for path in files if posixpath.basename(path) in _MANIFESTS)
+        commands = map(self._text, _COMMAND_FILES)
+        settings: dict[str, Any] = {
+            "entry points": [entry for path in manifests for entry in self._entry_points(path)],
+            "doctests": any("--doctest-modules" in text for text in commands),
+        }
+        self._settings = tree.table("project", settings)
+        plugins = [entry for entry in settings["entry points"] if "pytest11" in entry[1]]
+        settings["plugins"] = [(manifest, target) for manifest, _, _, target in plugins]
+
+    @property
+    def entry_points(self) -> list[EntryPoint]:
+        return list(map(EntryPoint._make, self._settings["entry points"]))
 
     def _text(self, path: str) -> str:
         return self._tree.read(path).decode("utf-8-sig", errors="replace")
 
-    def _pytest(self, path: str) -> PytestOptions:
-        found = (self._options_in(folder) for folder in folders_above(path))
-        return next(filter(None, found), PytestOptions())
+    def pytest(self, path: str) -> PytestOptions:
+        return self._nearest(path.rpartition("/")[0])
+
+    def _nearest_options(self, folder: str) -> PytestOptions:
+        places = (place for place in (folder, *folders_above(folder)) if place in self._options)
+        return next((PytestOptions(p, self._options[p]) for p in places), PytestOptions())
 
     def runs_doctests(self, path: str) -> bool:
         options = self.pytest(path)
-        wanted = self._doctests_by_command or options.flag_values("--doctest-modules")
+        wanted = self._settings["doctests"] or options.flag_values("--doctest-modules")
         return bool(wanted) and options.is_collected(path)
 
     def plugins(self, path: str) -> list[str]:
         """Modules that pytest loads for every test, whatever the conftest files say."""
-        own = (e for e in self.entry_points if is_under(path, posixpath.dirname(e.manifest)))
-        return [
-            *self.pytest(path).flag_values("-p"),
-            *(e.target for e in own if "pytest11" in e.group),
-        ]
+        declared = self._settings["plugins"]
+        own = (
+            target for manifest, target in declared if is_under(path, posixpath.dirname(manifest))
+        )
+        return [*self.pytest(path).flag_values("-p"), *own]
 
-    def _read_options(self, folder: str) -> PytestOptions | None:
+    def _read_options(self, folder: str) -> dict[str, list[str]] | None:
         for name, section in _PYTEST_FILES.items():
             if (path := posixpath.join(folder, name)) in self._tree.files:
                 # pytest refuses a malformed file itself, and changing one already reruns all.
                 with suppress(ValueError, KeyError, TypeError, AttributeError, configparser.Error):
-                    return PytestOptions(folder, _words(_section(self._text(path), name, section)))
+                    return _words(_section(self._text(path), name, section))
         return None
 
-    def _entry_points(self, path: str) -> list[EntryPoint]:
+    def _entry_points(self, path: str) -> list[tuple[str, ...]]:
         """`name = "module:object"` lines, which the three manifests write much alike."""
-        found, section, group = [], "", ""
+        found, section, group = list[tuple[str, ...]](), "", ""
         for line in self._text(path).splitlines():
             if line.startswith("["):
                 section, group = line, ""
@@ -121,7 +137,7 @@ class Project:
                 match[3] or _SECTION.search(section + group)
             ):
                 target = ".".join(filter(None, match.groups()[1:]))
-                found.append(EntryPoint(path, section + group + line, match[1], target))
+                found.append((path, section + group + line, match[1], target))
         return found
 
 

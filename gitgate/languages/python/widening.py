@@ -2,9 +2,9 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import filter as matching
+from fnmatch import fnmatchcase
 from functools import cache
 
 from gitgate.languages.facts import Ref
@@ -65,12 +65,11 @@ class Widening:
     def __init__(self, names: Names, project: Project) -> None:
         self._names = names
         self._project = project
-        self._scripts: dict[str, list[str]] = defaultdict(list)
-        for path in names.modules.files.values():
-            self._scripts[posixpath.basename(path)].append(path)
-        self._data = [path for path in names.tree.files if path.endswith(_DATA)]
-        self._words_in = cache(self._words_in_data)
-        self.of_string = cache(self._of_string)
+        tree = names.tree
+        data = (path for path in tree.plain.files if path.endswith(_DATA))
+        self._data = tree.table("data files", dict.fromkeys(data))
+        self._words_in = tree.memo(self._words_in_data)
+        self.of_string = tree.memo(self._of_string, is_brief=True)
 
     def is_apart(self, path: str) -> bool:
         """Whether a file is among the docs, examples or benchmarks, which no product loads."""
@@ -157,13 +156,14 @@ class Widening:
         return tuple(found)
 
     def _script(self, path: str, text: str) -> list[Node]:
-        folder, name = posixpath.split(text.rpartition(" ")[2])
+        modules, (folder, name) = self._names.modules, posixpath.split(text.rpartition(" ")[2])
         if "*" in name:
-            similar = matching(self._scripts, name) if name.strip("*") != ".py" else []
-            return [node(file, EVERYTHING) for other in similar for file in self._scripts[other]]
+            every = modules.files.values() if name.strip("*") != ".py" else ()
+            similar = (file for file in every if fnmatchcase(posixpath.basename(file), name))
+            return [node(file, EVERYTHING) for file in similar if file]
         tail = re.sub(r"^(.*\*/?|(\.*/)*)", "", posixpath.join(folder, name))
-        files = [file for file in self._scripts.get(name, ()) if f"/{file}".endswith(f"/{tail}")]
-        return [node(file, EVERYTHING) for file in files if name != "__init__.py"]
+        files = [file for file in modules.named(name) if f"/{file}".endswith(f"/{tail}")]
+        return [node(file, EVERYTHING) for file in files]
 
     def of_external(self, path: str, ref: Ref, name: str) -> Iterator[Node]:
         """What a use of a name from outside the repository leads back to within it."""
@@ -225,28 +225,26 @@ class Widening:
         found = self.dotted(path, package)
         return [*found.trail, *(code_node(v.path) for v in found.values if v.what == Is.MODULE)]
 
-    def gates(self) -> Iterator[Gate]:
-        """What given names and unknown programs can lead to, once the observer has such a name."""
-        tree, modules = self._names.tree, self._names.modules
-        for package in {tree.package_of(file) for file in modules.files.values()}:
+    def programs(self) -> Iterator[Gate]:
+        """What an unknown program can lead to, once the observer has a name for it."""
+        entries = self._project.entry_points
+        steps = [(e.name, step) for e in entries for step in self.named(e.manifest, e.target)]
+        for package in {"", *self._names.tree.packages}:
             yield Gate(NAMES_PYTHON, unknown_program(package), code_node(package))
-            for entry in self._project.entry_points:
-                for step in self.named(entry.manifest, entry.target):
-                    yield Gate(_spelt(entry.name), unknown_program(package), step)
-        for importer in filter(None, modules.files.values()):
-            symbols = self._names.symbols(importer).values()
-            if not any(
-                GIVEN in r.words and r.parts[-1] in vocabulary.IMPORTERS
-                for s in symbols
-                for r in s.refs
-            ):
-                continue
-            for stem, file in modules.files.items():
-                is_top_level = file and not modules.is_package(posixpath.dirname(stem))
-                # Its own package is imported already.
-                if is_top_level and not is_under(importer, stem) and not self.is_apart(file):
-                    trigger = module_by_name(tree.package_of(importer))
-                    yield Gate(_spelt(posixpath.basename(stem)), trigger, node(file, EVERYTHING))
+            yield from (Gate(_spelt(name), unknown_program(package), step) for name, step in steps)
+
+    def given_imports(self, importer: str) -> Iterator[Gate]:
+        """What a file that imports by a given name can lead to, once the observer has the name."""
+        modules = self._names.modules
+        refs = (ref for symbol in self._names.symbols(importer).values() for ref in symbol.refs)
+        if not any(GIVEN in ref.words and ref.parts[-1] in vocabulary.IMPORTERS for ref in refs):
+            return
+        trigger = module_by_name(self._names.tree.package_of(importer))
+        for stem, file in modules.files.items():
+            is_top_level = file and not modules.is_package(posixpath.dirname(stem))
+            # Its own package is imported already.
+            if is_top_level and not is_under(importer, stem) and not self.is_apart(file):
+                yield Gate(_spelt(posixpath.basename(stem)), trigger, node(file, EVERYTHING))
 
     def _spawn(self, path: str, words: list[str]) -> Iterator[Node]:
         program = posixpath.basename(words[0]) if words else "*"
