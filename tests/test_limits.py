@@ -158,3 +158,11 @@ def test_python_is_read_in_the_encoding_that_it_declares(encoding):
     clean = extract(".py", text.format("utf-8"))
     assert "café" in clean.symbols
     assert extract(".py", text.format(encoding).encode(encoding)) == clean
+
+
+def test_a_huge_lockfile_is_not_read_and_changes_as_a_whole(make_team):
+    lock = '{"lockfileVersion": 3}' + " " * limits.LARGEST_READ
+    team = make_team({"package-lock.json": lock})
+    team.agent.commit(PATCH)
+    team.drift({"package-lock.json": lock + " "})
+    assert [finding["kind"] for finding in team.agent.check()["findings"]] == ["lockfile"]

@@ -354,3 +354,12 @@ def test_changed_lines_do_not_depend_on_personal_settings(setting):
     setting.configure(SETTINGS)
     assert diffs.changed_lines(repo, team.base, head) == plain
     assert diffs.lines_by_commit(repo, team.base, head, []) == {head: plain}
+
+
+def test_a_partial_clone_fetches_unchanged_sources_at_once(setting):
+    files = {f"far/m{n}.py": f"FAR = {n}\n" for n in range(12)}
+    team = setting.cloned("--filter=blob:none", "--sparse", files=files)
+    commit(team.agent, PATCH)
+    team.drift(RELATED)
+    done, count = fetches(team.agent, "check")
+    assert done.stdout.startswith("reverify") and count <= 4

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gitgate.git.objects import changed_paths, entries, read_blobs
+from gitgate.git.objects import changed_paths, entries, read_blob
+from gitgate.git.partial import fetch_missing
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry, folders_above
 
@@ -45,8 +46,9 @@ def _committed(repo: Repo, commit: str, folders: set[str]) -> dict[str, bytes]:
         if entry and entry.is_folder and name != ".." and not folder.startswith("/"):
             listed[folder] = entries(repo, entry.oid)
     oids = {f: e.oid for f, held in listed.items() if (e := held.get(_NAME)) and e.is_file}
-    blobs = dict(read_blobs(repo, oids.values()))
-    return {folder: blobs[oid] for folder, oid in oids.items()}
+    if len(oids) > 1:
+        fetch_missing(repo, oids.values())
+    return {folder: read_blob(repo, oid) for folder, oid in oids.items()}
 
 
 def _checked_out(repo: Repo, folder: str) -> list[bytes]:

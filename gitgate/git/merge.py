@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gitgate.git import partial
 from gitgate.git.attributes import with_attributes_of
-from gitgate.git.objects import list_tree, read_batch, write_blob
+from gitgate.git.objects import list_tree, read_blob, write_blob
 from gitgate.git.repo import GitError, Repo
 from gitgate.trees import Entry
 
@@ -62,8 +62,8 @@ def _favour_last(repo: Repo, versions: list[Entry | None]) -> Entry | None:
         return versions[-1]
     with tempfile.TemporaryDirectory(prefix="gitgate-") as folder:
         names = [f"{folder}/{number}" for number in range(len(files))]
-        for name, (_, text) in zip(names, read_batch(repo, [f.oid for f in files]), strict=True):
-            Path(name).write_bytes(text)
+        for name, file in zip(names, files, strict=True):
+            Path(name).write_bytes(read_blob(repo, file.oid))
         done = repo.attempt("merge-file", "--stdout", "--theirs", *names)
     if done.returncode:  # binary
         return files[-1]

@@ -1,10 +1,8 @@
 """Reading trees and blobs."""
 
-import io
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 
 from gitgate.errors import UnknownStateError
 from gitgate.git.partial import fetch_missing
@@ -12,19 +10,13 @@ from gitgate.git.reader import Found
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 
-_FEW = 500  # blobs, which git hands over in less time than importing pygit2 takes
+_ROW = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
 
 
 def list_tree(repo: Repo, tree: str, *folders: str) -> dict[str, Entry]:
     """Every file, symbolic link and submodule of a tree, or of these folders in it, by path."""
-    files = {}
-    for row in repo.git("ls-tree", "-r", "-z", "--full-tree", tree, "--", *folders).split("\0")[
-        :-1
-    ]:
-        details, path = row.split("\t", 1)
-        mode, _, oid = details.split()
-        files[path] = Entry(mode, oid)
-    return files
+    rows = repo.git("ls-tree", "-r", "-z", "--full-tree", tree, "--", *folders)
+    return {path: Entry(mode, oid) for mode, oid, path in _ROW.findall(rows)}
 
 
 def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
@@ -55,37 +47,27 @@ def read_file(repo: Repo, tree: str, path: str) -> bytes | None:
 
 def _object(repo: Repo, name: str) -> Found:
     if not (found := repo.read(name)):
-        raise UnknownStateError(f"object {name} is missing", "run git fetch, then git fsck")
+        raise _missing(name)
     return found
 
 
-def read_blobs(repo: Repo, oids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-    """Blobs in any order. git reads what libgit2 cannot: reftable, SHA-256, partial clones."""
-    missing = set(oids)
-    if len(missing) > 1:
-        fetch_missing(repo, missing)
-    if len(missing) <= _FEW:
-        yield from ((oid, _object(repo, oid).content) for oid in missing)
-        return
-    import pygit2
-
-    with suppress(pygit2.GitError, KeyError, ValueError, OSError):
-        database = pygit2.Repository(os.fspath(repo.git_dir)).odb
-        for oid in sorted(missing):
-            yield oid, database.read(oid)[1]
-            missing.remove(oid)
-    yield from read_batch(repo, sorted(missing))
+def read_blob(repo: Repo, oid: str) -> bytes:
+    return _object(repo, oid).content
 
 
-def read_batch(repo: Repo, oids: list[str]) -> Iterator[tuple[str, bytes]]:
-    if not oids:
-        return
-    stream = io.BytesIO(repo.output("cat-file", "--batch", stdin="\n".join([*oids, ""]).encode()))
+def read_blobs(repo: Repo, oids: Collection[str], limit: int) -> Iterator[bytes | None]:
+    """In order, and one at a time. None for a blob of more than `limit` bytes."""
+    if len(oids) > 1:
+        fetch_missing(repo, oids)
     for oid in oids:
-        size = stream.readline().split()[-1]
-        if not size.isdigit():
-            raise UnknownStateError(f"object {oid} is missing", "run git fetch, then git fsck")
-        yield oid, stream.read(int(size) + 1)[:-1]
+        found = repo.read(oid, limit)
+        if not found and not repo.resolve(oid):
+            raise _missing(oid)
+        yield found.content if found else None
+
+
+def _missing(name: str) -> UnknownStateError:
+    return UnknownStateError(f"object {name} is missing", "run git fetch, then git fsck")
 
 
 def write_blob(repo: Repo, content: bytes) -> str:

@@ -13,7 +13,7 @@ import msgspec
 
 from gitgate import languages
 from gitgate.errors import UnknownStateError
-from gitgate.git.partial import fetch_missing
+from gitgate.git.objects import read_blobs
 from gitgate.git.repo import Repo
 from gitgate.graph.store import Store
 from gitgate.graph.workers import WorkerDiedError, in_parallel
@@ -45,6 +45,10 @@ def version(language: str) -> str:
     files = [*sorted(shared.glob("*.py")), *sorted(shared.glob(f"{language}/*.py"))]
     tools = repr((sys.version_info[:2], _parsers())).encode()
     return hashlib.sha256(b"".join([tools, *map(Path.read_bytes, files)])).hexdigest()[:16]
+
+
+def cache_folder(repo: Repo) -> Path:
+    return Path(os.environ.get("GITGATE_CACHE_DIR") or repo.cache_dir).absolute()
 
 
 def _key(path: str, oid: str) -> str:
@@ -79,7 +83,7 @@ class FactsCache:
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._store = Store(repo.cache_dir / "facts.sqlite", BOUND)
+        self._store = Store(cache_folder(repo) / "facts.sqlite", BOUND)
         self._loaded: dict[str, FileFacts] = {}
         self._unstored: dict[str, bytes] = {}  # as where `.git` is read-only
         self._is_stored = True
@@ -143,14 +147,10 @@ class FactsCache:
     def _jobs(self, files: Mapping[str, tuple[str, str]]) -> Iterator[list[_Source]]:
         job: list[_Source] = []
         size = 0
-        if len(files) > 1:
-            fetch_missing(self._repo, (oid for _, oid in files.values()))
-        for key, (path, oid) in files.items():
-            blob = self._repo.read(oid, LARGEST_READ)
-            if not blob and not self._repo.resolve(oid):
-                raise UnknownStateError(f"object {oid} is missing", "run git fetch, then git fsck")
-            job.append((key, suffix_of(path), blob.content if blob else None))
-            size += blob.size if blob else 0
+        blobs = read_blobs(self._repo, [oid for _, oid in files.values()], LARGEST_READ)
+        for (key, (path, _)), content in zip(files.items(), blobs, strict=True):
+            job.append((key, suffix_of(path), content))
+            size += len(content or b"")
             if size >= _JOB:
                 yield job
                 job, size = [], 0

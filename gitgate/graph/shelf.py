@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitgate.git.repo import Repo
-from gitgate.graph.cache import BOUND, version
+from gitgate.graph.cache import BOUND, cache_folder, version
 from gitgate.graph.store import Store
 from gitgate.languages.registry import LANGUAGES
 from gitgate.trees import Entry
@@ -53,7 +53,7 @@ class Shelf:
 
     @cached_property
     def _store(self) -> Store:
-        return Store(self._repo.cache_dir / "links.sqlite", BOUND)
+        return Store(cache_folder(self._repo) / "links.sqlite", BOUND)
 
     @cached_property
     def _version(self) -> str:

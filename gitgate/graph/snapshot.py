@@ -11,6 +11,7 @@ from gitgate.graph.index import Index
 from gitgate.graph.shelf import Shelf
 from gitgate.languages.facts import FileFacts, Symbol
 from gitgate.languages.interface import Language, Linker, Links, Node, split
+from gitgate.languages.limits import LARGEST_PARSED, LARGEST_READ
 from gitgate.languages.registry import LANGUAGES, language_of
 from gitgate.languages.roles import is_manifest
 from gitgate.languages.watched import WatchedTree
@@ -33,7 +34,10 @@ class Snapshots:
         return self._trees[tree]
 
     def blobs(self, oids: list[str]) -> list[bytes]:
-        self._blobs.update(read_blobs(self.repo, set(oids) - self._blobs.keys()))
+        """A huge one is given as bytes that differ with it, do not decode, and are still many."""
+        missing = set(oids) - self._blobs.keys()
+        for oid, blob in zip(missing, read_blobs(self.repo, missing, LARGEST_READ), strict=True):
+            self._blobs[oid] = oid.encode().rjust(LARGEST_PARSED, b"\xff") if blob is None else blob
         return [self._blobs[oid] for oid in oids]
 
 

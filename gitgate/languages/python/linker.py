@@ -152,11 +152,13 @@ class _FileLinker:
                     [node(path, star.name)],
                 )
         if not self._is_test_code:
-            folders = list(folders_above(path))
-            edges[code_node(folders[0])].add(node(path, EVERYTHING))
-            for inner, outer in itertools.pairwise(folders):
-                if self._widening.is_apart(f"{inner}/") == self._widening.is_apart(f"{outer}/"):
-                    edges[code_node(outer)].add(code_node(inner))
+            edges[code_node(posixpath.dirname(path))].add(node(path, EVERYTHING))
+        for inner, outer in itertools.pairwise(folders_above(path)):
+            # One file speaks for each folder, or a walk through that would load them all.
+            if self._names.modules.first_under[inner] != path:
+                break
+            if self._widening.is_apart(f"{inner}/") == self._widening.is_apart(f"{outer}/"):
+                edges[code_node(outer)].add(code_node(inner))
         for source, target in self._widening.django_edges(path):
             edges[source].add(target)
         self._links.gates += self._widening.given_imports(path)

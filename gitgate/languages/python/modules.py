@@ -33,14 +33,18 @@ class Modules:
     def __init__(self, tree: WatchedTree) -> None:
         self._tree = tree
         paths = [path for path in tree.plain.files if path.endswith(".py")]
-        folders = {path.rpartition("/")[0] for path in paths}
-        files = {above: "" for folder in folders for above in (folder, *folders_above(folder))}
-        files |= {path[:-3]: path for path in paths if not is_package_file(path)}
-        files |= {stem_of(path): path for path in paths if is_package_file(path)}
+        first = {path.rpartition("/")[0]: path for path in reversed(paths)}
+        in_order = sorted(first.values(), reverse=True)
+        first = {folder: path for path in in_order for folder in folders_above(path)}
+        files = dict.fromkeys(sorted(first), "") | {path[:-3]: path for path in paths}
+        for folder in first:
+            if path := files.pop(f"{folder}/__init__".removeprefix("/"), None):
+                files[folder] = path
         by_name = defaultdict(list)
         for stem in sorted(files):
             by_name[stem.rpartition("/")[2]].append(stem)
         self.files = tree.table("modules", files)  # stem: path, or "" for a namespace package
+        self.first_under = tree.table("first modules", first)
         self._by_name = tree.table("module names", dict(by_name))
         self.top_level = tree.memo(self._top_level)
 
