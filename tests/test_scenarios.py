@@ -6,7 +6,7 @@ from conftest import Clone, kinds
 from linked import stored_links
 
 from gitgate.git.repo import Repo
-from gitgate.graph import relations
+from gitgate.graph import flow, relations
 from gitgate.graph.snapshot import Snapshots
 from gitgate.views.documents import report_document
 from gitgate.workflows.candidate import Request, establish
@@ -52,6 +52,7 @@ def test_scenario(path, tmp_path, monkeypatch):
     cold = stored_links(trees[merged])
     (repo.cache_dir / "links.sqlite").unlink()
     monkeypatch.setattr(relations, "LOADS_ALL_AT", math.inf)
+    monkeypatch.setattr(flow, "WORTH_A_HUB", 0)
     warm = Snapshots(repo)
     stored_links(warm[repo.tree("main~")])
     assert judge(report.situation, warm) == (report.findings, report.selection)
