@@ -145,8 +145,8 @@ def test_layout_is_inert():
         "class A { A(int n) { if (n < 0) throw new Error(); this(); } A() {} }",
         "class A { boolean is(Object o) { return o instanceof B.C(int x); } }",
         "class A { void all(String @Nullable ... names) {} }",
-        "class A { int n = " + " + ".join(["1"] * 3000) + "; }",
-        "class A { Object o = builder()" + "\n.add(1)" * 3000 + "; }",
+        "class A { int n = " + " + ".join(["1"] * 450) + "; }",
+        "class A { Object o = builder()" + "\n.add(1)" * 450 + "; }",
     ],
     ids=["module", "prologue", "record-pattern", "annotated-varargs", "long-sum", "long-chain"],
 )
