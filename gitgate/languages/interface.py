@@ -135,6 +135,9 @@ class SourceTree(Protocol):
 
     def facts(self, path: str) -> FileFacts | None: ...
 
+    def prepare(self, paths: Iterable[str]) -> None:
+        """Loads the facts of many files at once, which is faster."""
+
     def read(self, path: str) -> bytes: ...
 
     def package_of(self, path: str) -> str:

@@ -4,7 +4,7 @@ Whatever a linker remembers from one file to the next must be a `memo` or a `tab
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any, Generic, ParamSpec, TypeVar, cast
@@ -23,7 +23,8 @@ T = TypeVar("T")
 Key = int
 _CIRCULAR: Key = -1  # The answer met a cycle, and so depends on where that was entered.
 _ALL, _BYTES, _STATE, _BODY = "\0all", "\0bytes", "\0state", "\0body"
-_HEAD = ("name", "kind", "signature", "entries", "values", "traits", "definitions")
+_ENTRIES = "\0entries"  # In some languages they hold a digest of the body.
+_HEAD = ("name", "kind", "signature", "values", "traits", "definitions")
 _head = attrgetter(*_HEAD)
 
 
@@ -99,7 +100,7 @@ class _Symbol:
 
     def __init__(self, file: "_File", symbol: Symbol) -> None:
         self._file, self.name, self.kind = file, symbol.name, symbol.kind
-        self.signature, self.entries, self.values = symbol.signature, symbol.entries, symbol.values
+        self.signature, self.values = symbol.signature, symbol.values
         self.traits, self.definitions = symbol.traits, symbol.definitions
 
     @property
@@ -110,6 +111,10 @@ class _Symbol:
     @property
     def strings(self) -> tuple[str, ...]:
         return self._file.whole(self.name, self.name + _BODY).strings
+
+    @property
+    def entries(self) -> tuple[tuple[str, str], ...]:
+        return self._file.whole(self.name, self.name + _ENTRIES).entries
 
     @property
     def line(self) -> int:
@@ -151,7 +156,7 @@ class WatchedTree:
         self.reads: set[Key] = set()
         self.tables: dict[str, Mapping[str, Any]] = {}
         self.cycles: set[Hashable] = set()  # the arguments whose own answer is waiting for them
-        self._summaries: dict[str, Callable[[FileFacts], Mapping[str, Any]]] = {}
+        self._summaries: dict[str, tuple[str, Callable[[FileFacts], Mapping[str, Any]]]] = {}
         self._files: dict[str, tuple[Key, _File | None]] = {}
         self._passing: dict[Hashable, tuple[Any, tuple[Key, ...]]] = {}
         self.files: Mapping[str, Entry] = _Watched(self, _Keys("\0files"), plain.files)
@@ -177,6 +182,9 @@ class WatchedTree:
         self.reads.add(known[0])
         return cast(FileFacts | None, known[1])
 
+    def prepare(self, paths: Iterable[str]) -> None:
+        self.plain.prepare(paths)
+
     def members(self, path: str, owner: str = "") -> Mapping[str, Symbol]:
         """The symbols that one holds, by their own names."""
         file = cast(_File | None, self.facts(path))
@@ -188,10 +196,13 @@ class WatchedTree:
         return _Watched(self, _Keys(f"\0table {name}"), values)
 
     def summary(
-        self, name: str, summarise: Callable[[FileFacts], Mapping[str, T]]
+        self, name: str, summarise: Callable[[FileFacts], Mapping[str, T]], suffix: str = ""
     ) -> Callable[[str], Mapping[str, T]]:
-        """For what is told from one file's bodies, and changes far less often than they do."""
-        self._summaries[name] = summarise
+        """For what is told from one file's bodies, and changes far less often than they do.
+
+        With a `suffix`, it must be asked only of such files, and is given no other language's.
+        """
+        self._summaries[name] = suffix, summarise
 
         @cache
         def of(path: str) -> Mapping[str, T]:
@@ -266,8 +277,9 @@ class WatchedTree:
             yield key(path, _STATE)  # All who looked into it have read this.
             return
         yield from (key(path, aspect) for aspect in _changed_symbols(old.symbols, new.symbols))
-        for name, summarise in self._summaries.items():
-            yield from _differences(path, f"\0{name} ", summarise(old), summarise(new))
+        for name, (suffix, summarise) in self._summaries.items():
+            if path.endswith(suffix):
+                yield from _differences(path, f"\0{name} ", summarise(old), summarise(new))
 
 
 def _differences(
@@ -285,8 +297,11 @@ def _changed_symbols(old: dict[str, Symbol], new: dict[str, Symbol]) -> Iterator
         before, after = old.get(name), new.get(name)
         if not (before and after) or _head(before) != _head(after):
             listed.add(name)
-            yield from (name, name + _BODY, f"{owner_of(name)}\0{_short(name)}")
-        elif before.strings != after.strings or _refs(before) != _refs(after):
+            yield from (name, name + _BODY, name + _ENTRIES, f"{owner_of(name)}\0{_short(name)}")
+            continue
+        if before.entries != after.entries:
+            yield name + _ENTRIES
+        if before.strings != after.strings or _refs(before) != _refs(after):
             yield name + _BODY
     for name in listed:
         yield from (_ALL, f"{owner_of(name)}\0{_ALL}")
