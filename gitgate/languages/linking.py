@@ -25,6 +25,7 @@ from gitgate.languages.interface import (
     split,
 )
 from gitgate.languages.signatures import call_misfit
+from gitgate.languages.watched import WatchedTree
 from gitgate.trees import folders_above
 
 
@@ -52,10 +53,11 @@ class FileLinks:
         for name in self.symbols:
             self.edges(name).add(self.node(IMPORTED))
         if not is_test_code:
-            folders = list(folders_above(path))
-            self.links.edges[code_node(folders[0])].add(self.node(EVERYTHING))
-            for inner, outer in itertools.pairwise(folders):
-                self.links.edges[code_node(outer)].add(code_node(inner))
+            self.links.edges[code_node(posixpath.dirname(path))].add(self.node(EVERYTHING))
+        # One file speaks for each folder, or a walk through that would load them all.
+        spoken = tree.first_in.get(path, 0) if isinstance(tree, WatchedTree) else None
+        for inner, outer in itertools.islice(itertools.pairwise(folders_above(path)), spoken):
+            self.links.edges[code_node(outer)].add(code_node(inner))
         if is_unreadable(tree, path):
             self.on_import.add(self.node(EVERYTHING))
             everything.add(self.node(CONTENT))

@@ -161,6 +161,7 @@ class WatchedTree:
         self._passing: dict[Hashable, tuple[Any, tuple[Key, ...]]] = {}
         self.files: Mapping[str, Entry] = _Watched(self, _Keys("\0files"), plain.files)
         self.packages = self.table("packages", dict.fromkeys(plain.packages, True))
+        self.first_in = self.table("first in", _first_in(plain.sources))
 
     @property
     def sources(self) -> list[str]:
@@ -280,6 +281,19 @@ class WatchedTree:
         for name, (suffix, summarise) in self._summaries.items():
             if path.endswith(suffix):
                 yield from _differences(path, f"\0{name} ", summarise(old), summarise(new))
+
+
+def _first_in(paths: list[str]) -> dict[str, int]:
+    """In how many of the folders above it a file is the first with its suffix, if in any."""
+    seen, counts = set(), dict[str, int]()
+    for path in paths:
+        suffix = path.rpartition(".")[2]
+        for folder in folders_above(path):
+            if (folder, suffix) in seen:
+                break
+            seen.add((folder, suffix))
+            counts[path] = counts.get(path, 0) + 1
+    return counts
 
 
 def _differences(
