@@ -18,11 +18,13 @@ from gitgate.trees import Entry, folders_above
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Suffixes = str | tuple[str, ...]
 
 # Something that can be read. Two that share a number only cause needless linking.
 Key = int
 _CIRCULAR: Key = -1  # The answer met a cycle, and so depends on where that was entered.
 _ALL, _BYTES, _STATE, _BODY = "\0all", "\0bytes", "\0state", "\0body"
+_DEFINERS = "\0definers"  # the subject of a name's keys, whichever file it comes to or leaves
 _ENTRIES = "\0entries"  # In some languages they hold a digest of the body.
 _HEAD = ("name", "kind", "signature", "values", "traits", "definitions")
 _head = attrgetter(*_HEAD)
@@ -156,7 +158,7 @@ class WatchedTree:
         self.reads: set[Key] = set()
         self.tables: dict[str, Mapping[str, Any]] = {}
         self.cycles: set[Hashable] = set()  # the arguments whose own answer is waiting for them
-        self._summaries: dict[str, tuple[str, Callable[[FileFacts], Mapping[str, Any]]]] = {}
+        self._summaries: dict[str, tuple[Suffixes, Callable[[FileFacts], Mapping[str, Any]]]] = {}
         self._files: dict[str, tuple[Key, _File | None]] = {}
         self._passing: dict[Hashable, tuple[Any, tuple[Key, ...]]] = {}
         self.files: Mapping[str, Entry] = _Watched(self, _Keys("\0files"), plain.files)
@@ -191,13 +193,27 @@ class WatchedTree:
         file = cast(_File | None, self.facts(path))
         return cast(Mapping[str, Symbol], file.members(owner)) if file else {}
 
+    def definers(self, paths: Iterable[str]) -> Mapping[str, list[str]]:
+        """By name, those of the files that define it. A look-up is one read, however many."""
+        found = defaultdict(list)
+        for path in paths:
+            if self.facts(path) and (facts := self.plain.facts(path)):
+                for name in facts.symbols:
+                    found[name].append(path)
+        return _Watched(self, _Keys(_DEFINERS), dict(found))
+
+    def whole(self) -> SourceTree:
+        """For a reader of nearly every file, which is then linked again after any change."""
+        self.reads.add(key("\0files", _BYTES))
+        return self.plain
+
     def table(self, name: str, values: Mapping[str, T]) -> Mapping[str, T]:
         """For what a linker works out of the whole tree when it is made: plain data, by name."""
         self.tables[name] = values
         return _Watched(self, _Keys(f"\0table {name}"), values)
 
     def summary(
-        self, name: str, summarise: Callable[[FileFacts], Mapping[str, T]], suffix: str = ""
+        self, name: str, summarise: Callable[[FileFacts], Mapping[str, T]], suffix: Suffixes = ""
     ) -> Callable[[str], Mapping[str, T]]:
         """For what is told from one file's bodies, and changes far less often than they do.
 
@@ -273,11 +289,13 @@ class WatchedTree:
         now = self.plain.files.get(path)
         if (entry and entry.mode) != (now and now.mode):
             yield from (key("\0files", path), key("\0files", _ALL))
-        yield key(path, _BYTES)
+        yield from (key(path, _BYTES), key("\0files", _BYTES))
         if not (old and new) or (old.unreadable, old.migration) != (new.unreadable, new.migration):
             yield key(path, _STATE)  # All who looked into it have read this.
             return
         yield from (key(path, aspect) for aspect in _changed_symbols(old.symbols, new.symbols))
+        if names := old.symbols.keys() ^ new.symbols.keys():
+            yield from (key(_DEFINERS, name) for name in (_ALL, *names))
         for name, (suffix, summarise) in self._summaries.items():
             if path.endswith(suffix):
                 yield from _differences(path, f"\0{name} ", summarise(old), summarise(new))
