@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 
-from conftest import BREAKING, GITGATE, PATCH
+import pytest
+from conftest import BREAKING, GITGATE, PATCH, Clone
 
 from gitgate import progress
 
@@ -55,3 +56,19 @@ def test_bash_completes_verbs_and_harmless_branch_names(team):
     """
     printed = subprocess.check_output(["bash", "-c", script], cwd=team.agent.path, text=True)
     assert printed == "verify\nwish work\n"
+
+
+@pytest.mark.parametrize("words", [["approve"], ["note", "vat rounds down"]])
+def test_a_claim_that_would_expire_at_once_is_refused(team, words):
+    team.agent.write(PATCH)
+    done = team.agent.gitgate(*words, "--expires", "0")
+    assert done.returncode == 2 and "expire at once" in done.stderr
+    assert team.agent.git("for-each-ref", "refs/gitgate") == ""
+
+
+def test_a_bad_flag_is_json_where_json_was_asked_for(tmp_path):
+    nowhere = Clone(tmp_path)
+    for flags in (["--for", "deploy"], ["--deploy"]):
+        answer = nowhere.json("check", *flags)
+        assert (answer["exit"], answer["allowed"]) == (2, False) and "deploy" in answer["error"]
+    assert nowhere.gitgate("verify", "--deploy", "--", "jest", "--json").stdout == ""

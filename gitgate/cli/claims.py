@@ -7,7 +7,15 @@ import click
 
 from gitgate.claims.durations import ACTIONS, seconds
 from gitgate.claims.statements import Assumption, Freshness, OnChange
-from gitgate.cli.output import answer, base_option, head_option, here, json_option, target_option
+from gitgate.cli.output import (
+    answer,
+    base_option,
+    expires_option,
+    head_option,
+    here,
+    json_option,
+    target_option,
+)
 from gitgate.errors import UsageError
 from gitgate.git.remote import default_remote
 from gitgate.graph.snapshot import Snapshots
@@ -38,7 +46,7 @@ def _context(request: Request) -> Context:
 
 @click.command()
 @click.option("--scope", "globs", multiple=True, metavar="GLOB", help="[default: the whole patch]")
-@click.option("--expires", type=seconds, metavar="TIME", help="After how long, as in 7d.")
+@expires_option
 @click.option("--reviewer", metavar="NAME", help="Unless it is signed. [default: user.email]")
 @base_option
 @head_option
@@ -46,7 +54,7 @@ def _context(request: Request) -> Context:
 @json_option
 def approve(
     globs: tuple[str, ...],
-    expires: float | None,
+    lifetime: float | None,
     reviewer: str | None,
     base: str | None,
     head: str | None,
@@ -55,7 +63,7 @@ def approve(
 ) -> int:
     """Approve a patch, for as long as it and what it depends on stay the same."""
     context = _context(Request(base, head, target))
-    given = approvals.approve(context, globs, reviewer, expires)
+    given = approvals.approve(context, globs, reviewer, lifetime)
     is_dirty = context.situation.candidate.commit != given.said.head
     what = (
         f"{', '.join(globs) or 'all'} of {given.said.head[:7]}{' with uncommitted work' * is_dirty}"

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+from itertools import takewhile
 from types import FrameType
 from typing import NoReturn
 
@@ -13,7 +14,7 @@ import click
 from gitgate import progress
 from gitgate.cli.output import print_json, say
 from gitgate.cli.verbs import Verbs
-from gitgate.errors import GateError, UnknownStateError
+from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.views.documents import error_document
 
 _INTERRUPTED = 130
@@ -48,6 +49,9 @@ def main() -> NoReturn:
     try:
         sys.exit(gitgate.main(prog_name="gitgate", standalone_mode=False, obj=state))
     except click.ClickException as error:
+        # The parser may have stopped before it came to the flag.
+        if "--json" in takewhile("--".__ne__, sys.argv):
+            print_json(error_document(UsageError(error.format_message(), "see gitgate --help")))
         error.show()
         sys.exit(2)
     except click.Abort:

@@ -4,9 +4,8 @@ from typing import Any, get_args
 
 import click
 
-from gitgate.claims.durations import seconds
 from gitgate.claims.statements import AUDIENCES, TRUST, Author
-from gitgate.cli.output import answer, here, json_option
+from gitgate.cli.output import answer, expires_option, here, json_option
 from gitgate.views.documents import noted_document, notes_document
 from gitgate.views.text import note_lines
 from gitgate.workflows.notes import Draft, Notebook
@@ -24,9 +23,7 @@ from gitgate.workflows.notes import Draft, Notebook
 @click.option("--author", type=click.Choice(get_args(Author)), default="agent", show_default=True)
 @click.option("--trust", type=click.Choice(TRUST), help="[default: its sources', else medium]")
 @click.option("--scope", "audience", type=click.Choice(AUDIENCES), help="[default: repo]")
-@click.option(
-    "--expires", "lifetime", type=seconds, metavar="TIME", help="After how long, as in 7d."
-)
+@expires_option
 @json_option
 def note(as_json: bool, **given: Any) -> int:
     """Keep something that was learnt, for as long as it holds."""

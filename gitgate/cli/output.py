@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gitgate.claims.durations import seconds
 from gitgate.errors import GateError
 from gitgate.git.repo import Repo
 from gitgate.views.documents import SCHEMA, Document, report_document
@@ -56,6 +57,17 @@ base_option = _revision_option("--base", help="The commit that the work was plan
 head_option = _revision_option("--head", help="The patch. [default: the workspace]")
 target_option = _revision_option(
     "--target", help="Where it lands. [default: the remote's default branch]"
+)
+
+
+def _lifetime(text: str) -> float:
+    if not (length := seconds(text)):
+        raise ValueError(f"after {text!r} it would expire at once; give a longer time, such as 7d")
+    return length
+
+
+expires_option = click.option(
+    "--expires", "lifetime", type=_lifetime, metavar="TIME", help="After how long, as in 7d."
 )
 
 

@@ -20,7 +20,7 @@ _GROUPS = {
     },
     "Claims": {
         "approve": ("claims", "gitgate approve --head origin/retry --expires 7d"),
-        "assume": ("claims", "gitgate assume docs/api.md --on-change reverify"),
+        "assume": ("claims", "gitgate assume api/openapi.yaml --on-change reverify"),
         "note": ("notes", 'gitgate note "vat rounds down" --on shop/tax.py::vat'),
         "recall": ("notes", "gitgate recall shop/"),
         "revoke": ("claims", 'gitgate revoke 5f1c09ab --reason "a broken runner"'),
