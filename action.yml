@@ -7,6 +7,9 @@ inputs:
   working-directory:
     description: The checkout.
     default: .
+  cache:
+    description: Keep what gitgate has parsed and linked from one run to the next.
+    default: "true"
 runs:
   using: composite
   steps:
@@ -28,7 +31,15 @@ runs:
           mkdir -p "$home/bin"
           ln -s "$home/venv/bin/gitgate" "$home/bin/gitgate"
           echo "$home/bin" >> "$GITHUB_PATH"
+          echo "GITGATE_CACHE_DIR=$home/cache" >> "$GITHUB_ENV"
         fi
+    # GitHub gives a pull request its base's caches, and gives the pull request's to nobody else.
+    - if: inputs.cache == 'true'
+      uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/gitgate/cache
+        key: gitgate-${{ runner.os }}-${{ github.sha }}
+        restore-keys: gitgate-${{ runner.os }}-
     - name: Run gitgate
       shell: bash
       working-directory: ${{ inputs.working-directory }}

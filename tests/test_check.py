@@ -135,11 +135,12 @@ def test_other_peoples_text_cannot_steer_the_terminal(team):
     assert kinds(team.agent.check()) >= {"signature"}
 
 
-def test_a_damaged_cache_changes_nothing(team):
+@pytest.mark.parametrize("name", ["facts.sqlite", "links.sqlite"])
+def test_a_damaged_cache_changes_nothing(team, name):
     team.agent.commit(PATCH)
     team.drift(RELATED)
     expected = team.agent.check()
-    (cache,) = (team.agent.path / ".git/gitgate").glob("*.sqlite")
+    cache = team.agent.path / ".git/gitgate" / name
     assert team.agent.check() == expected
     cache.write_bytes(b"junk" * 999)
     assert team.agent.check() == expected

@@ -23,6 +23,7 @@ from gitgate.integrations.agents.triage import needs_a_look
 from gitgate.integrations.agents.vendors import BEFORE
 from gitgate.languages.packages import declarations, owner_of, reached_imports, read_pins
 from gitgate.languages.registry import language_of
+from gitgate.languages.watched import WatchedTree
 from gitgate.workflows.ledger import journal
 from gitgate.workflows.ledger.store import claim_in, filed
 
@@ -337,7 +338,8 @@ def test_sources_are_linked_whatever_their_manifest_holds(team, manifest):
     tree = Snapshots(Repo.discover(team.agent.path))[commit]
 
     def edges(content):
-        linker = language_of(next(iter(sources))).rules.linker(Edited(tree, manifest, content))
+        rules, edited = language_of(next(iter(sources))).rules, Edited(tree, manifest, content)
+        linker = rules.linker(WatchedTree(edited) if rules.is_watched else edited)
         return [linker.link_tree().edges, *(linker.link(path).edges for path in sources)]
 
     clean = edges(text.encode())

@@ -30,6 +30,8 @@ noprefix = true
 renames = false
 algorithm = patience
 submodule = log
+[i18n]
+logOutputEncoding = UTF-16
 [log]
 showSignature = true
 decorate = full
@@ -140,7 +142,7 @@ class Setting:
     def odd_names(self):
         user = "from shop.tax import RATE\n\n\ndef rate():\n    return RATE\n"
         files = {f"{LATIN} \n/é {LATIN}\n.py": user, 'shop/"a b".py': user}
-        team = self.cloned(files=files, name=f"é {LATIN}")
+        team = self.cloned(files=files, name=f"é\n{LATIN}")
         team.agent.git("branch", "--move", f"é/{LATIN}")
         return team
 
@@ -209,6 +211,17 @@ def test_work_is_verified_in_a_scratch_checkout_and_landed(setting, kind):
     assert (answer["exit"], answer.get("outcome")) == (0, "landed"), answer
     assert team.remote.git("rev-parse", "main") == team.agent.git("rev-parse", "HEAD")
     assert team.agent.git("status", "--porcelain") == ""
+
+
+def test_a_cherry_pick_under_way_keeps_its_base_in_a_reftable(setting):
+    team = setting.reftable_and_sha256()
+    team.agent.commit({**PATCH, "README.md": "# Ours\n"})
+    team.drift({**BREAKING, "README.md": "# Theirs\n"})
+    team.agent.git("fetch", "--quiet")
+    team.agent.git("switch", "--quiet", "--create", "new", "origin/main")
+    assert team.agent.run("git", "cherry-pick", "work").returncode == 1
+    team.agent.git("add", "README.md")
+    assert team.agent.check()["candidate"]["base"] == team.base
 
 
 def test_a_scratch_checkout_has_the_tags_and_nested_submodules(setting):

@@ -12,7 +12,10 @@ from gitgate.git.partial import fetch_trees, fetch_versions
 from gitgate.git.repo import Repo
 from gitgate.trees import folders_above
 
-LOG = ("log", "--no-show-signature", "--no-color", "--no-notes", "--no-follow", "--no-mailmap")
+LOG = (
+    *("log", "--no-show-signature", "--no-color", "--no-notes"),
+    *("--no-follow", "--no-mailmap", "--encoding=UTF-8"),
+)
 Place = tuple[str, range]  # a path, and lines in it if those are known
 MOST_PATHS = 200  # to name on a command line
 _BLAMES_AT_ONCE = 8

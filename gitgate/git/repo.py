@@ -52,19 +52,21 @@ class Repo:
 
     @classmethod
     def discover(cls, folder: Path) -> "Repo":
+        def ask(*flags: str) -> subprocess.CompletedProcess[bytes]:
+            command = ["git", "rev-parse", "--path-format=absolute", *flags]
+            return subprocess.run(command, cwd=folder, capture_output=True)
+
         flags = ["--git-dir", "--git-common-dir", "--is-inside-work-tree", "--show-toplevel"]
         try:
-            done = subprocess.run(
-                ["git", "rev-parse", "--path-format=absolute", *flags],
-                cwd=folder,
-                capture_output=True,
-            )
+            done = ask(*flags)
         except FileNotFoundError:
             raise UsageError("git is not on the PATH", "install git 2.39 or later") from None
         # Without a work tree only the last flag fails, after the others have printed.
-        lines = os.fsdecode(done.stdout).splitlines()
+        lines = os.fsdecode(done.stdout).split("\n")[:-1]
         if len(lines) < 3:
             raise UsageError(reason(done.stderr), "run gitgate inside a clone, or git init")
+        if len(lines) > len(flags):  # A path holds a line break, and rev-parse has no -z.
+            lines = [os.fsdecode(ask(flag).stdout).removesuffix("\n") for flag in flags]
         return cls(Path(lines[0]), Path(lines[1]), Path(lines[3]) if lines[2] == "true" else None)
 
     def command(self, *args: str) -> list[str]:

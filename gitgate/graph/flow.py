@@ -56,9 +56,7 @@ def _cone(graph: Graph, start: list[Node]) -> set[Node]:
     seen: set[Node] = set()
 
     def step(sources: set[Node]) -> Iterable[Node]:
-        gates = related(sources, graph.linked.triggered, graph.linked.held)
-        weak = [target for trigger, holder, target in gates if trigger in seen and holder in seen]
-        return chain(related(sources, graph.edges), weak)
+        return chain(related(sources, graph.edges), graph.linked.opened(sources, seen))
 
     spread(start, step, seen)
     return seen

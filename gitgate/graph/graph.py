@@ -11,7 +11,7 @@ from itertools import chain
 from gitgate.graph.crossings import NamedSources, opaque_callers
 from gitgate.graph.readers import Readers
 from gitgate.graph.records import word_key
-from gitgate.graph.relations import HOLDER, TARGET, TRIGGER, Relations, related, spread
+from gitgate.graph.relations import HOLDER, TRIGGER, Relations, related, spread
 from gitgate.graph.snapshot import Snapshot
 from gitgate.graph.startup import Startup
 from gitgate.languages.interface import UNNAMED_MEMBER, Node, folder_node, member_node
@@ -83,21 +83,26 @@ class Graph:
         return related(targets, self.linked.users, self._implied_users)
 
     def cover(self, roots: Iterable[Node]) -> None:
-        """Makes `edges` and the weak edges whole for all that the roots may reach."""
-        linked = self.linked
+        """Makes `edges` and the weak edges whole for all that the roots together may reach."""
+        linked, covered = self.linked, self._covered
 
         def step(sources: set[Node]) -> list[Node]:
             if linked.is_whole:
                 return []
-            return [*self.uses(sources), *map(TARGET, related(sources, linked.held))]
+            return [*self.uses(sources), *linked.opened(sources, covered)]
 
-        spread(roots, step, self._covered)
-        if linked.is_whole:
-            self.startup.need_uses(set())
-            self._named.need_all()
-        if self._patterns_at != len(linked.rows):
-            self._patterns_at = len(linked.rows)
-            self._link_patterns()
+        while True:
+            spread(roots, step, covered)
+            if linked.is_whole:
+                self.startup.need_uses(set())
+                self._named.need_all()
+            if self._patterns_at != len(linked.rows):
+                self._patterns_at = len(linked.rows)
+                self._link_patterns()
+            # What a pattern has come to match may open further weak edges.
+            roots = set(related(covered & self._implied.keys(), self._implied)) - covered
+            if linked.is_whole or not roots:
+                break
         joined = {n: [*linked.edges.get(n, ()), *more] for n, more in self._implied.items()}
         self.edges = linked.edges | joined
 

@@ -151,6 +151,11 @@ class Relations:
         self.loads[load] = min(defined, self.loads.get(load, defined), key=lambda n: (len(n), n))
         self.loads_of[defined].append(load)
 
+    def opened(self, new: set[Node], reached: set[Node]) -> list[Node]:
+        """The targets of the weak edges that `new` completes; it is part of `reached`."""
+        gates = related(new, self.triggered, self.held)
+        return [to for trigger, holder, to in gates if trigger in reached and holder in reached]
+
     def called_by(self, callers: set[Node]) -> Iterable[Node]:
         self.need_uses(callers)
         return related(callers, self.callees)

@@ -192,10 +192,12 @@ class Past:
 
     def _being_copied(self) -> Iterator[Earlier]:
         """The source of a cherry-pick or a `merge --squash` that is yet to be committed."""
-        notes = (self._repo.git_dir / name for name in ("CHERRY_PICK_HEAD", "SQUASH_MSG"))
-        for text in (note.read_bytes() for note in notes if note.is_file()):
-            if match := re.search(rb"(?m)^(?:commit )?([0-9a-f]{40,64})$", text):
-                yield from self.at(match[1].decode(), "reflog")
+        if picked := self._repo.find_commit("CHERRY_PICK_HEAD"):  # No file, in a reftable.
+            yield from self.at(picked, "reflog")
+        note = self._repo.git_dir / "SQUASH_MSG"
+        text = note.read_bytes() if note.is_file() else b""
+        if match := re.search(rb"(?m)^commit ([0-9a-f]{40,64})$", text):
+            yield from self.at(match[1].decode(), "reflog")
 
     def _uncommitted(self, loose: Callable[[], set[str]]) -> Iterator[Earlier]:
         """Work that was in no commit when the checkout moved under it."""

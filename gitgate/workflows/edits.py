@@ -18,7 +18,8 @@ def with_edits(situation: Situation, trees: Snapshots, finding: Finding) -> Find
         return finding
     if not _Subject(situation, trees, finding).was_edited():
         return finding
-    author = situation.repo.git("log", "-1", "--format=%an", situation.candidate.work.head, "--")
+    head = situation.candidate.work.head
+    author = situation.repo.git(*history.LOG, "-1", "--format=%an", head, "--")
     return replace(finding, acknowledged=Acknowledgement(_REASON, author, is_implied=True))
 
 
