@@ -1,4 +1,4 @@
-"""The project's own shape: its layers, its wheel and its README."""
+"""The project's own shape: its layers, and the demo in its README."""
 
 import ast
 import re
