@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 from conftest import Clone, policy, states
+from linked import stored_links
 
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.interface import Invocation
 from gitgate.languages.java import RULES
+from gitgate.languages.java.linker import JavaLinker
 
 DEBIAN_REPOSITORY = Path("/usr/share/maven-repo")
 LENIENT = "-DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
@@ -169,6 +171,28 @@ def test_mangled_files_are_linked_without_fault(tmp_path):
     assert all(tree.links(path).edges for path in files)
     assert tree.links("Sample.java").all_problems == []
     assert tree.facts("Deep.java").unreadable and tree.facts("Wide.java").unreadable
+
+
+def test_a_change_relinks_only_the_files_that_read_it(tmp_path, monkeypatch):
+    tax = "package shop; class Tax { static int vat() { return 1; } }"
+    files = {
+        "Tax.java": tax,
+        "Cart.java": "package shop; class Cart { int sum() { return Tax.vat(); } }",
+        "Till.java": "package shop; class Till { int sum() { return Tax.duty() + Tip.SOME; } }",
+    }
+    stored_links(tree_of(tmp_path, files))
+    linked, link = [], JavaLinker.link
+    monkeypatch.setattr(JavaLinker, "link", lambda own, p: linked.append(p) or link(own, p))
+    for change, readers in [
+        ({"Tax.java": "\n" + tax.replace("1", "duty()")}, []),
+        ({"Tax.java": tax.replace("}", "} static int duty() { return 2; }", 1)}, ["Till.java"]),
+        ({"Other.java": "package shop; class Tip { static int SOME; }"}, ["Till.java"]),
+    ]:
+        linked.clear()
+        warm = stored_links(tree_of(tmp_path, change))
+        assert set(linked) == {*change, *readers}
+        (tmp_path / ".git/gitgate/links.sqlite").unlink()
+        assert stored_links(tree_of(tmp_path, {"README": str(change)})) == warm
 
 
 def installed(artifact):

@@ -12,7 +12,6 @@ from gitgate.languages.interface import (
     IMPORTED,
     Links,
     Node,
-    SourceTree,
     code_node,
     folder_node,
     member_node,
@@ -20,12 +19,14 @@ from gitgate.languages.interface import (
     shallow,
 )
 from gitgate.languages.java import collection, vocabulary
+from gitgate.languages.java.catalogue import Catalogue, owner_of
 from gitgate.languages.java.chains import INJECTS, INSPECTS, Walk, assigners
 from gitgate.languages.java.classes import MAKES_LAMBDA, MANAGED, link_type
 from gitgate.languages.java.declarations import MODULE, PACKAGE, SHAPE, STRAY
 from gitgate.languages.java.grammar import LAMBDA, TEXT
-from gitgate.languages.java.project import WILDCARDS, File, Project, Type, global_node, owner_of
+from gitgate.languages.java.project import WILDCARDS, File, Project, Type, global_node
 from gitgate.languages.linking import FileLinks
+from gitgate.languages.watched import WatchedTree
 
 _CLASS_NAME = re.compile(r"(?<![\w.])(?:[a-z]\w*\.)+[A-Z][\w$]*")
 _SERVICES = "META-INF/services/"
@@ -51,15 +52,15 @@ def _plain(trail: list[Node]) -> list[Node]:
 
 
 class JavaLinker:
-    def __init__(self, tree: SourceTree) -> None:
-        self._project = Project(tree)
+    def __init__(self, tree: WatchedTree) -> None:
+        self._catalogue = Catalogue(tree)
 
     def link(self, path: str) -> Links:
-        return _FileLinker(self._project.files[path]).out.links
+        return _FileLinker(Project(self._catalogue).file(path)).out.links
 
     def link_tree(self) -> Links:
         """Resources name classes for a service loader or a framework to construct."""
-        links, tree = Links(), self._project.tree
+        links, tree = Links(), self._catalogue.tree
         for path in tree.files:
             service = path.partition(_SERVICES)[2]
             if not service and not _is_wiring(path):
@@ -67,7 +68,7 @@ class JavaLinker:
             names = _CLASS_NAME.findall(re.sub("#.*", "", tree.read(path).decode(errors="replace")))
             sources = path.partition("/resources/")[0]
             user = folder_node(sources if sources.endswith("src/test") else tree.package_of(path))
-            if service in self._project.declaring:
+            if service in self._catalogue.declaring:
                 user = global_node(f"<providers of {service}>")
                 links.edges[user].add(node(path, CONTENT))
                 links.files.add(path)
@@ -108,7 +109,7 @@ class _FileLinker:
         if own.outer:
             return
         self._edges[global_node(name)].add(shallow(own.header))
-        for other in self._project.declaring[name]:
+        for other in self._project.declaring(name):
             if other is not self._file:
                 rival = other.node(own.name)
                 if posixpath.dirname(other.path) == posixpath.dirname(self._file.path):
@@ -201,11 +202,11 @@ class _FileLinker:
             yield code_node(self._module)
             return
         package = pattern.partition("*")[0].rpartition(".")[0]
-        for name, files in self._project.declaring.items():
+        for name, paths in self._project.catalogue.declaring.items():
             if fnmatchcase(name, pattern):
                 yield _by_name(name)
             if name.rpartition(".")[0] == package:  # for the classes that have gone
-                yield from (code_node(posixpath.dirname(file.path)) for file in files)
+                yield from (code_node(posixpath.dirname(path)) for path in paths)
 
     def _provide(self, module: Symbol) -> None:
         for names in module.values:
@@ -233,7 +234,9 @@ class _FileLinker:
                 lineage = found.type.lineage
                 trail += (shallow(one.node(member)) for one in lineage)
                 trail += (one.node(f"{member}(){SHAPE}") for one in lineage)
-                is_found = any(member in (*t.fields, *t.methods, *t.nested) for t in lineage)
+                is_found = any(
+                    member in g for t in lineage for g in (t.fields, t.methods, t.nested)
+                )
                 is_missing = not is_found and not found.type.may_have(member)
             # An import that nothing uses only has to name something.
             edges.update(step for step in trail if not step.endswith("@reflected"))

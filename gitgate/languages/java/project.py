@@ -2,31 +2,28 @@
 
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache, cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property, partial
+from typing import NamedTuple, TypeVar
 
-from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import EVERYTHING, IMPORTED, Node, SourceTree, node, shallow
+from gitgate.languages.facts import Symbol
+from gitgate.languages.interface import EVERYTHING, IMPORTED, Node, node, shallow
+from gitgate.languages.java.catalogue import Catalogue, owner_of
 from gitgate.languages.java.declarations import PACKAGE, import_name
 from gitgate.languages.java.vocabulary import (
     JAVA_LANG,
     OF_ENUM,
     OF_OBJECT,
     OF_SUPERTYPE,
-    OTHER_DEFINITIONS,
     PRIMITIVES,
     generated_from,
     is_jdk,
 )
 from gitgate.languages.linking import is_unreadable, symbols_of
 
+T = TypeVar("T")
+
 WILDCARDS = "<wildcard imports>"
-# The part of a package's name that says whose it is.
-_OWNER = re.compile(
-    r"(com\.google|org\.(apache|eclipse)|(io|com)\.github|com|org|net|io|dev|edu|[a-z]{2})\.\w+|\w*"
-)
 _is_well_known = re.compile(
     r"(com|org|net|io|dev|edu|[a-z]{2}|javax?|jdk|sun|jakarta|junit|lombok|androidx?|kotlin|scala)\."
 ).match
@@ -37,10 +34,6 @@ def global_node(name: str) -> Node:
     return node("<java>", name)
 
 
-def owner_of(symbol: str) -> str:
-    return symbol.partition("(")[0].rpartition(".")[0]
-
-
 class Found(NamedTuple):
     type: "Type | None"
     trail: tuple[Node, ...]
@@ -48,12 +41,34 @@ class Found(NamedTuple):
     is_missing: bool = False
 
 
+class _Group(Mapping[str, T]):
+    """A group of a file's contents. To ask for one name is not to depend on the others."""
+
+    def __init__(self, file: "File", group: str, make: Callable[[list[str]], T]) -> None:
+        self._contents, self._group, self._make = file.contents, group, make
+        self._made: dict[str, T] = {}
+
+    def __getitem__(self, name: str) -> T:
+        if name not in self._made:
+            self._made[name] = self._make(self._contents[f"{self._group} {name}"])
+        return self._made[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._contents.get(self._group, ()))
+
+    def __len__(self) -> int:
+        return len(self._contents.get(self._group, ()))
+
+
 class File:
     def __init__(self, project: "Project", path: str) -> None:
         self.project, self.path = project, path
         self.symbols = symbols_of(project.tree, path)
+        self.contents = project.catalogue.contents(path)
         self.package = self.symbols[PACKAGE].values[0][0] if PACKAGE in self.symbols else ""
         self.is_unreadable = is_unreadable(project.tree, path)
+        self.uses_lombok = "<lombok>" in self.contents
+        self.types: Mapping[str, Type] = _Group(self, "<types>", lambda n: Type(self, n[0]))
 
     def node(self, name: str) -> Node:
         return node(self.path, name)
@@ -61,44 +76,22 @@ class File:
     def qualified(self, name: str) -> str:
         return f"{self.package}.{name}" if self.package else name
 
-    @cached_property
-    def imports(self) -> list[Symbol]:
-        return [symbol for symbol in self.symbols.values() if symbol.kind == Kind.IMPORT]
+    def named(self, names: Iterable[str]) -> list[Symbol]:
+        return [self.symbols[name] for name in names]
 
     @cached_property
     def wildcards(self) -> list[Symbol]:
-        return [symbol for symbol in self.imports if "wildcard" in symbol.traits]
-
-    @cached_property
-    def uses_lombok(self) -> bool:
-        imported = (symbol.values[0][0] for symbol in self.imports)
-        marks = (ref.parts[-1] for symbol in self.symbols.values() for ref in symbol.refs)
-        return any(name.startswith("lombok") for names in (imported, marks) for name in names)
-
-    @cached_property
-    def types(self) -> dict[str, "Type"]:
-        types: dict[str, Type] = {}
-        for name, symbol in self.symbols.items():
-            owner, own = types.get(owner_of(name)), name.partition("(")[0].rpartition(".")[2]
-            if symbol.kind == Kind.TYPE and "(" not in name:
-                types[name] = Type(self, symbol, owner)
-                if owner:
-                    owner.nested[own] = types[name]
-            elif owner and symbol.kind != Kind.ATTRIBUTE:
-                if "(" in name:
-                    owner.methods.setdefault(own, []).append(symbol)
-                else:
-                    owner.fields[own] = symbol
-        return types
+        return self.named(self.contents.get("<wildcards>", ()))
 
 
 class Type:
-    def __init__(self, file: File, symbol: Symbol, outer: "Type | None") -> None:
-        self.file, self.symbol, self.outer = file, symbol, outer
-        self.name, self.traits = symbol.name, symbol.traits
-        self.nested: dict[str, Type] = {}
-        self.fields: dict[str, Symbol] = {}  # and initialisers
-        self.methods: dict[str, list[Symbol]] = {}
+    def __init__(self, file: File, name: str) -> None:
+        self.file, self.name, self.symbol = file, name, file.symbols[name]
+        self.outer, self.traits = file.types.get(owner_of(name)), self.symbol.traits
+        self.nested = _Group(file, f"{name} nested", lambda names: file.types[names[-1]])
+        # Initialisers are among the fields.
+        self.fields = _Group(file, f"{name} fields", lambda names: file.symbols[names[-1]])
+        self.methods = _Group(file, f"{name} methods", file.named)
         self.header = file.node(self.name)
         self.held = f"{self.header}@held"  # reached by whoever may have an instance
         self.reflected = f"{self.header}@reflected"  # and by whoever may make one unseen
@@ -171,53 +164,35 @@ class Type:
 
 
 class Project:
-    def __init__(self, tree: SourceTree) -> None:
-        self.tree = tree
-        self.files = {path: File(self, path) for path in tree.sources if path.endswith(".java")}
-        self.packages = {file.package for file in self.files.values()}
+    """Serves one file's links, as it remembers answers without noting what they rest on."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue, self.tree = catalogue, catalogue.tree
+        self.packages, self.is_own = catalogue.packages, catalogue.is_own
+        self.file = cache(partial(File, self))
         self.find = cache(self._find)
         self.qualified = cache(self._qualified)
-        self._owners = set(map(_package_owner, self.packages))
-        self.declaring: dict[str, list[File]] = defaultdict(list)
-        for file in self.files.values():
-            for name, symbol in file.symbols.items():
-                if symbol.kind == Kind.TYPE and "." not in name:
-                    self.declaring[file.qualified(name)].append(file)
 
-    def is_own(self, name: str) -> bool:
-        """Whether a qualified name is in one of the repository's namespaces."""
-        return _package_owner(name) in self._owners
-
-    @cached_property
-    def _unseen(self) -> dict[str, list[str]]:
-        """By stem, the files that may define a type which gitgate cannot see."""
-        paths = [path for path in self.tree.files if path.endswith(OTHER_DEFINITIONS)]
-        stems = defaultdict(list)
-        for path in (*paths, *(path for path, file in self.files.items() if file.is_unreadable)):
-            stems[posixpath.basename(path).partition(".")[0]].append(path)
-        return stems
-
-    @cached_property
-    def _unseen_modules(self) -> set[str]:
-        paths = (path for paths in self._unseen.values() for path in paths)
-        return {self.tree.package_of(path) for path in paths if path not in self.files}
+    def declaring(self, name: str) -> list[File]:
+        return list(map(self.file, self.catalogue.declaring.get(name, ())))
 
     def _absent(self, file: File, name: str, trail: list[Node], is_missing: bool) -> Found:
         """A type that is not in the tree may be generated, or in a file that cannot be read."""
         package, _, simple = name.rpartition(".")
-        unseen = self._unseen.get(simple, ())
+        unseen = self.catalogue.unseen.get(simple, ())
         trail += [node(path, IMPORTED) for path in unseen]
         if made := generated_from(simple):
             origin = (made[1] or made[2]).partition("_")[0]
-            for one in self.declaring.get(f"{package or file.package}.{origin}".lstrip("."), ()):
+            for one in self.declaring(f"{package or file.package}.{origin}".lstrip(".")):
                 trail += (one.node(EVERYTHING), one.types[origin].reflected)
                 is_missing &= not any(trait[0] == "@" for trait in one.types[origin].traits)
-        is_missing &= not unseen and self.tree.package_of(file.path) not in self._unseen_modules
+        module = self.tree.package_of(file.path)
+        is_missing &= not unseen and module not in self.catalogue.unseen_modules
         return Found(None, tuple(trail), name, is_missing)
 
     def _top_level(self, file: File, name: str) -> Found:
         """Of several modules' types of one name, the nearest; the others cannot be ruled out."""
-        trail, files = [global_node(name)], self.declaring.get(name)
+        trail, files = [global_node(name)], self.declaring(name)
         if not files:
             return Found(None, tuple(trail))
         near = max(files, key=lambda one: len(posixpath.commonpath([one.path, file.path])))
@@ -232,7 +207,7 @@ class Project:
         parts, trail = name.split("."), []
         for end in range(2, len(parts) + 1):
             prefix = ".".join(parts[:end])
-            if prefix in self.declaring:
+            if prefix in self.catalogue.declaring:
                 return self._inner(self._top_level(file, prefix), parts[end:])
             if parts[end - 1][:1].isupper() or end == len(parts):
                 name = prefix
@@ -282,7 +257,7 @@ class Project:
         matches = []
         for symbol in file.wildcards:
             source = symbol.values[0][0]
-            for package in self.packages if source.startswith("module.") else [source]:
+            for package in sorted(self.packages) if source.startswith("module.") else [source]:
                 if package in self.packages:
                     matches.append(consult(self._top_level(file, f"{package}.{name}")))
                 elif holder := self.qualified(file, package).type:
@@ -296,8 +271,3 @@ class Project:
             return Found(None, tuple(trail), f"java.lang.{name}")
         trail.append(file.node(WILDCARDS))
         return Found(known, tuple(trail)) if known else self._absent(file, name, trail, is_missing)
-
-
-def _package_owner(name: str) -> str:
-    found = _OWNER.match(f"{name}.")
-    return found[0] if found else name

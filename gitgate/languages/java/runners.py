@@ -6,10 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gitgate.languages.facts import Kind
 from gitgate.languages.interface import Invocation, SourceTree
+from gitgate.languages.java.catalogue import Catalogue
 from gitgate.languages.java.collection import stem, test_methods
 from gitgate.languages.java.project import Project
 from gitgate.languages.java.vocabulary import is_plain_mark
+from gitgate.languages.watched import WatchedTree
 
 Command = tuple[str, ...]
 
@@ -57,14 +60,16 @@ def narrow(
 
 def _classes(tests: Sequence[str], tree: SourceTree) -> list[_Owed] | None:
     """None if some test cannot be asked for by name, as one that is only a `main`."""
-    project, names = Project(tree), defaultdict(list)
+    project, names = Project(Catalogue(WatchedTree(tree))), defaultdict(list)
     for path, _, name in (test.partition("::") for test in tests):
         names[path].append(name)
     owed = []
     for path, methods in names.items():
-        file = project.files.get(path)
-        own = file.types.get(stem(path)) if file and not file.is_unreadable else None
-        if not file or not own or not re.fullmatch(r"[\w.]+", file.qualified(own.name), re.ASCII):
+        if not path.endswith(".java"):
+            return None
+        file = project.file(path)
+        own = None if file.is_unreadable else file.types.get(stem(path))
+        if not own or not re.fullmatch(r"[\w.]+", file.qualified(own.name), re.ASCII):
             return None
         others = [one for one in file.types.values() if one is not own and test_methods(one)]
         declared = test_methods(own)
@@ -75,12 +80,13 @@ def _classes(tests: Sequence[str], tree: SourceTree) -> list[_Owed] | None:
         # A runner, parameters or an order can rename tests, or tie them together.
         marks = {trait for one in own.lineage for trait in one.traits}
         marks |= {t for name in methods for _, m in declared.get(name, ()) for t in m.traits}
+        symbols = (symbol for one in own.lineage for symbol in one.file.symbols.values())
         is_plain = (
             all(name in own.methods and re.fullmatch(r"\w+", name, re.ASCII) for name in methods)
             and all(t[0] != "@" or t == "@Test" or is_plain_mark(t) for t in marks)
             and not own.foreign_bases
             and "@Ignore" not in own.traits
-            and not any("testng" in s.values[0][0] for t in own.lineage for s in t.file.imports)
+            and not any(s.kind == Kind.IMPORT and "testng" in s.values[0][0] for s in symbols)
         )
         has_nested = bool(others) or any(one.nested for one in own.lineage[1:])
         chosen = tuple(methods) if is_plain else ()
