@@ -2,12 +2,14 @@ import shutil
 
 import pytest
 from conftest import Clone, Team, policy
+from linked import stored_links
 
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.interface import Invocation
 from gitgate.languages.packages import reached_imports, read_pins
 from gitgate.languages.rust import RULES
+from gitgate.languages.rust.linker import RustLinker
 
 MANIFEST = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n'
 TAX = """\
@@ -104,6 +106,31 @@ def test_a_test_program_with_its_own_main_is_given_no_filter(tmp_path):
     tree = snapshot(tmp_path, {**SHOP, "Cargo.toml": manifest, "tests/own.rs": "fn main() {}\n"})
     assert list(tree.links("tests/own.rs").tests.values()) == ["tests/own.rs"]
     assert narrowed("cargo test", ["tests/other.rs"], tree) == "cargo test"
+
+
+def test_a_change_relinks_only_the_files_that_read_it(tmp_path, monkeypatch):
+    tax = "pub struct Tax; impl Tax { pub fn vat() -> u32 { 1 } }"
+    files = {
+        "Cargo.toml": MANIFEST,
+        "src/lib.rs": "mod cart; mod more; mod tax; mod till; pub use tax::*;",
+        "src/tax.rs": tax,
+        "src/more.rs": "use crate::Tax as Levy; type Toll = Levy;",
+        "src/cart.rs": "use super::*; fn sum() -> u32 { Tax::vat() }",
+        "src/till.rs": "fn sum() -> u32 { crate::Tax::duty() }",
+    }
+    stored_links(snapshot(tmp_path, files))
+    linked, link = [], RustLinker.link
+    monkeypatch.setattr(RustLinker, "link", lambda own, p: linked.append(p) or link(own, p))
+    for change, readers in [
+        ({"src/tax.rs": "\n" + tax.replace("1", "Tax::duty()")}, []),
+        ({"tests/new.rs": "#[test] fn new() {}"}, []),
+        ({"src/more.rs": files["src/more.rs"] + "impl Toll { fn duty() {} }"}, ["tax", "till"]),
+    ]:
+        linked.clear()
+        warm = stored_links(snapshot(tmp_path, change))
+        assert set(linked) == {*change, *(f"src/{name}.rs" for name in readers)}
+        (tmp_path / ".git/gitgate/links.sqlite").unlink()
+        assert stored_links(snapshot(tmp_path, {"README": str(change)})) == warm
 
 
 def test_a_locked_package_reaches_those_that_need_it():

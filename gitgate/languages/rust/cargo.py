@@ -40,9 +40,6 @@ class Package:
     dependencies: dict[str, Dependency]
     is_2015: bool
 
-    def roots(self, kind: str) -> list[str]:
-        return [crate.root for crate in self.crates if crate.kind == kind]
-
 
 def joined(*parts: str) -> str:
     path = posixpath.normpath(posixpath.join(*parts))

@@ -7,10 +7,10 @@ from functools import cached_property
 from gitgate.languages.facts import Kind, Symbol, Use
 from gitgate.languages.interface import Gate, Node, node, shallow, split
 from gitgate.languages.linking import FileLinks, is_unreadable
-from gitgate.languages.rust.members import SCOPE, Members, associated_node, member_name
+from gitgate.languages.rust.members import SCOPE, Members, associated_node
 from gitgate.languages.rust.modules import Module
 from gitgate.languages.rust.names import UNKNOWN, Found, Item, Names, Space
-from gitgate.languages.rust.vocabulary import STANDARD_TRAITS, Path, prefix_of, tagged
+from gitgate.languages.rust.vocabulary import STANDARD_TRAITS, Path, member_name, prefix_of, tagged
 
 _IS_CONSTRUCTOR = re.compile(r"new|[A-Z][a-z]\w*").fullmatch
 

@@ -12,97 +12,52 @@ from gitgate.languages.interface import (
     ON_IMPORT,
     Links,
     Node,
-    SourceTree,
     code_node,
     folder_node,
     node,
 )
-from gitgate.languages.linking import FileLinks, is_unreadable, symbols_of
+from gitgate.languages.linking import FileLinks, is_unreadable
 from gitgate.languages.rust.cargo import joined
+from gitgate.languages.rust.catalogue import Catalogue, Only
 from gitgate.languages.rust.doctests import read_examples
 from gitgate.languages.rust.impls import Impls
-from gitgate.languages.rust.members import SCOPE, Members, member_name
-from gitgate.languages.rust.modules import Module, Modules
+from gitgate.languages.rust.layout import Home
+from gitgate.languages.rust.members import SCOPE
+from gitgate.languages.rust.modules import Module
 from gitgate.languages.rust.names import (
     EXAMPLE,
     FOREIGN,
     UNKNOWN,
     Found,
     Item,
-    Names,
     Space,
     macro_node,
-    may_generate,
 )
-from gitgate.languages.rust.vocabulary import Path, prefix_of, tagged
+from gitgate.languages.rust.resolver import Resolver
+from gitgate.languages.rust.vocabulary import Path, may_generate, member_name, prefix_of, tagged
 from gitgate.languages.rust.widening import Widening
 from gitgate.languages.syntax import UnreadableError
+from gitgate.languages.watched import WatchedTree
 
 _SPACES = {Use.IMPORT: Space.ANY, Use.DECORATOR: Space.MACRO}
 
 
 class RustLinker:
-    def __init__(self, tree: SourceTree) -> None:
-        self.modules = Modules(tree)
-        self.names = Names(self.modules)
-        self.members = Members(self.names)
-        self.template = cache(self._find_template)
+    def __init__(self, tree: WatchedTree) -> None:
+        self._catalogue = Catalogue(tree)
 
     def link(self, path: str) -> Links:
-        return _File(self, path).link()
+        return _File(Resolver(self._catalogue), path).link()
 
     def link_tree(self) -> Links:
         return Links()
 
-    def macros_used(self, item: Item) -> list[Item]:
-        """The repository's macros that a symbol invokes, and those that they invoke."""
-        used, home = [item], self.names.home(item)
-        for user in used:  # This grows.
-            for ref in self.names.symbol(user).refs:
-                if ref.use == Use.DECORATOR:
-                    scope = self.names.home(user) if ref.parts[0] == "$crate" else home
-                    found = self.names.resolve(scope, ref.parts, Space.MACRO).items
-                    used += [macro for macro in found if macro not in used]
-        return used[1:]
-
-    def test_name(self, item: Item) -> str:
-        """What a test is known by within its file; "" if the symbol makes no test."""
-        symbol = self.names.symbol(item)
-        inside = prefix_of(symbol).replace(".", "::")
-        if symbol.kind == Kind.DOC:
-            return f"{symbol.name.partition('@')[0].replace('.', '::')} (doctest)".strip()
-        is_function, is_invocation = symbol.kind == Kind.FUNCTION, "invocation" in symbol.traits
-        if is_function and "test" in symbol.traits:
-            return inside + member_name(symbol)
-        if not is_invocation and not (is_function and "rewritten" in symbol.traits):
-            return ""
-        makers = [self.names.symbol(m) for m in self.macros_used(item) if self._makes_tests(m)]
-        if is_invocation and makers and all("named" in maker.traits for maker in makers):
-            return inside + (tagged(symbol, "first")[0][0] or member_name(symbol))
-        sounds_so = any("test" in path[-1] for path in tagged(symbol, "macro"))
-        is_test = bool(makers) or sounds_so or "tests" in symbol.traits
-        return inside + member_name(symbol) if is_test else ""
-
-    def _makes_tests(self, macro: Item) -> bool:
-        marks = self.names.symbol(macro).traits
-        attributes = (ref.parts[-1] for ref in self.template(macro) if ref.use == Use.DECORATOR)
-        return "tests" in marks or ("procedural" in marks and "test" in attributes)
-
-    def _find_template(self, macro: Item) -> set[Ref]:
-        """The names in a macro's output, which are looked up where it is used."""
-        symbols = [self.names.symbol(macro)]
-        if "procedural" in symbols[0].traits:  # Any `quote!` in its crate may be part of it.
-            files = self.modules.files_of[macro.path]
-            symbols = [s for file in files for s in symbols_of(self.modules.tree, file).values()]
-        refs = (ref for symbol in symbols for ref in symbol.refs if ref.optional)
-        return {Ref(ref.parts, 0, ref.use) for ref in refs if ref.parts[0] != "$crate"}
-
 
 class _File:
-    def __init__(self, linker: RustLinker, path: str) -> None:
-        self._linker, self._path = linker, path
-        self._modules, self._names, self._members = linker.modules, linker.names, linker.members
-        self._seats = self._modules.seats[path]
+    def __init__(self, resolver: Resolver, path: str) -> None:
+        self._resolver, self._path = resolver, path
+        self._modules, self._names = resolver.modules, resolver.names
+        self._members, self._seats = resolver.members, self._modules.seats(path)
         self._file = FileLinks(self._modules.tree, path, self._modules.is_test_code(path))
         self._edges = self._file.links.edges
         self._impls = Impls(self._file, self._names, self._members)
@@ -122,10 +77,10 @@ class _File:
             self._widening.link_programs(symbol)
             self._impls.link(symbol)
             self._link_imports(module, symbol)
-            if name := self._linker.test_name(Item(self._path, symbol.name)):
+            if name := self._resolver.test_name(Item(self._path, symbol.name)):
                 self._link_test(name, symbol)
             if (not name or "!" in name) and (may_generate(symbol) or symbol.kind == Kind.EFFECT):
-                macros = self._linker.macros_used(Item(self._path, symbol.name))
+                macros = self._resolver.macros_used(Item(self._path, symbol.name))
                 self._widening.link_generated(module, symbol, macros, is_test=bool(name))
         return self._file.links
 
@@ -133,15 +88,15 @@ class _File:
         """A file rests on the declarations that lead to it, and on its package's build script."""
         on_import = self._file.on_import
         for seat in self._seats:
-            if seat.parent and seat.declaration:
-                on_import |= {node(seat.parent.path, n) for n in (seat.declaration.name, IMPORTED)}
+            if seat.parent:
+                on_import |= {node(seat.parent[0], name) for name in (seat.declaration, IMPORTED)}
                 continue
-            on_import.add(folder_node(seat.package.folder))
-            if seat.crate.kind != "build":
-                usual = joined(seat.package.folder, "build.rs")
-                for script in seat.package.roots("build") or [usual]:
+            package = Home._make(self._modules.catalogue.homes[seat.package])
+            on_import.add(folder_node(package.folder))
+            if seat.kind != "build":
+                for script in package.scripts or [joined(package.folder, "build.rs")]:
                     on_import |= {node(script, name) for name in ("main", IMPORTED)}
-            if seat.crate.kind == "test" and not seat.crate.has_harness:
+            if seat.kind == "test" and not seat.has_harness:
                 self._file.test("", [self._file.node("main")])
         for includer in self._modules.includers(Module(self._path)):
             self._file.edges(SCOPE).add(includer.node(SCOPE))
@@ -177,20 +132,19 @@ class _File:
         """`#[macro_use]` brings a whole crate's macros, and a supertrait its associated types."""
         if ref.use == Use.DECORATOR and not ref.parts[1:]:
             roots = map(Module, self._modules.roots(self._path))
-            marks = (s.traits for root in roots for s in self._names.own(root))
-            return any("macro_use" in one and "crate" in one for one in marks) or any(
+            return any(self._names.own(root, Only.MACRO_CRATES) for root in roots) or any(
                 "macro_use" in s.traits
                 for s in self._file.symbols.values()
                 if s.kind == Kind.IMPORT
             )
-        return not self._modules.package(self._path).crates
+        return not self._modules.package(self._path).has_crates
 
     def _expansion(self, module: Module, macro: Item) -> Node:
         expansion = module.node(f"<{macro.name} of {macro.path}>")
         if expansion not in self._expanded:
             self._expanded.add(expansion)
-            for ref in self._linker.template(macro):
-                self._edges[expansion] |= self._reached(module, ref.parts, ref.use)[1]
+            for parts, use in self._resolver.template(macro):
+                self._edges[expansion] |= self._reached(module, parts, use)[1]
         return expansion
 
     def _link_marks(self, module: Module, symbol: Symbol) -> None:
@@ -224,7 +178,7 @@ class _File:
             for ref in (ref for ref in symbol.refs if ref.optional):
                 for registry in self._reached(module, ref.parts, ref.use)[0].items:
                     self._edges[registry.node].add(itself)
-        if files := self._modules.candidates.get(itself):
+        if files := self._modules.catalogue.candidates.get(itself):
             trail = [node(file, EXISTS) for file in files]
             self._edges[itself].update(trail)
             is_there = any(file in self._file.tree.files for file in files)
@@ -262,21 +216,20 @@ class _File:
 
     def _included_examples(self, symbol: Symbol) -> Iterator[Ref]:
         for (written,) in tagged(symbol, "included"):
+            folder = self._modules.package(self._path).folder
             is_from_package = written.startswith("/")  # after `env!("CARGO_MANIFEST_DIR")`
-            start = (
-                self._seats[0].package.folder if is_from_package else posixpath.dirname(self._path)
-            )
+            start = folder if is_from_package else posixpath.dirname(self._path)
             path = joined(start, written.lstrip("/"))
             self._file.edges(symbol.name).add(self._file.file(path))
             markdown = "\n".join(self._file.tree.read(path).decode(errors="replace").splitlines())
             try:
                 refs = read_examples(markdown, 0)[1].refs
             except (RecursionError, UnreadableError):
-                self._file.edges(symbol.name).add(code_node(self._seats[0].package.folder))
+                self._file.edges(symbol.name).add(code_node(folder))
             else:
                 yield from (Ref(ref.parts, symbol.line, ref.use, None, True) for ref in refs)
 
     def _link_test(self, name: str, symbol: Symbol) -> None:
-        kinds = {seat.crate.kind for seat in self._seats}
+        kinds = {seat.kind for seat in self._seats}
         if symbol.kind != Kind.DOC or "lib" in kinds:
             self._file.test(name, [self._file.node(symbol.name)])

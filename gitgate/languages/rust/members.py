@@ -1,11 +1,10 @@
 """The members of types and traits, wherever their `impl` blocks are."""
 
-from collections import defaultdict
-from functools import cache, cached_property
+from functools import cache
 
-from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.facts import Symbol
 from gitgate.languages.interface import Node, member_node, node
-from gitgate.languages.linking import is_unreadable, symbols_of
+from gitgate.languages.linking import symbols_of
 from gitgate.languages.rust.modules import Module
 from gitgate.languages.rust.names import UNKNOWN, Found, Item, Names, Space
 from gitgate.languages.rust.vocabulary import (
@@ -14,16 +13,13 @@ from gitgate.languages.rust.vocabulary import (
     RESULT,
     STEPS,
     Path,
+    member_name,
     prefix_of,
     tagged,
 )
 
 SCOPE = "<traits in scope>"
 _LONGEST_ALIAS = 8
-
-
-def member_name(symbol: Symbol) -> str:
-    return symbol.name.partition("@")[0].rpartition(".")[2]
 
 
 def associated_node(name: str) -> Node:
@@ -33,10 +29,11 @@ def associated_node(name: str) -> Node:
 
 class Members:
     def __init__(self, names: Names) -> None:
-        self._names, self._tree = names, names.tree
+        self._names, self._tree, self._catalogue = names, names.tree, names.modules.catalogue
         self.follow = cache(self._follow)
         self.types = cache(self._types)
-        self._by_owner: dict[str, dict[Item, list[Item]]] = defaultdict(dict)
+        self.named = cache(self._named)
+        self._implemented = cache(self._find_implemented)
 
     def _types(self, item: Item, tag: str, depth: int = 0) -> Found:
         """What a symbol's paths with this tag name, seen through aliases."""
@@ -55,47 +52,23 @@ class Members:
                 found.take(Found(items=[item]))
         return found
 
-    @cached_property
-    def _index(self) -> dict[str, list[Item]]:
-        """Members by name. Under "" are the trait impls, and under "!" what macros may add."""
-        index = defaultdict(list)
-        for path in self._names.modules.sources:
-            for name, symbol in symbols_of(self._tree, path).items():
-                if symbol.kind == Kind.EFFECT or "impl" in symbol.traits:
-                    index["!"].append(Item(path, name))
-                elif "header" in symbol.traits:
-                    index[""].append(Item(path, name))
-                elif symbol.values and symbol.values[-1][0] in ("owner", "declared"):
-                    index[member_name(symbol)].append(Item(path, name))
-        return index
-
-    @cached_property
-    def _implemented(self) -> dict[Item, Found]:
-        traits: dict[Item, Found] = defaultdict(Found)
-        for header in self._index[""]:
-            for owner in self.types(header, "self").items:
-                traits[owner].take(self.types(header, "for"))
-        return traits
-
-    @cached_property
-    def _in_macros(self) -> set[str]:
-        refs = (ref for item in self._index["!"] for ref in self._names.symbol(item).refs)
-        return {part for ref in refs for part in ref.parts}
-
-    @cached_property
-    def _unreadable_packages(self) -> set[str]:
-        modules = self._names.modules
-        return {modules.package(p).folder for p in modules.sources if is_unreadable(self._tree, p)}
-
-    def named(self, owner: Item, name: str) -> list[Item]:
+    def _named(self, owner: Item, name: str) -> list[Item]:
         """The members of this name that are written in a type's `impl` blocks, or in a trait."""
-        if name not in self._by_owner:
-            owners = self._by_owner[name]
-            for member in self._index.get(name, ()):
-                tag = "declared" if tagged(self._names.symbol(member), "declared") else "self"
-                for other in self.types(member, tag).items:
-                    owners.setdefault(other, []).append(member)
-        return self._by_owner[name].get(owner, [])
+        spellings = [member_name(self._names.symbol(owner))]
+        for word in spellings:  # This grows.
+            spellings += sorted(set(self._catalogue.aliases.get(word, ())).difference(spellings))
+        places = (p for w in spellings for p in self._catalogue.members.get(f"{w} {name}", ()))
+        members = []
+        for member in map(Item._make, dict.fromkeys(places)):
+            tag = "declared" if tagged(self._names.symbol(member), "declared") else "self"
+            members += [member] * (owner in self.types(member, tag).items)
+        return members
+
+    def _find_implemented(self, owner: Item) -> Found:
+        traits = Found()
+        for header in self.named(owner, ""):
+            traits.take(self.types(header, "for"))
+        return traits
 
     def of_trait(self, trait: Item) -> list[Symbol]:
         inside = self._names.own(Module(trait.path, f"{trait.name}."))
@@ -146,7 +119,7 @@ class Members:
                 found.items.append(Item(item.path, variant.name))
             written = self.named(item, name)
             inherent = [member for member in written if "@" not in member.name]
-            traits = self._implemented.get(item, Found()).items
+            traits = self._implemented(item).items
             provided = [member for trait in traits for member in self.named(trait, name)]
             found.items += inherent or written or provided
         symbols = list(map(self._names.symbol, found.items))
@@ -166,16 +139,16 @@ class Members:
 
     def _may_inherit(self, owner: Item, name: str) -> bool:
         """Whether a trait may give the type this member, as by a blanket `impl`."""
-        declared = (tagged(self._names.symbol(m), "declared") for m in self._index.get(name, ()))
-        return name in FREE_METHODS or any(declared) or self._may_have_more(owner)
+        is_declared = name in FREE_METHODS or name in self._catalogue.in_traits
+        return is_declared or self._may_have_more(owner)
 
     def _may_have_more(self, owner: Item) -> bool:
         symbol = self._names.symbol(owner)
-        foreign = self._implemented.get(owner, Found()).outside
+        foreign = self._implemented(owner).outside
         return (
             not {"struct_item", "enum_item", "trait"}.intersection(symbol.traits)
             or bool({"rewritten", "extends"}.intersection(symbol.traits))
             or any(trait[-1] not in PLAIN_TRAITS and trait[-1] != "Display" for trait in foreign)
-            or owner.name.removeprefix(prefix_of(symbol)) in self._in_macros
-            or self._names.modules.package(owner.path).folder in self._unreadable_packages
+            or owner.name.removeprefix(prefix_of(symbol)) in self._catalogue.in_macros
+            or self._names.modules.package(owner.path).folder in self._catalogue.unreadable_packages
         )

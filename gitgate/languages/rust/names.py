@@ -1,16 +1,16 @@
 """Resolves a path to the items that it names, through modules, imports and globs."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import IMPORTED, Node, node
 from gitgate.languages.linking import is_unreadable, symbols_of
 from gitgate.languages.rust.cargo import likely_name
+from gitgate.languages.rust.catalogue import Only
 from gitgate.languages.rust.modules import Module, Modules
 from gitgate.languages.rust.vocabulary import (
     PRELUDE,
@@ -82,12 +82,6 @@ def macro_node(root: str, name: str) -> Node:
     return node(root, f"<macro {name}>")
 
 
-def may_generate(symbol: Symbol) -> bool:
-    return bool({"invocation", "wrapped"}.intersection(symbol.traits)) or (
-        "rewritten" in symbol.traits and symbol.kind == Kind.TYPE
-    )
-
-
 def _fits(symbol: Symbol, space: Space) -> bool:
     if space == Space.CONTAINER:
         return symbol.kind == Kind.TYPE
@@ -101,26 +95,18 @@ class Names:
         self._globs: dict[Module, dict[tuple[str, Path], Found]] = {}
         self._surrounding: dict[Module, tuple[list[Module], Found]] = {}
         self._active: list[object] = []  # the imports that are being followed
-        self._by_module = cache(self._group)
-        self._macros = cache(self._find_macros)
+        self._symbols = cache(partial(symbols_of, self.tree))
 
     def symbol(self, item: Item) -> Symbol:
-        return symbols_of(self.tree, item.path)[item.name]
+        return self._symbols(item.path)[item.name]
 
     def home(self, item: Item) -> Module:
         return Module(item.path, prefix_of(self.symbol(item)))
 
-    def own(self, module: Module) -> list[Symbol]:
+    def own(self, module: Module, only: Only | None = None) -> list[Symbol]:
         """What is declared in a module itself, as the members of its types are not."""
-        return self._by_module(module.path).get(module.prefix, [])
-
-    def _group(self, path: str) -> dict[str, list[Symbol]]:
-        groups = defaultdict(list)
-        for name, symbol in symbols_of(self.tree, path).items():
-            if symbol.kind != Kind.DOC and "header" not in symbol.traits:
-                head, dot, _ = name.partition("@")[0].rpartition(".")
-                groups[head + dot].append(symbol)
-        return groups
+        names = self.modules.catalogue.contents(module.path).get(module.prefix + (only or ""), ())
+        return [self._symbols(module.path)[name] for name in names]
 
     def resolve(self, module: Module, path: Path, space: Space) -> Found:
         """The result is shared, and must not be changed."""
@@ -160,7 +146,7 @@ class Names:
         return found
 
     def _is_variant(self, item: Item) -> bool:
-        symbol = symbols_of(self.tree, item.path).get(item.name)
+        symbol = self._symbols(item.path).get(item.name)
         return symbol is not None and "enum_variant" in symbol.traits
 
     def _start(self, module: Module, name: str, space: Space, is_global: bool) -> Found:
@@ -170,7 +156,7 @@ class Names:
             modules = near.get(name, [Module(root) for root in roots])
             is_stray = self.modules.is_stray(module.path)
             return Found(modules=modules, outside=[UNKNOWN] if is_stray and name != "self" else [])
-        externs = self.modules.externs(self.modules.package(module.path))
+        externs = self.modules.package(module.path).externs
         is_crate = space in (Space.CONTAINER, Space.ANY)
         found = Found() if is_global else self.inside(module, name, space)
         if not found and space in (Space.MACRO, Space.ANY) and not (is_crate and name in externs):
@@ -178,14 +164,14 @@ class Names:
         if found:
             return found
         extern = externs.get(name) if is_crate else None
-        if isinstance(extern, Module):
-            return Found(found.trail, modules=[extern])
+        if isinstance(extern, tuple):
+            return Found(found.trail, modules=[Module(*extern)])
         if extern or (is_crate and name in STANDARD_CRATES):
             return Found(found.trail, outside=[(extern or "std",)])
         if name in (STANDARD_MACROS if space == Space.MACRO else PRELUDE):
             return Found(found.trail, outside=[("std", name)])
         for root in roots if is_crate and not is_global else ():
-            declared = symbols_of(self.tree, root).get(name)
+            declared = self._symbols(root).get(name)
             if declared and "crate" in declared.traits:
                 found.take(self.inside(Module(root), name, space))
         if (
@@ -227,7 +213,7 @@ class Names:
         is_open = self.modules.is_stray(module.path)
         for outer in visited:  # This grows.
             globs = self.globs(outer).values()
-            doubts.items += (Item(outer.path, s.name) for s in self.own(outer) if may_generate(s))
+            doubts.items += (Item(outer.path, s.name) for s in self.own(outer, Only.GENERATORS))
             is_open |= is_unreadable(self.tree, outer.path) or any(glob.outside for glob in globs)
             others = (*(m for glob in globs for m in glob.modules), *self.modules.includers(outer))
             visited += [other for other in dict.fromkeys(others) if other not in visited]
@@ -241,28 +227,22 @@ class Names:
         found, roots = Found(), self.modules.roots(module.path)
         for outer in self.modules.ancestors(module) if module.prefix != EXAMPLE else ():
             found.trail.append(outer.node(f"{name}!"))
-            if (own := f"{outer.prefix}{name}!") in symbols_of(self.tree, outer.path):
+            if (own := f"{outer.prefix}{name}!") in self._symbols(outer.path):
                 return Found(found.trail, [Item(outer.path, own)])
         for root in roots:
-            found.take(Found([macro_node(root, name)], self._macros(root).get(name, [])))
+            found.take(Found([macro_node(root, name)], self._macros(root, name)))
         for root in () if found else roots:
-            for symbol in self.own(Module(root)):
-                if "macro_use" in symbol.traits and "crate" in symbol.traits:
-                    crate = self._start(Module(root), symbol.values[0][-1], Space.CONTAINER, True)
-                    for other in crate.modules:
-                        found.take(self.inside(other, name, Space.MACRO))
-                    if name not in STANDARD_MACROS and name not in PRELUDE and name[0] != "_":
-                        found.trail.append(node(root, symbol.name))
+            for symbol in self.own(Module(root), Only.MACRO_CRATES):
+                crate = self._start(Module(root), symbol.values[0][-1], Space.CONTAINER, True)
+                for other in crate.modules:
+                    found.take(self.inside(other, name, Space.MACRO))
+                if name not in STANDARD_MACROS and name not in PRELUDE and name[0] != "_":
+                    found.trail.append(node(root, symbol.name))
         found.trail += [item.node for item in found.items]
         return found
 
-    def _find_macros(self, root: str) -> dict[str, list[Item]]:
-        macros = defaultdict(list)
-        for path in self.modules.files_of[root]:
-            for name in symbols_of(self.tree, path):
-                if name.endswith("!"):
-                    macros[name.rpartition(".")[2][:-1]].append(Item(path, name))
-        return macros
+    def _macros(self, root: str, name: str) -> list[Item]:
+        return list(map(Item._make, self.modules.catalogue.macros.get(f"{root} {name}!", ())))
 
     def inside(self, module: Module, name: str, space: Space) -> Found:
         """A name that a module declares, or else gets from a glob import."""
@@ -278,14 +258,14 @@ class Names:
                 continue
             onward = [(other, way) for other in self.modules.includers(outer)]
             for (glob, _), target in self.globs(outer).items():
-                if sees_all or "pub" in symbols_of(self.tree, outer.path)[glob].traits:
+                if sees_all or "pub" in self._symbols(outer.path)[glob].traits:
                     onward += [(other, [*way, node(outer.path, glob)]) for other in target.modules]
             pending += [(other, outer, longer) for other, longer in onward if other not in seen]
             seen.update(other for other, _ in onward)
         return found
 
     def _declared(self, module: Module, name: str, space: Space, sees_all: bool) -> Found:
-        found, symbols = Found(), symbols_of(self.tree, module.path)
+        found, symbols = Found(), self._symbols(module.path)
         for suffix in _SUFFIXES[space]:
             item = Item(module.path, module.prefix + name + suffix)
             symbol = symbols.get(item.name)
@@ -304,7 +284,7 @@ class Names:
             for path in tagged(symbol, "use"):
                 found.take(self._imported(item, module, path, space))
         if space in (Space.MACRO, Space.ANY) and not module.prefix and not found:
-            macros = self._macros(module.path).get(name, [])
+            macros = self._macros(module.path, name)
             found.items += [m for m in macros if "macro_export" in self.symbol(m).traits]
             if module.path in self.modules.roots(module.path):
                 found.trail += [macro_node(module.path, name), *(m.node for m in found.items)]
@@ -328,7 +308,8 @@ class Names:
         """What each glob import of a module opens. An enum is opened as a module is."""
         if module not in self._globs:
             globs = self._globs[module] = {}
-            wanted = [(s.name, path) for s in self.own(module) for path in tagged(s, "glob")]
+            symbols = self.own(module, Only.GLOBS)
+            wanted = [(s.name, path) for s in symbols for path in tagged(s, "glob")]
             self._active.append(module)
             for name, path in wanted * min(len(wanted), 2):  # One may need another.
                 found = self.resolve(module, path, Space.ANY)

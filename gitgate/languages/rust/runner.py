@@ -8,9 +8,12 @@ from typing import NamedTuple
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import Invocation, SourceTree
 from gitgate.languages.linking import is_unreadable, symbols_of
-from gitgate.languages.rust.linker import RustLinker
+from gitgate.languages.rust.cargo import read_packages
+from gitgate.languages.rust.catalogue import Catalogue
 from gitgate.languages.rust.names import Item
+from gitgate.languages.rust.resolver import Resolver
 from gitgate.languages.rust.vocabulary import KEYWORDS, tagged
+from gitgate.languages.watched import WatchedTree
 
 _BUILDS = ("build", "b", "check", "c", "clippy")
 _TAKES_VALUE = re.compile(
@@ -48,8 +51,8 @@ def narrow(
     flags, passed = words[start + 1 + is_nextest : end], words[end + 1 :]
     if "--no-run" in flags or _selects(flags) or _selects(passed):
         return [words]
-    linker = RustLinker(tree)
-    filters = sorted({one for test in tests for one in _filters(linker, test)})
+    resolver = Resolver(Catalogue(WatchedTree(tree)))
+    filters = sorted({one for test in tests for one in _filters(resolver, test)})
     if any(not one.text for one in filters):
         return [words]
     if is_nextest:
@@ -60,7 +63,8 @@ def narrow(
         return [words if "--doc" in flags else (*words[:end], "--no-run")]
     # A test program with a `main` of its own may make anything of the filters.
     has_benches = any(flag.startswith(("--all-targets", "--bench")) for flag in flags)
-    crates = (crate for package in linker.modules.packages.values() for crate in package.crates)
+    packages = read_packages(tree, set(tree.sources))
+    crates = (crate for package in packages.values() for crate in package.crates)
     if any(not c.has_harness and (c.kind != "bench" or has_benches) for c in crates):
         return [words]
     exact = ["--exact"] if all(one.is_exact for one in filters) else []
@@ -75,13 +79,13 @@ def _selects(arguments: Sequence[str]) -> bool:
     )
 
 
-def _filters(linker: RustLinker, test: str) -> Iterator[_Filter]:
+def _filters(resolver: Resolver, test: str) -> Iterator[_Filter]:
     """An empty filter stands for tests whose names cannot be told."""
     path, _, wanted = test.partition("::")
-    tree, seats = linker.modules.tree, linker.modules.seats.get(path, [])
-    names = {name: linker.test_name(Item(path, name)) for name in symbols_of(tree, path) if seats}
+    tree, seats = resolver.modules.tree, resolver.modules.seats(path)
+    names = {name: resolver.test_name(Item(path, name)) for name in symbols_of(tree, path) if seats}
     chosen = [name for name, own in names.items() if own and wanted in ("", own)]
-    if not chosen or is_unreadable(tree, path) or any(s.crate.kind == "stray" for s in seats):
+    if not chosen or is_unreadable(tree, path) or any(s.kind == "stray" for s in seats):
         yield _Filter("")
     for name in chosen:
         symbol = symbols_of(tree, path)[name]

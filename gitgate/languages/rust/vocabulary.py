@@ -6,7 +6,7 @@ A reference is a path, then steps: `.method`, `#field` and `()`. Each of a symbo
 tag, then a path.
 """
 
-from gitgate.languages.facts import Symbol
+from gitgate.languages.facts import Kind, Symbol
 
 Path = tuple[str, ...]
 
@@ -21,6 +21,16 @@ def tagged(symbol: Symbol, tag: str) -> list[Path]:
 def prefix_of(symbol: Symbol) -> str:
     """The inline modules around a symbol, each followed by a dot."""
     return symbol.traits[0]
+
+
+def member_name(symbol: Symbol) -> str:
+    return symbol.name.partition("@")[0].rpartition(".")[2]
+
+
+def may_generate(symbol: Symbol) -> bool:
+    return bool({"invocation", "wrapped"}.intersection(symbol.traits)) or (
+        "rewritten" in symbol.traits and symbol.kind == Kind.TYPE
+    )
 
 
 def _words(text: str) -> frozenset[str]:

@@ -14,6 +14,7 @@ from gitgate.languages.interface import (
 )
 from gitgate.languages.linking import FileLinks
 from gitgate.languages.rust.cargo import joined
+from gitgate.languages.rust.layout import Home
 from gitgate.languages.rust.members import SCOPE
 from gitgate.languages.rust.modules import Module
 from gitgate.languages.rust.names import (
@@ -23,9 +24,8 @@ from gitgate.languages.rust.names import (
     Names,
     Space,
     macro_node,
-    may_generate,
 )
-from gitgate.languages.rust.vocabulary import prefix_of, tagged
+from gitgate.languages.rust.vocabulary import may_generate, prefix_of, tagged
 from gitgate.trees import is_under
 
 _RUNS_BINARY = frozenset(
@@ -38,7 +38,7 @@ _BINARY_VARIABLE = "CARGO_BIN_EXE_"
 class Widening:
     def __init__(self, file: FileLinks, names: Names) -> None:
         self._file, self._path, self._edges = file, file.path, file.links.edges
-        self._names, self._modules = names, names.modules
+        self._names, self._modules, self._catalogue = names, names.modules, names.modules.catalogue
         self._package = self._modules.package(file.path)
         # A macro may have made this file a module, of a crate that is not known.
         refs = ((symbol, ref) for symbol in file.symbols.values() for ref in symbol.refs)
@@ -78,7 +78,7 @@ class Widening:
         for root in self._modules.roots(self._path) if "macro_rules" in words else ():
             for word in words:
                 self._edges[macro_node(root, word)].add(item.node)
-        for path in self._modules.strays:  # It may declare them as modules.
+        for path in self._catalogue.strays:  # It may declare them as modules.
             stem = posixpath.basename(path.removesuffix("/mod.rs")).removesuffix(".rs")
             if {stem, "automod"} & words and is_under(path, posixpath.dirname(self._path)):
                 self._edges[item.node].add(node(path, EVERYTHING))
@@ -93,7 +93,7 @@ class Widening:
         for pattern in (s for s in symbol.strings if s.endswith(".rs") and "*" in s):
             wanted = joined(package.folder, pattern.replace("**/", ""))
             lists = any(ref.parts[-1].strip(".") in ("glob", "read_dir") for ref in symbol.refs)
-            sources = self._modules.sources if lists else self._modules.strays
+            sources = self._catalogue.sources if lists else self._catalogue.strays
             for path in (path for path in sources if fnmatchcase(path, wanted)):
                 edges |= {node(path, EVERYTHING), node(path, CONTENT)}
 
@@ -107,11 +107,11 @@ class Widening:
         if not (starts or is_own):
             return
         everywhere = [
-            c for p in self._modules.packages.values() for c in p.crates if c.kind == "bin"
+            p for home in self._catalogue.homes.values() for p in Home._make(home).programs
         ]
-        roots = [crate.root for crate in everywhere if crate.name in named]
+        roots = [root for name, root in everywhere if name in named]
         if not roots and (is_own or self._modules.is_test_code(self._path)):
-            roots = package.roots("bin") or [crate.root for crate in everywhere]
+            roots = [root for _, root in package.programs or everywhere]
         edges.update(node(root, name) for root in roots for name in ("main", IMPORTED))
         if starts and named & {"cargo", "CARGO"}:
             edges |= {code_node(package.folder), member_node("*")}
