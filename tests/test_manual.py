@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 import pytest
+import yaml
 from conftest import PATCH, policy
 from tree_sitter_language_pack import get_parser
 
@@ -152,6 +153,11 @@ def test_a_table_has_exactly_the_keys_of_the_code(name, heading, keys):
 def test_the_stored_claim_has_the_documented_fields():
     table = page("claims.md").split("| Field of a claim")[1]
     assert first_column(table) == set(Claim.__struct_fields__)
+
+
+def test_the_action_has_the_documented_inputs():
+    table = section("ci.md", "Set up").split("| Input")[1]
+    assert first_column(table) == set(yaml.safe_load((ROOT / "action.yml").read_text())["inputs"])
 
 
 def test_the_api_has_the_documented_methods():
