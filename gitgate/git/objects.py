@@ -11,6 +11,7 @@ from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 
 _ROW = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
+_CHANGE = re.compile(r":\d+ (\d+) \w+ (\w+) \w+\0([^\0]+)\0")
 
 
 def list_tree(repo: Repo, tree: str, *folders: str) -> dict[str, Entry]:
@@ -19,9 +20,15 @@ def list_tree(repo: Repo, tree: str, *folders: str) -> dict[str, Entry]:
     return {path: Entry(mode, oid) for mode, oid, path in _ROW.findall(rows)}
 
 
+def changed_entries(repo: Repo, old: str, new: str) -> dict[str, Entry | None]:
+    """What `new` has wherever it differs from `old`; None where that is nothing."""
+    flags = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
+    rows = _CHANGE.findall(repo.git("diff-tree", *flags, old, new))
+    return {path: Entry(mode, oid) if int(mode) else None for mode, oid, path in rows}
+
+
 def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
-    flags = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
-    return repo.git("diff-tree", *flags, old, new).split("\0")[:-1]
+    return list(changed_entries(repo, old, new))
 
 
 def entries(repo: Repo, tree: str, folder: str = "") -> dict[str, Entry]:

@@ -1,19 +1,18 @@
 """One tree, with its facts and links worked out as they are asked for."""
 
-import posixpath
 from collections.abc import Iterable
 from functools import cache, cached_property
 
-from gitgate.git.objects import list_tree, read_blobs
+from gitgate.git.objects import read_blobs
 from gitgate.git.repo import Repo
 from gitgate.graph.cache import FactsCache
 from gitgate.graph.index import Index
+from gitgate.graph.layout import Listing, Listings
 from gitgate.graph.shelf import Shelf
 from gitgate.languages.facts import FileFacts, Symbol
 from gitgate.languages.interface import Language, Linker, Links, Node, split
 from gitgate.languages.limits import LARGEST_PARSED, LARGEST_READ
-from gitgate.languages.registry import LANGUAGES, language_of
-from gitgate.languages.roles import is_manifest
+from gitgate.languages.registry import SUFFIXES, language_of
 from gitgate.languages.watched import WatchedTree
 from gitgate.trees import Entry, folders_above
 
@@ -23,6 +22,7 @@ class Snapshots:
 
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
+        self.listings = Listings(repo)
         self.facts = FactsCache(repo)
         self.shelf = Shelf(repo)
         self._blobs: dict[str, bytes] = {}
@@ -51,36 +51,40 @@ class Snapshot:
         self.index = Index(self, store)
 
     @cached_property
-    def files(self) -> dict[str, Entry]:
-        return list_tree(self._store.repo, self.tree)
+    def _listing(self) -> Listing:
+        return self._store.listings.of(self.tree)
 
     @cached_property
+    def files(self) -> dict[str, Entry]:
+        return self._listing.files
+
+    @property
     def sources(self) -> list[str]:
         """The files in a supported language."""
-        return [path for path, entry in self.files.items() if entry.is_file and language_of(path)]
+        return self._listing.layout.sources
 
     def is_source(self, path: str) -> bool:
         entry = self.files.get(path)
-        return bool(entry and entry.is_file and language_of(path))
+        return bool(entry and entry.is_file and path.endswith(SUFFIXES))
 
-    @cached_property
+    @property
     def languages(self) -> list[Language]:
-        present = set(map(language_of, self.sources))
-        return [language for language in LANGUAGES if language in present]
+        return self._listing.layout.languages
 
-    @cached_property
+    @property
     def manifests(self) -> list[str]:
-        return list(filter(is_manifest, self.files))
+        return self._listing.layout.manifests
 
-    @cached_property
+    @property
     def packages(self) -> set[str]:
-        return set(map(posixpath.dirname, self.manifests))
+        return self._listing.layout.packages
 
     def package_of(self, path: str) -> str:
         return next((folder for folder in folders_above(path) if folder in self.packages), "")
 
     def differing(self, other: "Snapshot") -> list[str]:
-        return sorted({path for path, _ in self.files.items() ^ other.files.items()})
+        paths = self._listing.apart | other._listing.apart
+        return sorted(path for path in paths if self.files.get(path) != other.files.get(path))
 
     def read(self, path: str) -> bytes:
         """A file's content; nothing, if there is no such file."""

@@ -19,6 +19,7 @@ LANGUAGES = (
     Language("java", (".java",), called_from=(".kt", ".scala", ".groovy", ".clj", ".jsp")),
 )
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes}
+SUFFIXES = tuple(_BY_SUFFIX)
 
 
 def suffix_of(path: str) -> str:

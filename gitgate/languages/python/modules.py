@@ -3,6 +3,7 @@
 import posixpath
 import sys
 from collections import defaultdict
+from functools import lru_cache
 
 from gitgate.languages.interface import EXISTS, Node, node
 from gitgate.languages.watched import WatchedTree
@@ -32,20 +33,10 @@ class Modules:
 
     def __init__(self, tree: WatchedTree) -> None:
         self._tree = tree
-        paths = [path for path in tree.plain.files if path.endswith(".py")]
-        first = {path.rpartition("/")[0]: path for path in reversed(paths)}
-        in_order = sorted(first.values(), reverse=True)
-        first = {folder: path for path in in_order for folder in folders_above(path)}
-        files = dict.fromkeys(sorted(first), "") | {path[:-3]: path for path in paths}
-        for folder in first:
-            if path := files.pop(f"{folder}/__init__".removeprefix("/"), None):
-                files[folder] = path
-        by_name = defaultdict(list)
-        for stem in sorted(files):
-            by_name[stem.rpartition("/")[2]].append(stem)
+        files, first, by_name = _tables(tuple(p for p in tree.plain.files if p.endswith(".py")))
         self.files = tree.table("modules", files)  # stem: path, or "" for a namespace package
         self.first_under = tree.table("first modules", first)
-        self._by_name = tree.table("module names", dict(by_name))
+        self._by_name = tree.table("module names", by_name)
         self.top_level = tree.memo(self._top_level)
 
     def is_package(self, folder: str) -> bool:
@@ -80,6 +71,21 @@ class Modules:
     def inside_package(self, name: str) -> list[str]:
         """Modules that only a change to `sys.path` can make importable as `name`."""
         return [] if name in sys.stdlib_module_names else self._by_name.get(name, [])
+
+
+@lru_cache(maxsize=2)  # The trees of one check mostly have the same paths.
+def _tables(paths: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str], dict[str, list[str]]]:
+    first = {path.rpartition("/")[0]: path for path in reversed(paths)}
+    in_order = sorted(first.values(), reverse=True)
+    first = {folder: path for path in in_order for folder in folders_above(path)}
+    files = dict.fromkeys(sorted(first), "") | {path[:-3]: path for path in paths}
+    for folder in first:
+        if path := files.pop(f"{folder}/__init__".removeprefix("/"), None):
+            files[folder] = path
+    by_name = defaultdict(list)
+    for stem in sorted(files):
+        by_name[stem.rpartition("/")[2]].append(stem)
+    return files, first, dict(by_name)
 
 
 def _in_src(stem: str) -> bool:
