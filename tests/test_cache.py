@@ -50,10 +50,10 @@ def test_one_worker_many_and_sixteen_checks_at_once_agree(make_team):
 
     expected = check(1)
     assert expected["verdict"] == "replan"
-    (team.agent.path / ".git/gitgate/facts.sqlite").unlink()
+    shutil.rmtree(team.agent.path / ".git/gitgate")
     with ThreadPoolExecutor(16) as threads:
         assert list(threads.map(check, [1, 2, 3, 4] * 4)) == [expected] * 16
-    (team.agent.path / ".git/gitgate/facts.sqlite").unlink()
+    shutil.rmtree(team.agent.path / ".git/gitgate")
     assert check(4) == check(1) == expected
 
 

@@ -3,10 +3,11 @@
 Whatever a linker remembers from one file to the next must be a `memo` or a `table`.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from functools import cache, cached_property
-from operator import attrgetter
+from functools import cache, cached_property, lru_cache
+from itertools import islice, pairwise
+from operator import attrgetter, itemgetter
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 from zlib import crc32
 
@@ -163,7 +164,7 @@ class WatchedTree:
         self._passing: dict[Hashable, tuple[Any, tuple[Key, ...]]] = {}
         self.files: Mapping[str, Entry] = _Watched(self, _Keys("\0files"), plain.files)
         self.packages = self.table("packages", dict.fromkeys(plain.packages, True))
-        self.first_in = self.table("first in", _first_in(plain.sources))
+        self.first_in = self.table("first in", _first_in(tuple(plain.sources)))
 
     @property
     def sources(self) -> list[str]:
@@ -172,6 +173,10 @@ class WatchedTree:
 
     def package_of(self, path: str) -> str:
         return next((folder for folder in folders_above(path) if folder in self.packages), "")
+
+    def folders_led_by(self, path: str) -> Iterator[tuple[str, str]]:
+        """Each with the one above it. If every file linked these, a walk would load them all."""
+        return islice(pairwise(folders_above(path)), self.first_in.get(path, 0))
 
     def read(self, path: str) -> bytes:
         self.reads.add(key(path, _BYTES))
@@ -301,17 +306,13 @@ class WatchedTree:
                 yield from _differences(path, f"\0{name} ", summarise(old), summarise(new))
 
 
-def _first_in(paths: list[str]) -> dict[str, int]:
+@lru_cache(maxsize=2)  # The trees of one check mostly have the same paths.
+def _first_in(paths: tuple[str, ...]) -> dict[str, int]:
     """In how many of the folders above it a file is the first with its suffix, if in any."""
-    seen, counts = set(), dict[str, int]()
-    for path in paths:
-        suffix = path.rpartition(".")[2]
-        for folder in folders_above(path):
-            if (folder, suffix) in seen:
-                break
-            seen.add((folder, suffix))
-            counts[path] = counts.get(path, 0) + 1
-    return counts
+    first = {(path.rpartition("/")[0], path.rpartition(".")[2]): path for path in reversed(paths)}
+    in_order = sorted(first.items(), key=itemgetter(1), reverse=True)
+    first = {(f, suffix): path for (_, suffix), path in in_order for f in folders_above(path)}
+    return dict(Counter(first.values()))
 
 
 def _differences(

@@ -1,6 +1,5 @@
 """Turns one Python file's facts into edges."""
 
-import itertools
 import os
 import posixpath
 import re
@@ -153,10 +152,7 @@ class _FileLinker:
                 )
         if not self._is_test_code:
             edges[code_node(posixpath.dirname(path))].add(node(path, EVERYTHING))
-        for inner, outer in itertools.pairwise(folders_above(path)):
-            # One file speaks for each folder, or a walk through that would load them all.
-            if self._names.modules.first_under[inner] != path:
-                break
+        for inner, outer in self._names.tree.folders_led_by(path):
             if self._widening.is_apart(f"{inner}/") == self._widening.is_apart(f"{outer}/"):
                 edges[code_node(outer)].add(code_node(inner))
         for source, target in self._widening.django_edges(path):

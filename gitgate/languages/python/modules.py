@@ -33,9 +33,8 @@ class Modules:
 
     def __init__(self, tree: WatchedTree) -> None:
         self._tree = tree
-        files, first, by_name = _tables(tuple(p for p in tree.plain.files if p.endswith(".py")))
+        files, by_name = _tables(tuple(p for p in tree.plain.files if p.endswith(".py")))
         self.files = tree.table("modules", files)  # stem: path, or "" for a namespace package
-        self.first_under = tree.table("first modules", first)
         self._by_name = tree.table("module names", by_name)
         self.top_level = tree.memo(self._top_level)
 
@@ -74,18 +73,17 @@ class Modules:
 
 
 @lru_cache(maxsize=2)  # The trees of one check mostly have the same paths.
-def _tables(paths: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str], dict[str, list[str]]]:
-    first = {path.rpartition("/")[0]: path for path in reversed(paths)}
-    in_order = sorted(first.values(), reverse=True)
-    first = {folder: path for path in in_order for folder in folders_above(path)}
-    files = dict.fromkeys(sorted(first), "") | {path[:-3]: path for path in paths}
-    for folder in first:
+def _tables(paths: tuple[str, ...]) -> tuple[dict[str, str], dict[str, list[str]]]:
+    leaves = {path.rpartition("/")[0] for path in paths}
+    folders = sorted(leaves.union(*map(folders_above, leaves)))
+    files = dict.fromkeys(folders, "") | {path[:-3]: path for path in paths}
+    for folder in folders:
         if path := files.pop(f"{folder}/__init__".removeprefix("/"), None):
             files[folder] = path
     by_name = defaultdict(list)
     for stem in sorted(files):
         by_name[stem.rpartition("/")[2]].append(stem)
-    return files, first, dict(by_name)
+    return files, dict(by_name)
 
 
 def _in_src(stem: str) -> bool:

@@ -1,0 +1,150 @@
+"""Links that are kept between checks are those of a fresh start, and cost what the change does."""
+
+import random
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from conftest import BREAKING, PATCH, RELATED, UNRELATED, Clone
+from linked import stored_links
+from programs import generate
+
+from gitgate.git.repo import Repo
+from gitgate.graph import index, shelf
+from gitgate.graph.index import Index
+from gitgate.graph.relations import Relations
+from gitgate.graph.snapshot import Snapshots
+from gitgate.workflows.candidate import Request, establish
+from gitgate.workflows.judge import judge
+
+BASE_CLASS = "class Base:\n    def size(self):\n        return 1\n"
+PART = "from shop.base import Base\n\n\nclass Part{0}(Base):\n    size = lambda self: {0}\n"
+USER = "from shop.base import Base\n\n\ndef fresh():\n    return Base()\n"
+
+
+def parts(count):
+    files = {f"shop/more{n // 10}/part{n}.py": PART.format(n) for n in range(count)}
+    return {"shop/base.py": BASE_CLASS, **files}
+
+
+def judged(clone):
+    repo = Repo.discover(clone.path)
+    return judge(establish(repo, Request()), Snapshots(repo))
+
+
+@pytest.fixture
+def counts(monkeypatch):
+    """Of the rows that this process has linked, and the records that it has put in a graph."""
+    counted, link, add = {"linked": 0, "loaded": 0}, Index._link, Relations.add
+
+    def linking(self, rows):
+        counted["linked"] += len(rows)
+        return link(self, rows)
+
+    def loading(self, record):
+        counted["loaded"] += 1
+        add(self, record)
+
+    monkeypatch.setenv("GITGATE_WORKERS", "1")
+    monkeypatch.setattr(Index, "_link", linking)
+    monkeypatch.setattr(Relations, "add", loading)
+    return counted
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_links_taken_over_through_a_history_are_those_of_a_fresh_start(tmp_path, monkeypatch, seed):
+    clone, chance = Clone(tmp_path), random.Random(seed)
+    clone.git("init", "--quiet", "repo")
+    clone = Clone(tmp_path / "repo")
+    one, other = generate(seed), generate(seed + 100)
+    steps = [one["base"], one["patch"], one["drift"]]
+    # Files of another program come in one by one, and others go, so that references break.
+    steps += [{path: other["base"][path]} for path in chance.sample(sorted(other["base"]), 4)]
+    steps += [{path: False} for path in chance.sample(sorted(one["base"]), 3)]
+    repo = Repo.discover(clone.path)
+    for number, step in enumerate([*steps, one["base"]]):
+        clone.write(step)
+        clone.git("add", "--all")
+        tree = clone.git("write-tree")
+        kept = stored_links(Snapshots(repo)[tree])
+        with monkeypatch.context() as patched:
+            patched.setenv("GITGATE_CACHE_DIR", str(tmp_path / f"fresh{number}"))
+            assert kept == stored_links(Snapshots(repo)[tree]), step
+
+
+def test_a_warm_check_does_the_same_work_in_a_larger_repository(make_team, counts):
+    team, seen = make_team(parts(120)), []
+    team.agent.commit({**PATCH, "shop/cart.py": USER + PATCH["shop/cart.py"] + "    fresh()\n"})
+    for size, drift in ((120, RELATED), (240, {"shop/tax.py": RELATED["shop/tax.py"] + "    0\n"})):
+        team.drift({**parts(size), **UNRELATED})
+        team.agent.git("pull", "--quiet", "--rebase", "origin", "main")
+        team.agent.git("reflog", "expire", "--expire=now", "--all")
+        stored_links(Snapshots(Repo.discover(team.agent.path))["HEAD"])
+        team.drift(drift)
+        counts.update(linked=0, loaded=0)
+        assert judged(team.agent)[1].tests == ("tests/test_cart.py",)
+        seen.append(dict(counts))
+    assert seen[0] == seen[1] and seen[0]["loaded"] < 30
+
+
+def test_any_one_lost_part_of_the_links_changes_nothing(team):
+    team.agent.commit(PATCH)
+    team.drift(RELATED)
+    judged(team.agent)
+    file = team.agent.path / ".git/gitgate/links.sqlite"
+    saved = file.read_bytes()
+    team.drift(BREAKING)
+    repo = Repo.discover(team.agent.path)
+    situation = establish(repo, Request())
+    file.unlink()
+    expected = judge(situation, Snapshots(repo))
+    file.write_bytes(saved)
+    with closing(sqlite3.connect(file)) as database:
+        keys = [key for (key,) in database.execute("SELECT key FROM entries")]
+    assert len(keys) > 20
+    for key in keys:
+        file.write_bytes(saved)
+        with closing(sqlite3.connect(file)) as database, database:
+            database.execute("DELETE FROM entries WHERE key = ?", [key])
+        assert judge(situation, Snapshots(repo)) == expected, key
+
+
+def test_links_do_not_depend_on_the_number_of_workers(make_team, monkeypatch, tmp_path):
+    repo, found = Repo.discover(make_team(generate(0)["base"]).agent.path), []
+    monkeypatch.setattr(index, "_JOB", 3)
+    for count in "13":
+        monkeypatch.setenv("GITGATE_WORKERS", count)
+        monkeypatch.setenv("GITGATE_CACHE_DIR", str(tmp_path / count))
+        found.append(stored_links(Snapshots(repo)["HEAD"]))
+    assert found[0] == found[1]
+
+
+def test_a_cache_restored_in_another_clone_spares_the_linking(make_team, monkeypatch, counts):
+    team = make_team(parts(60))
+    monkeypatch.setenv("GITGATE_CACHE_DIR", str(team.folder / "cache"))
+    team.agent.commit(PATCH)
+    team.drift(RELATED)
+    judged(team.agent)
+    assert not list((team.agent.path / ".git").rglob("*.sqlite"))
+    team.drift(UNRELATED)
+    other = team.clone("runner")  # It has none of the first one's trees.
+    other.git("switch", "--quiet", "--create", "pr", team.base)
+    other.commit({"shop/cart.py": PATCH["shop/cart.py"] + "    0\n"})
+    counts.update(linked=0)
+    restored = judged(other)
+    assert restored[0] and 0 < counts["linked"] < 30
+    shutil.rmtree(team.folder / "cache")
+    assert judged(other) == restored
+
+
+def test_the_links_of_old_trees_are_swept_away(team, monkeypatch):
+    monkeypatch.setattr(shelf, "_TREES", 2)
+    monkeypatch.setattr(shelf, "_SWEEP_AFTER", 0)
+    repo, sizes = Repo.discover(team.agent.path), []
+    for number in range(8):
+        tree = team.agent.commit({"shop/text.py": f"def slug(title):\n    return {number}\n"})
+        assert stored_links(Snapshots(repo)[tree])
+        with closing(sqlite3.connect(repo.cache_dir / "links.sqlite")) as database:
+            sizes += database.execute("SELECT count(*) FROM entries").fetchone()
+    assert sizes[-1] == sizes[2]
