@@ -6,7 +6,7 @@ the patch and the other the drift, in the same classification that `check` makes
 
 import re
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from gitgate.claims.policy import Policy
 from gitgate.drift.classify import classify
@@ -15,7 +15,6 @@ from gitgate.git import diffs, history
 from gitgate.git.merge import Merge, merge_trees, transplant
 from gitgate.graph.changes import compare
 from gitgate.graph.snapshot import Snapshot, Snapshots
-from gitgate.languages.interface import Links
 from gitgate.languages.roles import POLICY_FILE
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.judge import rules_of, sides_of
@@ -55,22 +54,6 @@ class Collision:
         """Those that set the level."""
         level = self.level
         return [clash for clash in self.clashes if clash.finding.level == level]
-
-
-class _Merged(Snapshot):
-    """The merge of one pair. Linking is most of the work, so it borrows what its sides agree on."""
-
-    def __init__(self, store: Snapshots, tree: str, ours: Snapshot, theirs: Snapshot) -> None:
-        super().__init__(store, tree)
-        self._sides = ours, theirs
-
-    def _links(self, path: str) -> Links:
-        if all(side.files.get(path) == self.files.get(path) for side in self._sides):
-            ours, theirs = (side.links(path) for side in self._sides)
-            # `checks` are closures, and are asked only of the files that differ.
-            if replace(ours, checks=[]) == replace(theirs, checks=[]):
-                return ours
-        return super()._links(path)
 
 
 class Collisions:
@@ -143,7 +126,8 @@ class Collisions:
         self, base: Snapshot, ours: Snapshot, theirs: Snapshot, names: tuple[str, str]
     ) -> tuple[Clash, ...]:
         merge = merge_trees(self._repo, base.tree, ours.tree, theirs.tree)
-        snapshot = cache(lambda tree: _Merged(self._trees, tree, ours, theirs))
+        # A pair's merge is of use to no other pair, so it is not kept in memory.
+        snapshot = cache(partial(Snapshot, self._trees))
         sides = sides_of(self._repo, (base, ours, theirs), merge, snapshot)
         findings, _ = classify(sides, self._rules, merge.conflicts, snapshot(merge.tree))
         return tuple(Clash(_named(f, *names), _symbols(f, sides)) for f in findings)
