@@ -6,7 +6,7 @@ from enum import StrEnum
 from gitgate.languages.facts import FileFacts, Kind, Symbol, Use
 from gitgate.languages.linking import is_unreadable, symbols_of
 from gitgate.languages.rust.layout import Layout
-from gitgate.languages.rust.vocabulary import Path, may_generate, member_name, tagged
+from gitgate.languages.rust.vocabulary import Path, may_generate, member_name, prefix_of, tagged
 from gitgate.languages.watched import WatchedTree
 
 _Places = dict[str, list[tuple[str, str]]]  # each an `Item`
@@ -46,6 +46,7 @@ class Catalogue:
         self.aliases = table("rust aliases", dict(written.aliases))
         self.in_traits = table("rust in traits", written.in_traits)
         self.in_macros = table("rust in macros", written.in_macros)
+        self.globbing = list(written.globbing)  # for a further table; reading it is not noted
         self.contents = tree.summary("rust contents", _contents, ".rs")
         self.quoted = tree.summary("rust quoted", _quoted, ".rs")
 
@@ -58,11 +59,18 @@ class _Written:
         self.aliases: dict[str, set[str]] = defaultdict(set)  # a name's other spellings
         self.in_traits: dict[str, bool] = {}  # the names of traits' members
         self.in_macros: dict[str, bool] = {}  # the words in code that may hide an `impl`
+        self.globbing: dict[tuple[str, str], bool] = {}  # modules whose globs take a look-up
 
     def take(self, path: str, symbol: Symbol) -> None:
         name, values = symbol.name, symbol.values
-        for value in values if "@" not in name else ():
-            if value[0] in ("use", "alias") and value[-1] != member_name(symbol):
+        for value in values:
+            if value[0] == "glob" and value[1:] != ("super",):
+                self.globbing[path, prefix_of(symbol)] = True
+            elif (
+                value[0] in ("use", "alias")
+                and "@" not in name
+                and value[-1] != member_name(symbol)
+            ):
                 self.aliases[value[-1]].add(member_name(symbol))
         if symbol.kind == Kind.EFFECT or "impl" in symbol.traits:
             self.in_macros |= {part: True for ref in symbol.refs for part in ref.parts}

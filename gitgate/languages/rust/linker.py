@@ -16,6 +16,7 @@ from gitgate.languages.interface import (
     folder_node,
     node,
 )
+from gitgate.languages.limits import room_to_recurse
 from gitgate.languages.linking import FileLinks, is_unreadable
 from gitgate.languages.rust.cargo import joined
 from gitgate.languages.rust.catalogue import Catalogue, Only
@@ -32,6 +33,7 @@ from gitgate.languages.rust.names import (
     Item,
     Space,
     macro_node,
+    settle_globs,
 )
 from gitgate.languages.rust.resolver import Resolver
 from gitgate.languages.rust.vocabulary import Path, may_generate, member_name, prefix_of, tagged
@@ -45,9 +47,11 @@ _SPACES = {Use.IMPORT: Space.ANY, Use.DECORATOR: Space.MACRO}
 class RustLinker:
     def __init__(self, tree: WatchedTree) -> None:
         self._catalogue = Catalogue(tree)
+        with room_to_recurse():
+            self._globs = tree.table("rust globs", settle_globs(self._catalogue))
 
     def link(self, path: str) -> Links:
-        return _File(Resolver(self._catalogue), path).link()
+        return _File(Resolver(self._catalogue, self._globs), path).link()
 
     def link_tree(self) -> Links:
         return Links()

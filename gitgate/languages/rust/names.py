@@ -1,6 +1,6 @@
 """Resolves a path to the items that it names, through modules, imports and globs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache, partial
@@ -10,7 +10,7 @@ from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import IMPORTED, Node, node
 from gitgate.languages.linking import is_unreadable, symbols_of
 from gitgate.languages.rust.cargo import likely_name
-from gitgate.languages.rust.catalogue import Only
+from gitgate.languages.rust.catalogue import Catalogue, Only
 from gitgate.languages.rust.modules import Module, Modules
 from gitgate.languages.rust.vocabulary import (
     PRELUDE,
@@ -26,7 +26,12 @@ EXAMPLE = "<example>."  # the prefix of a doctest's module, which is a crate of 
 GENERATED = "<generated>"  # reaches whatever may give a module names that are not written in it
 GENERATED_TYPES = "<generated types>"  # and the types too, whose derives may add more
 FOREIGN = "<foreign globs>"
+_RELATIVE = ("crate", "$crate", "self", "super")
 _LONGEST_CHAIN = 40  # of re-exports
+
+
+# By module, what each glob opens: its name and its path, then `Found`'s modules and outside.
+Globs = Mapping[Node, list[tuple[str, Path, list[tuple[str, str]], list[Path]]]]
 
 
 class Space(Enum):
@@ -89,8 +94,8 @@ def _fits(symbol: Symbol, space: Space) -> bool:
 
 
 class Names:
-    def __init__(self, modules: Modules) -> None:
-        self.modules, self.tree = modules, modules.tree
+    def __init__(self, modules: Modules, settled: Globs) -> None:
+        self.modules, self.tree, self._settled = modules, modules.tree, settled
         self._resolved: dict[tuple[Module, Path, Space], Found] = {}
         self._globs: dict[Module, dict[tuple[str, Path], Found]] = {}
         self._surrounding: dict[Module, tuple[list[Module], Found]] = {}
@@ -121,7 +126,7 @@ class Names:
         first, *rest = path[is_global:]
         is_rooted = is_global or (space == Space.ANY and module.prefix != EXAMPLE)
         found = Found()
-        if is_rooted and self.modules.package(module.path).is_2015:
+        if is_rooted and first not in _RELATIVE and self.modules.package(module.path).is_2015:
             for root in self.modules.roots(module.path):
                 found.take(self.inside(Module(root), first, Space.CONTAINER if rest else space))
         if not found:
@@ -151,7 +156,7 @@ class Names:
 
     def _start(self, module: Module, name: str, space: Space, is_global: bool) -> Found:
         roots = self.modules.roots(module.path)
-        if name in ("crate", "$crate", "self", "super"):
+        if name in _RELATIVE:
             near = {"self": [module], "super": self.modules.parents(module)}
             modules = near.get(name, [Module(root) for root in roots])
             is_stray = self.modules.is_stray(module.path)
@@ -306,6 +311,11 @@ class Names:
 
     def globs(self, module: Module) -> dict[tuple[str, Path], Found]:
         """What each glob import of a module opens. An enum is opened as a module is."""
+        if module not in self._globs and (known := self._settled.get(module.node(""))):
+            self._globs[module] = {
+                (name, path): Found([], [], list(map(Module._make, opened)), outside)
+                for name, path, opened, outside in known
+            }
         if module not in self._globs:
             globs = self._globs[module] = {}
             symbols = self.own(module, Only.GLOBS)
@@ -316,7 +326,7 @@ class Names:
                 enums = [i for i in found.items if "enum_item" in self.symbol(i).traits]
                 opened = [*found.modules, *(Module(i.path, f"{i.name}.") for i in enums)]
                 outside = found.outside if opened or found.outside else [UNKNOWN]
-                globs[name, path] = Found(found.trail, [], opened, outside)
+                globs[name, path] = Found([], [], opened, outside)
             self._active.pop()
         return self._globs[module]
 
@@ -327,3 +337,15 @@ class Names:
             yield from ((module, symbol) for symbol in self.own(module))
             others = (other for glob in self.globs(module).values() for other in glob.modules)
             visited += [other for other in dict.fromkeys(others) if other not in visited]
+
+
+def settle_globs(catalogue: Catalogue) -> Globs:
+    """Once for the tree: one glob may need all others, and their cycles a fixed order."""
+    names = Names(Modules(catalogue), {})
+    return {
+        module.node(""): [
+            (name, path, [(m.path, m.prefix) for m in found.modules], found.outside)
+            for (name, path), found in names.globs(module).items()
+        ]
+        for module in map(Module._make, catalogue.globbing)
+    }

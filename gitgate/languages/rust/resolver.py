@@ -6,20 +6,17 @@ from gitgate.languages.facts import Kind, Use
 from gitgate.languages.rust.catalogue import Catalogue
 from gitgate.languages.rust.members import Members
 from gitgate.languages.rust.modules import Modules
-from gitgate.languages.rust.names import Item, Names, Space
+from gitgate.languages.rust.names import Globs, Item, Names, Space
 from gitgate.languages.rust.vocabulary import Path, member_name, prefix_of, tagged
 
 
 class Resolver:
-    """Serves one file's links, as its parts remember answers without noting what they rest on.
+    """Serves one file's links, as its parts remember answers without noting what they rest on."""
 
-    Globs also form cycles, where an answer can depend on what was asked before.
-    """
-
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, globs: Globs) -> None:
         self._catalogue = catalogue
         self.modules = Modules(catalogue)
-        self.names = Names(self.modules)
+        self.names = Names(self.modules, globs)
         self.members = Members(self.names)
         self.template = cache(self._template)
 

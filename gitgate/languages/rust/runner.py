@@ -51,7 +51,7 @@ def narrow(
     flags, passed = words[start + 1 + is_nextest : end], words[end + 1 :]
     if "--no-run" in flags or _selects(flags) or _selects(passed):
         return [words]
-    resolver = Resolver(Catalogue(WatchedTree(tree)))
+    resolver = Resolver(Catalogue(WatchedTree(tree)), {})
     filters = sorted({one for test in tests for one in _filters(resolver, test)})
     if any(not one.text for one in filters):
         return [words]
