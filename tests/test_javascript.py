@@ -6,9 +6,13 @@ import shutil
 
 import pytest
 from conftest import Team, policy
+from linked import stored_links
 
+from gitgate.git.repo import Repo
+from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.interface import Invocation
 from gitgate.languages.javascript import RULES
+from gitgate.languages.javascript.linker import Linker
 from gitgate.languages.packages import reached_imports, read_pins
 from gitgate.languages.registry import language_of, suffix_of
 
@@ -220,3 +224,35 @@ test("other", () => ran("other"));
     assert log.read_text().split() == ["total", "other", "total"]
     team.drift({"tax.js": "export const vat = (cents) => cents / 4;\n"})
     assert team.agent.gitgate("verify").returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "relinked"),
+    [
+        ({"lib/a.ts": "export function a() { return [2].length }\n"}, ["lib/a.ts"]),
+        (
+            {"lib/b.ts": "export function b() {}\nexport function c() {}\n"},
+            ["lib/b.ts", "lib/index.ts", "use-c.ts"],
+        ),
+        ({"lib/other.ts": "export const other = 1\n"}, ["lib/other.ts"]),
+        ({"package.json": '{"name": "app", "version": "2.0.0"}'}, []),
+    ],
+)
+def test_a_change_relinks_only_the_files_that_read_it(make_team, monkeypatch, change, relinked):
+    files = {
+        "package.json": '{"name": "app", "version": "1.0.0"}',
+        "lib/a.ts": "export function a() { return 1 }\n",
+        "lib/b.ts": "export function b() {}\n",
+        "lib/index.ts": "export * from './a'\nexport * from './b'\n",
+        **{f"use-{name}.ts": f"import {{ {name} }} from './lib'\n{name}()\n" for name in "abc"},
+    }
+    clone = make_team(files).clone("linked")
+    repo, linked, link = Repo.discover(clone.path), set(), Linker.link
+    stored_links(Snapshots(repo)[repo.tree("HEAD")])
+    tree = repo.tree(clone.commit(change))
+    monkeypatch.setattr(Linker, "link", lambda self, path: linked.add(path) or link(self, path))
+    Snapshots(repo)[tree].index.complete()
+    assert sorted(linked) == relinked
+    warm = stored_links(Snapshots(repo)[tree])
+    (repo.cache_dir / "links.sqlite").unlink()
+    assert warm == stored_links(Snapshots(repo)[tree])

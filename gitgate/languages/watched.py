@@ -19,7 +19,6 @@ from gitgate.trees import Entry, folders_above
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Suffixes = str | tuple[str, ...]
 
 # Something that can be read. Two that share a number only cause needless linking.
 Key = int
@@ -159,7 +158,7 @@ class WatchedTree:
         self.reads: set[Key] = set()
         self.tables: dict[str, Mapping[str, Any]] = {}
         self.cycles: set[Hashable] = set()  # the arguments whose own answer is waiting for them
-        self._summaries: dict[str, tuple[Suffixes, Callable[[FileFacts], Mapping[str, Any]]]] = {}
+        self._summaries: dict[str, tuple[str, Callable[[FileFacts], Mapping[str, Any]]]] = {}
         self._files: dict[str, tuple[Key, _File | None]] = {}
         self._passing: dict[Hashable, tuple[Any, tuple[Key, ...]]] = {}
         self.files: Mapping[str, Entry] = _Watched(self, _Keys("\0files"), plain.files)
@@ -218,7 +217,7 @@ class WatchedTree:
         return _Watched(self, _Keys(f"\0table {name}"), values)
 
     def summary(
-        self, name: str, summarise: Callable[[FileFacts], Mapping[str, T]], suffix: Suffixes = ""
+        self, name: str, summarise: Callable[[FileFacts], Mapping[str, T]], suffix: str = ""
     ) -> Callable[[str], Mapping[str, T]]:
         """For what is told from one file's bodies, and changes far less often than they do.
 

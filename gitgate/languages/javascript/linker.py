@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from gitgate.languages.facts import Kind, Ref, Symbol, Use
@@ -16,7 +16,6 @@ from gitgate.languages.interface import (
     Links,
     Node,
     Problem,
-    SourceTree,
     code_node,
     folder_node,
     member_node,
@@ -26,6 +25,7 @@ from gitgate.languages.interface import (
     split,
 )
 from gitgate.languages.javascript import suites
+from gitgate.languages.javascript.exports import Exports, Shape, shape_of
 from gitgate.languages.javascript.members import link_member
 from gitgate.languages.javascript.modules import is_declaration, join
 from gitgate.languages.javascript.names import EXPORTS, Found, Names, global_node, module_node
@@ -46,6 +46,7 @@ from gitgate.languages.javascript.vocabulary import (
 )
 from gitgate.languages.linking import FileLinks, is_unreadable
 from gitgate.languages.registry import language_of
+from gitgate.languages.watched import WatchedTree
 
 _IS_ASIDE = re.compile(r"(^|/)(examples?|bench(marks?)?|scripts)/").search
 _IS_TYPED = re.compile(r"\.[cm]?tsx?$").search
@@ -57,33 +58,36 @@ _CALLS = (Use.CALL, Use.COMMAND)
 
 
 class Linker:
-    def __init__(self, tree: SourceTree) -> None:
-        self.tree, self.names = tree, Names(tree)
+    def __init__(self, tree: WatchedTree) -> None:
+        self.tree, self.exports = tree, Exports(tree)
+        self.globals = tree.memo(self._all_globals)
 
     def link(self, path: str) -> Links:
         return _File(self, path).link()
 
     def link_tree(self) -> Links:
-        links, modules = Links(), self.names.modules
+        links, modules, names = Links(), self.exports.modules, Names(self.exports)
         for folder, paths in modules.settings.items():
             if any("sconfig" in posixpath.basename(path) for path in paths):
                 configs = modules.configs(folder)
                 links.edges[folder_node(folder)].update(node(p, CONTENT) for p in configs)
-            links.edges[suites.setup_node(folder)].update(suites.setup(self.names, folder))
+            links.edges[suites.setup_node(folder)].update(suites.setup(names, folder))
         return links
 
-    @cached_property
-    def globals(self) -> set[str]:
+    def _all_globals(self) -> set[str]:
         """The names that the repository declares for all of its files."""
-        own = (p for p in self.tree.sources if (of := language_of(p)) and of.name == "javascript")
-        return {name for path in own for name, _ in _globals(path, self.names.symbols(path))}
+        tree = self.tree.whole()
+        own = [p for p in tree.sources if (of := language_of(p)) and of.name == "javascript"]
+        tree.prepare(own)
+        files = ((path, facts) for path in own if (facts := tree.facts(path)))
+        return {name for p, f in files for name, _ in _globals(p, f.symbols, shape_of(f))}
 
 
-def _globals(path: str, symbols: dict[str, Symbol]) -> Iterator[tuple[str, str]]:
+def _globals(path: str, symbols: Mapping[str, Symbol], shape: Shape) -> Iterator[tuple[str, str]]:
     """Each global name that a file declares or assigns, with the symbol that does so."""
     is_script = not (
-        suites.has_exports(symbols)
-        or suites.is_test_file(path, symbols)
+        shape["has exports"]
+        or suites.is_test_file(path, shape)
         or any(value[0].startswith(MODULE) for s in symbols.values() for value in s.values)
     )
     for name, symbol in symbols.items():
@@ -100,19 +104,20 @@ def _globals(path: str, symbols: dict[str, Symbol]) -> Iterator[tuple[str, str]]
 
 class _File(FileLinks):
     def __init__(self, linker: Linker, path: str) -> None:
-        self._linker, self._names = linker, linker.names
-        self._is_test = suites.is_test_file(path, linker.names.symbols(path))
+        self._linker, self._names = linker, Names(linker.exports)
+        self._shape = linker.exports.shape(path)
+        self._is_test = suites.is_test_file(path, self._shape)
         super().__init__(linker.tree, path, self._is_test)
         self._free: list[Problem] = []
 
     def link(self) -> Links:
-        is_program = not suites.has_exports(self.symbols)
+        is_program = not self._shape["has exports"]
         self.links.is_aside = self._is_test or is_program or bool(_IS_ASIDE(self.path))
         if self.path.endswith((".jsx", ".tsx")):  # The compiler adds the import.
-            declared = self._names.modules.declared(posixpath.dirname(self.path))
-            self.on_import.update(self.package(name) for name in _JSX_RUNTIMES if name in declared)
+            folder, declared = posixpath.dirname(self.path), self._names.modules.declared
+            self.on_import.update(self.package(n) for n in _JSX_RUNTIMES if declared(folder, n))
         self.links.edges[module_node(self.path)].add(self.node(EXISTS))
-        for name, owner in _globals(self.path, self.symbols):
+        for name, owner in _globals(self.path, self.symbols, self._shape):
             self.links.edges[global_node(name)].add(self.node(owner))
             if is_builtin(name) and is_declaration(self.path):
                 self._augments(owner)
@@ -128,7 +133,7 @@ class _File(FileLinks):
             link_member(self, self._names, symbol)
         for symbol in self.symbols.values():
             self._runs(symbol)
-        for name, givers in self._names.starred(self.path).items():
+        for name, givers in self._names.exports.starred(self.path).items():
             if name + EXPORT not in self.symbols:
                 for file, stars in givers:
                     self.edges(shallow(name + EXPORT)).update(
@@ -145,7 +150,7 @@ class _File(FileLinks):
             suites.add_tests(self, self._names)
         if self._free and not is_unreadable(self.tree, self.path):
             self.links.checks.append(
-                lambda: (p for p in self._free if p.subject not in self._linker.globals)
+                lambda: (p for p in self._free if p.subject not in self._linker.globals())
             )
         self.links.checks.append(self._ambiguous_exports)
         return self.links

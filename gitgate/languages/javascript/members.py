@@ -43,10 +43,9 @@ def link_member(file: FileLinks, names: Names, symbol: Symbol) -> None:
 def _check_implemented(file: FileLinks, names: Names, symbol: Symbol) -> None:
     classes, _ = names.lineage(file.path, symbol)
     for index, (path, base) in enumerate(map(split, classes)):
-        symbols = names.symbols(path)
-        for name in symbols if "abstract" in symbols[base].traits else ():
-            owner, _, key = name.rpartition(".")
-            is_owed = owner == base and "abstract" in symbols[name].traits
+        is_abstract = "abstract" in names.symbols(path)[base].traits
+        for key, member in names.tree.members(path, base).items() if is_abstract else ():
+            is_owed, name = "abstract" in member.traits, member.name
             if is_owed and not any(names.symbol(f"{heir}.{key}") for heir in classes[:index]):
                 trail = [node(path, name)]
                 file.problem("signature", symbol, symbol.line, name, trail, "does not implement it")

@@ -4,12 +4,12 @@ import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from gitgate.languages.interface import SourceTree
 from gitgate.languages.javascript.vocabulary import NODE_MODULES
+from gitgate.languages.watched import WatchedTree
 from gitgate.trees import folders_above
 
 DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
@@ -25,6 +25,19 @@ _BUILT = re.compile(r"^(\./)?(dist|lib|build|out)/((esm?|cjs|types)/)?")
 _NOT_JSON = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*")|,(?=\s*[}\]])')
 RUNNER_CONFIG = re.compile(r"(vitest|jest|vite)\.([\w-]+\.)*(config|workspace)(\.[\w-]+)*\.\w+")
+
+_LOCAL_VERSIONS = ("file:", "link:", "portal:")
+
+_Patterns = list[tuple[str, list[str]]]  # no dict, as two in different orders would be equal
+
+
+class _Manifest(NamedTuple):
+    """What a package.json says of where its modules are."""
+
+    main: list[str]
+    entries: list[str]
+    imports: _Patterns
+    exports: _Patterns | None
 
 
 class Module(NamedTuple):
@@ -71,59 +84,92 @@ def read_json(tree: SourceTree, path: str) -> dict[str, Any]:
         return {}
 
 
-def _mapped(patterns: Mapping[str, Any], name: str) -> list[str] | None:
+def _patterns(value: Any) -> _Patterns:
+    return [(key, list(texts(targets))) for key, targets in table(value).items()]
+
+
+def _mapped(patterns: _Patterns, name: str) -> list[str] | None:
     """The targets of the key that fits best, as in `exports` and `paths`."""
-    if name in patterns:
-        return list(texts(patterns[name]))
-    for key in sorted(patterns, key=lambda key: (-key.find("*"), -len(key))):
+    by_key = dict(patterns)
+    if name in by_key:
+        return by_key[name]
+    for key in sorted(by_key, key=lambda key: (-key.find("*"), -len(key))):
         before, star, after = key.partition("*")
         if star and name.startswith(before) and name[len(before) :].endswith(after):
             middle = name[len(before) :].removesuffix(after)
-            return [target.replace("*", middle) for target in texts(patterns[key])]
+            return [target.replace("*", middle) for target in by_key[key]]
     return None
 
 
+def _settings(paths: Iterable[str]) -> dict[str, list[str]]:
+    """By folder, the files that configure packages, the compiler and the test runners."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        if "config" in path or path.endswith("package.json") or "vitest." in path:
+            folder, _, name = path.rpartition("/")
+            is_json = re.fullmatch(r"(package|[tj]sconfig.*)\.json", name)
+            found[folder] += [path] if is_json or RUNNER_CONFIG.fullmatch(name) else []
+    return dict(found)
+
+
+def _manifest(fields: dict[str, Any]) -> _Manifest:
+    entries = [fields.get(field) for field in ("source", "main", "module", "types")]
+    exports = fields.get("exports")
+    has_subpaths = any(key.startswith(".") for key in table(exports))
+    return _Manifest(
+        list(texts(fields.get("main"))),
+        list(texts(entries)),
+        _patterns(fields.get("imports")),
+        None if exports is None else _patterns(exports if has_subpaths else {".": exports}),
+    )
+
+
+def _dependencies(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each with its version, where that bears on which code it is."""
+    for group in DEPENDENCIES:
+        for name, version in table(fields.get(group)).items():
+            yield name, version if str(version).startswith((*_LOCAL_VERSIONS, "npm:")) else ""
+
+
+def _family(path: str) -> str:
+    """A path less all of its suffixes, which the files that one place may mean share."""
+    dot = path.find(".", path.rfind("/") + 1)
+    return path if dot < 0 else path[:dot]
+
+
 class Modules:
-    def __init__(self, tree: SourceTree) -> None:
-        self._tree = tree
-        self.json = cache(lambda path: read_json(tree, path))
-        self.resolve = cache(self._resolve)
-        self.configs = cache(self._configs)
-        self.declared = cache(self._find_declared)
+    def __init__(self, tree: WatchedTree) -> None:
+        self._tree, paths = tree, tree.plain.files
+        settings, families, packages = _settings(paths), defaultdict(list), defaultdict(list)
+        for path in paths:
+            families[_family(path)].append(path)
+        manifests, versions = {}, dict[str, str]()
+        for folder in settings:
+            if fields := read_json(tree.plain, posixpath.join(folder, "package.json")):
+                manifests[folder] = tuple(_manifest(fields))
+                versions |= {f"{folder}\0{n}": version for n, version in _dependencies(fields)}
+            if isinstance(name := fields.get("name"), str):
+                packages[name].append(folder)
+        folders = dict.fromkeys(path.rpartition("/")[0] for path in paths)
+        self.settings = tree.table("javascript settings", settings)
+        self._families = tree.table("javascript families", dict(families))
+        self._folders = tree.table("javascript folders", folders)
+        self._packages = tree.table("javascript packages", dict(packages))
+        self._manifests = tree.table("javascript manifests", manifests)
+        self._versions = tree.table("javascript versions", versions)
+        self.json = tree.memo(lambda path: read_json(tree, path))
+        self.resolve = tree.memo(self._resolve)
+        self.configs = tree.memo(self._configs)
 
-    @cached_property
-    def settings(self) -> dict[str, list[str]]:
-        """By folder, the files that configure packages, the compiler and the test runners."""
-        found: dict[str, list[str]] = defaultdict(list)
-        for path in self._tree.files:
-            if "config" in path or path.endswith("package.json") or "vitest." in path:
-                folder, _, name = path.rpartition("/")
-                is_json = re.fullmatch(r"(package|[tj]sconfig.*)\.json", name)
-                found[folder] += [path] if is_json or RUNNER_CONFIG.fullmatch(name) else []
-        return dict(found)
+    def _manifest(self, folder: str) -> _Manifest:
+        return _Manifest._make(self._manifests.get(folder) or _manifest({}))
 
-    @cached_property
-    def _packages(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for folder in self.settings:
-            if isinstance(name := self._manifest(folder).get("name"), str):
-                found[name].append(folder)
-        return found
-
-    @cached_property
-    def _folders(self) -> set[str]:
-        return {path.rpartition("/")[0] for path in self._tree.files}
-
-    def _manifest(self, folder: str) -> dict[str, Any]:
-        return self.json(posixpath.join(folder, "package.json"))
-
-    def _find_declared(self, folder: str) -> dict[str, tuple[str, str]]:
-        """Each dependency that holds in a folder: where it is declared, and as what."""
-        declared = dict(self.declared(posixpath.dirname(folder))) if folder else {}
-        for group in DEPENDENCIES:
-            versions = table(self._manifest(folder).get(group))
-            declared |= {name: (folder, str(version)) for name, version in versions.items()}
-        return declared
+    def declared(self, folder: str, name: str) -> tuple[str, str] | None:
+        """Where the dependency that holds in a folder is declared, and as what."""
+        for home in (folder, *folders_above(folder)):
+            if (version := self._versions.get(f"{home}\0{name}")) is not None:
+                return home, version
+        return None
 
     def _configs(self, folder: str) -> list[str]:
         """The nearest tsconfig files, each before those that it extends."""
@@ -163,7 +209,7 @@ class Modules:
             return Module(package=name)
         if own := self._of_package(folder, specifier):
             return own
-        if name in self.declared(folder):
+        if self.declared(folder, name):
             return Module(package=name)
         if aliased and aliased.is_own:
             return aliased
@@ -174,9 +220,9 @@ class Modules:
         stem, suffix = posixpath.splitext(place)
         sources = (stem + other for other in _SOURCES_OF.get(suffix, ()))
         options = (place, *sources, *(place + other for other in _SUFFIXES))
-        found = tuple(filter(self._tree.files.__contains__, options))
+        found = tuple(filter(self._families.get(_family(place), []).__contains__, options))
         if not found and not is_nested:
-            entries = [*texts(self._manifest(place).get("main")), "index"]
+            entries = [*self._manifest(place).main, "index"]
             found = next(filter(None, (self._files(join(place, e), True) for e in entries)), ())
         return found
 
@@ -201,7 +247,7 @@ class Modules:
         failed, places = None, [join(base, specifier) for base in bases]
         for home, own in options:
             patterns = table(own.get("paths"))
-            if targets := _mapped(patterns, specifier):
+            if targets := _mapped(_patterns(patterns), specifier):
                 for base in (*bases, home):
                     if (module := self._local(base, *targets)).paths:
                         return module
@@ -216,7 +262,7 @@ class Modules:
 
     def _by_imports(self, folder: str, specifier: str) -> Module | None:
         home = self._tree.package_of(posixpath.join(folder, "*"))
-        targets = _mapped(table(self._manifest(home).get("imports")), specifier)
+        targets = _mapped(self._manifest(home).imports, specifier)
         own = [target for target in targets or () if target.startswith(".")]
         return self._entries(home, own) if own else None
 
@@ -227,22 +273,20 @@ class Modules:
 
     def _of_package(self, folder: str, specifier: str) -> Module | None:
         name = _package_name(specifier)
-        where, version = self.declared(folder).get(name, ("", ""))
+        where, version = self.declared(folder, name) or ("", "")
         homes = self._packages.get(name, [])
-        if version.startswith(("file:", "link:", "portal:")):
+        if version.startswith(_LOCAL_VERSIONS):
             homes = [h for h in [join(where, version.partition(":")[2])] if h in self.settings]
         if not homes or version.startswith("npm:"):
             return None
         home = max(homes, key=lambda h: (len(posixpath.commonprefix([h, folder])), -len(h)))
         manifest, subpath = self._manifest(home), f".{specifier[len(name) :]}"
-        if (exports := manifest.get("exports")) is not None:
-            has_subpaths = any(key.startswith(".") for key in table(exports))
-            targets = _mapped(exports if has_subpaths else {".": exports}, subpath)
+        if manifest.exports is not None:
+            targets = _mapped(manifest.exports, subpath)
             if not targets:
                 return Module((), (home,), name, is_own=True)
         elif subpath == ".":
-            fields = ("source", "main", "module", "types")
-            targets = list(texts([manifest.get(field) for field in fields])) or ["index"]
+            targets = manifest.entries or ["index"]
         else:
             targets = [subpath]
         module = self._entries(home, targets)

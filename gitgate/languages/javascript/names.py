@@ -2,17 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from gitgate.languages.facts import Kind, Symbol, Use
+from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import (
     CONTENT,
     EVERYTHING,
     IMPORTED,
     Node,
-    SourceTree,
     code_node,
     member_node,
     node,
@@ -20,7 +19,8 @@ from gitgate.languages.interface import (
     shallow,
     split,
 )
-from gitgate.languages.javascript.modules import Module, Modules, is_declaration, stem_of
+from gitgate.languages.javascript.exports import Exports
+from gitgate.languages.javascript.modules import Module, is_declaration, stem_of
 from gitgate.languages.javascript.references import Parts
 from gitgate.languages.javascript.vocabulary import (
     COMMONJS,
@@ -69,12 +69,14 @@ def _either(options: list[Found]) -> Found:
 
 
 class Names:
-    def __init__(self, tree: SourceTree) -> None:
-        self.tree, self.modules = tree, Modules(tree)
-        self.symbols = cache(lambda path: symbols_of(tree, path))
-        self.starred = cache(self._starred)
-        self._is_commonjs = cache(self._has_commonjs)
-        self._written = cache(self._find_written)
+    """Serves one linked file: what it remembers, it gives again without the tree noting a read."""
+
+    def __init__(self, exports: Exports) -> None:
+        self.tree, self.modules, self.exports = exports.tree, exports.modules, exports
+        self.symbols = cache(lambda path: symbols_of(self.tree, path))
+        self.module = cache(self._module)
+        self._barrel = cache(exports.barrel)
+        self._is_commonjs, self._written = exports.is_commonjs, exports.written
         self._known: dict[tuple[str, Parts, Parts, bool], Found] = {}
         self._depth = 0
 
@@ -82,7 +84,7 @@ class Names:
         path, name = split(target or "")
         return self.symbols(path).get(name)
 
-    def module(self, path: str, root: str) -> Module:
+    def _module(self, path: str, root: str) -> Module:
         return self.modules.resolve(posixpath.dirname(path), root.removeprefix(MODULE))
 
     def resolve(self, path: str, scopes: Parts, parts: Parts, is_type: bool = False) -> Found:
@@ -154,12 +156,6 @@ class Names:
         path, scopes = split(found.target or "")[0], tuple(marked(holder, "in"))
         return self.resolve(path, scopes, (classes[0], INSTANCE, *found.rest))
 
-    def _find_written(self, path: str) -> set[str]:
-        """The objects to which a file's code may add members."""
-        refs = (ref for symbol in self.symbols(path).values() for ref in symbol.refs)
-        given = (ref.parts for ref in refs if ref.use in (Use.WRITE, Use.PASSED))
-        return {".".join(parts[:end]) for parts in given for end in range(1, len(parts) + 1)}
-
     def lineage(self, path: str, symbol: Symbol) -> tuple[list[Node], bool]:
         """A class and its ancestors, and whether that is all of them."""
         classes = [node(path, symbol.name)]
@@ -224,7 +220,7 @@ class Names:
             return self._with_spreads(path, rest[is_interop:], is_type).after(*consulted)
         if not rest or not _is_plain(rest[0]):
             return whole
-        files, unknown = self._star_closure(path)
+        files, unknown = self.exports.closure(path)
         consulted += (shallow(node(file, rest[0] + EXPORT)) for file in files)
         consulted += (node(file, f"{COMMONJS}.{rest[0]}") for file in files)
         if unknown and rest[0] != "default":
@@ -240,19 +236,16 @@ class Names:
     def _by_name(self, path: str, rest: Parts, is_type: bool) -> Found | None:
         if found := self._declared(path, rest[0] + EXPORT, rest[1:], is_type):
             return found
-        givers = self.starred(path).get(rest[0], ())
-        options = [self._declared(f, rest[0] + EXPORT, rest[1:], is_type) for f, _ in givers]
+        givers = self._barrel(path).givers(rest[0] + EXPORT)
+        options = [self._declared(file, rest[0] + EXPORT, rest[1:], is_type) for file in givers]
         if not options:
             return None
         return _either(list(filter(None, options))).after(shallow(node(path, rest[0] + EXPORT)))
 
-    def _has_commonjs(self, path: str) -> bool:
-        return any(name.partition(".")[0] == COMMONJS for name in self.symbols(path))
-
     def _with_spreads(self, path: str, rest: Parts, is_type: bool) -> Found:
         """`module.exports = { ...require("./a") }` is a barrel too."""
         found = self._commonjs(path, rest, is_type)
-        stars = list(self._stars(path)) if rest and _is_plain(rest[0]) else []
+        stars = list(self.exports.stars(path)) if rest and _is_plain(rest[0]) else []
         if not stars:
             return found
         options = [found, *(self.aliased(path, star, rest, is_type) for star in stars)]
@@ -275,31 +268,9 @@ class Names:
         trail = node(path, EXPORTS), shell, node(path, name)
         return Found(trail, None, rest, shell, "member" if is_missing else "")
 
-    def _stars(self, path: str) -> Iterable[Symbol]:
-        return (symbol for name, symbol in self.symbols(path).items() if name[:1] == "*")
-
-    def _star_files(self, path: str, star: Symbol) -> tuple[str, ...]:
-        root = star.values[0][0]
-        return self.module(path, root).paths if root.startswith(MODULE) else ()
-
-    def _star_closure(self, path: str) -> tuple[list[str], list[tuple[str, Symbol]]]:
-        """The files whose exports a file passes on, and the stars whose names cannot be listed."""
-        files, unknown = [path], []
-        for file in files:  # This grows.
-            for star in self._stars(file):
-                paths = self._star_files(file, star)
-                known = [p for p in paths if self._can_list(p)]
-                files += [p for p in known if p not in files]
-                unknown += [] if paths and len(known) == len(paths) else [(file, star)]
-        return files, unknown
-
-    def _can_list(self, path: str) -> bool:
-        facts = self.tree.facts(path)
-        return bool(facts and not facts.unreadable and not self._is_commonjs(path))
-
     def ambiguous(self, barrel: str) -> Iterator[tuple[str, str, str]]:
         """Each name that two `export *` give for different things, with the two files."""
-        for name, givers in self.starred(barrel).items():
+        for name, givers in self.exports.starred(barrel).items():
             exported = name + EXPORT
             meanings = {
                 found.target: file
@@ -312,21 +283,6 @@ class Names:
             files = sorted(meanings.values())
             if len(set(map(stem_of, files))) > 1:
                 yield name, files[0], files[-1]
-
-    def _starred(self, path: str) -> dict[str, list[tuple[str, tuple[Node, ...]]]]:
-        """For each name that comes by `export *`: the files that give it, and the stars between."""
-        found: dict[str, list[tuple[str, tuple[Node, ...]]]] = {}
-        ways: list[tuple[str, tuple[Node, ...]]] = [(path, ())]
-        seen = {path}
-        for file, way in ways:  # This grows.
-            for name in self.symbols(file) if way else ():
-                if name.endswith(EXPORT) and "." not in name and name != f"default{EXPORT}":
-                    found.setdefault(name.removesuffix(EXPORT), []).append((file, way))
-            for star in self._stars(file):
-                others = [p for p in self._star_files(file, star) if p not in seen]
-                seen.update(others)
-                ways += [(other, (*way, shallow(node(file, star.name)))) for other in others]
-        return found
 
 
 def _is_plain(member: str) -> bool:

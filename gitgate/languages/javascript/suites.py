@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from gitgate.languages.facts import Kind, Symbol, Use
 from gitgate.languages.interface import EVERYTHING, IMPORTED, ON_IMPORT, Node, node, split
+from gitgate.languages.javascript.exports import Shape
 from gitgate.languages.javascript.modules import RUNNER_CONFIG, is_declaration, table, texts
 from gitgate.languages.javascript.names import EXPORTS, Names
-from gitgate.languages.javascript.vocabulary import COMMONJS, EXPORT, MUTATORS, TEST, marked
+from gitgate.languages.javascript.vocabulary import MUTATORS, marked
 from gitgate.languages.linking import FileLinks
 from gitgate.trees import folders_above
 
@@ -19,17 +20,13 @@ _IS_ENTRY = re.compile(r"(^|/)src/(.*/)?(index|main)\.\w+$").search
 _PRELOADED = re.compile(r"(?:--import|--require|--loader|-r)[= ]['\"]?([^\s'\"]+)")
 
 
-def is_test_file(path: str, symbols: dict[str, Symbol]) -> bool:
+def is_test_file(path: str, shape: Shape) -> bool:
     if is_declaration(path):
         return False
-    if _IS_NAMED_TEST(path) or any(name.endswith(TEST) for name in symbols):
+    if _IS_NAMED_TEST(path) or shape.get("has tests"):
         return True
     # Jest and Node run every file in their folders; one that exports something is a helper.
-    return bool(_IS_AMONG_TESTS(path)) and not has_exports(symbols) and not _IS_FIXTURE(path)
-
-
-def has_exports(symbols: dict[str, Symbol]) -> bool:
-    return any(name.endswith(EXPORT) or name.startswith((COMMONJS, "*")) for name in symbols)
+    return bool(_IS_AMONG_TESTS(path)) and not shape.get("has exports") and not _IS_FIXTURE(path)
 
 
 def setup_node(folder: str) -> Node:
@@ -50,7 +47,7 @@ def setup(names: Names, folder: str) -> Iterator[Node]:
         named += (text for symbol in names.symbols(path).values() for text in symbol.strings)
     for text in (text.removeprefix("<rootDir>/") for text in named if re.search("[./]", text)):
         for file in names.modules.resolve(folder, f"./{text}").paths:
-            if not is_config(file) and not is_test_file(file, names.symbols(file)):
+            if not is_config(file) and not is_test_file(file, names.exports.shape(file)):
                 yield from (node(file, IMPORTED), node(file, ON_IMPORT))
                 # The runner calls what a hook or a transformer exports, but not an entry point.
                 yield from () if _IS_ENTRY(file) else [node(file, EXPORTS)]
@@ -94,7 +91,9 @@ def add_tests(file: FileLinks, names: Names) -> None:
             file.links.edges[state].add(file.node(symbol.name))
         if "acts" in symbol.traits:
             add("", symbol)
-    included = [path for path in file.links.imports if is_test_file(path, names.symbols(path))]
+    included = [
+        path for path in file.links.imports if is_test_file(path, names.exports.shape(path))
+    ]
     if included:
         file.test("", [*(node(path, EVERYTHING) for path in included), *shared])
     if not file.links.tests or ((facts := file.tree.facts(file.path)) and facts.unreadable):
