@@ -3,11 +3,16 @@ from types import SimpleNamespace
 
 import pytest
 from conftest import Team, policy
+from linked import stored_links
 
+from gitgate.git.repo import Repo
+from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.go import RULES
+from gitgate.languages.go.linker import GoLinker
 from gitgate.languages.go.modules import ECOSYSTEM, Modules
 from gitgate.languages.interface import Invocation
 from gitgate.languages.packages import read_pins
+from gitgate.languages.watched import WatchedTree
 
 TESTS = b"""package a
 func TestMain(m *testing.M) {}
@@ -126,7 +131,7 @@ def test_a_malformed_file_changes_as_a_whole(name, content):
 def test_import_paths_lead_to_folders(importer, path, location):
     root = f"{GO_MOD}require example.com/m/v2 v2.0.0\nreplace example.org/fork => ./third\n"
     files = {"go.mod": root.encode(), "tools/go.mod": b"module tools"}
-    tree = SimpleNamespace(files=files, read=files.get)
+    tree = WatchedTree(SimpleNamespace(files=files, read=files.get, packages=(), sources=[]))
     assert Modules(tree, {"lib", "fmt", "vendor/example.org/a"}).locate(importer, path) == location
 
 
@@ -198,3 +203,33 @@ def test_go_test_runs_only_what_is_owed_and_builds_the_rest(tmp_path, monkeypatc
     code, output = verify()
     assert code == 0
     assert "example.com/shop/bill" in output
+
+
+@pytest.mark.parametrize(
+    ("change", "relinked"),
+    [
+        ({"low/a.go": "package low\nfunc A() int { return len(`edited`) }\n"}, ["low/a.go"]),
+        ({"low/b.go": "package low\nfunc B() {}\nfunc C() {}\n"}, ["low/b.go", "mid/c.go"]),
+        ({"other/a.go": "package other\n"}, ["other/a.go"]),
+        ({"low/b.go": 'package low\nimport _ "example.com/m/mid"\nfunc B() {}\n'}, ["low/b.go"]),
+        ({"go.mod": f"{GO_MOD}require example.org/c v1.0.0\n"}, []),
+    ],
+)
+def test_a_change_relinks_only_the_files_that_read_it(make_team, monkeypatch, change, relinked):
+    user = 'package mid\nimport "example.com/m/low"\nfunc Use{0}() {{ low.{0}() }}\n'
+    files = {
+        "go.mod": GO_MOD,
+        "low/a.go": "package low\nfunc A() int { return 1 }\n",
+        "low/b.go": "package low\nfunc B() {}\n",
+        **{f"mid/{name.lower()}.go": user.format(name) for name in "ABC"},
+    }
+    clone = make_team(files).clone("linked")
+    repo, linked, link = Repo.discover(clone.path), set(), GoLinker.link
+    stored_links(Snapshots(repo)[repo.tree("HEAD")])
+    tree = repo.tree(clone.commit(change))
+    monkeypatch.setattr(GoLinker, "link", lambda self, path: linked.add(path) or link(self, path))
+    Snapshots(repo)[tree].index.complete()
+    assert sorted(linked) == relinked
+    warm = stored_links(Snapshots(repo)[tree])
+    (repo.cache_dir / "links.sqlite").unlink()
+    assert warm == stored_links(Snapshots(repo)[tree])

@@ -4,6 +4,7 @@ import posixpath
 from fnmatch import fnmatchcase
 from functools import cache
 
+from gitgate.languages.facts import FileFacts
 from gitgate.languages.go.project import Project, Scope
 from gitgate.languages.interface import CONTENT, Links, SourceTree, node
 from gitgate.trees import is_under
@@ -31,36 +32,50 @@ def embedded(tree: SourceTree, folder: str, pattern: str) -> list[str]:
     return [path for path in tree.files if is_under(path, folder) and matches(path)]
 
 
-def link_testdata(project: Project) -> Links:
-    """Test data that its package does not name concerns that package's tests, and no others."""
+class Testdata:
+    def __init__(self, project: Project) -> None:
+        self._project, tree = project, project.tree
+        paths = [path for path in tree.plain.files if owner_of_testdata(path)]
+        parts = {part for path in paths for part in path.split("/")}
 
-    @cache
-    def spelled(folder: str) -> set[str]:
-        files = map(project.file, project.folders[folder])
-        strings = (one for file in files for s in file.symbols.values() for one in s.strings)
-        return {posixpath.normpath(one) for one in strings if "testdata" in one or "." in one}
+        def spelled(facts: FileFacts) -> dict[str, None]:
+            """The strings that may name any of it."""
+            strings = {one for symbol in facts.symbols.values() for one in symbol.strings}
+            texts = (posixpath.normpath(one) for one in strings if "testdata" in one or "." in one)
+            return dict.fromkeys(t for t in texts if _is_glob(t) or posixpath.basename(t) in parts)
 
-    links = Links()
-    for path in project.tree.files:
-        owner = owner_of_testdata(path)
-        if not owner or not any(
-            p.endswith("_test.go") for p in project.folders.get(owner.folder, ())
-        ):
-            continue
-        inner = path.removeprefix(owner.folder).lstrip("/")
-        parts = inner.split("/")
-        if parts[1] == "fuzz" and len(parts) > 3:
-            reader = corpus_of(parts[2])
-        elif any(_names(text, inner) for text in spelled(owner.folder)):
-            continue  # The graph links a file to the strings that name it.
-        else:
-            reader = TESTDATA
-        links.files.add(path)
-        links.edges[owner.part(reader)].add(node(path, CONTENT))
-    return links
+        self._paths = tree.table("go test data", dict.fromkeys(paths))
+        self._spelled = tree.summary("go test data named", spelled, ".go")
+
+    def link(self, links: Links) -> None:
+        """Test data that its package does not name concerns that package's tests, and no others."""
+        folders = self._project.folders
+
+        @cache
+        def spelled(folder: str) -> set[str]:
+            return {text for path in folders[folder] for text in self._spelled(path)}
+
+        for path in self._paths:
+            owner = owner_of_testdata(path)
+            if not owner or not any(p.endswith("_test.go") for p in folders.get(owner.folder, ())):
+                continue
+            inner = path.removeprefix(owner.folder).lstrip("/")
+            parts = inner.split("/")
+            if parts[1] == "fuzz" and len(parts) > 3:
+                reader = corpus_of(parts[2])
+            elif any(_names(text, inner) for text in spelled(owner.folder)):
+                continue  # The graph links a file to the strings that name it.
+            else:
+                reader = TESTDATA
+            links.files.add(path)
+            links.edges[owner.part(reader)].add(node(path, CONTENT))
+
+
+def _is_glob(text: str) -> bool:
+    return "*" in text and text.startswith("testdata/")
 
 
 def _names(text: str, path: str) -> bool:
     if "*" in text:
-        return text.startswith("testdata/") and fnmatchcase(path, text)
+        return _is_glob(text) and fnmatchcase(path, text)
     return is_under(path, text) or f"/{path}".endswith(f"/{text}")

@@ -1,10 +1,10 @@
 """The edges, tests and problems of Go files."""
 
-import posixpath
 from collections.abc import Iterable, Iterator
 
 from gitgate.languages.facts import Kind, Ref, Symbol, Use
 from gitgate.languages.go import assets, startup, vocabulary
+from gitgate.languages.go.cycles import Cycles
 from gitgate.languages.go.names import Found, Names, demand_node, method_node
 from gitgate.languages.go.project import Import, Project, Scope
 from gitgate.languages.go.runner import is_test
@@ -23,7 +23,6 @@ from gitgate.languages.interface import (
     Gate,
     Links,
     Node,
-    SourceTree,
     code_node,
     member_node,
     node,
@@ -31,6 +30,7 @@ from gitgate.languages.interface import (
 )
 from gitgate.languages.linking import FileLinks, is_unreadable
 from gitgate.languages.signatures import call_misfit
+from gitgate.languages.watched import WatchedTree
 
 _START = "start-up"
 _TESTS_START = "test start-up"
@@ -39,22 +39,26 @@ _CALLED_FROM_C = "C exports"
 
 
 class GoLinker:
-    def __init__(self, tree: SourceTree) -> None:
+    def __init__(self, tree: WatchedTree) -> None:
         self._project = Project(tree)
-        self._names = Names(self._project)
+        self._testdata, self._cycles = assets.Testdata(self._project), Cycles(self._project)
 
     def link(self, path: str) -> Links:
-        return _FileLinker(self._project, self._names, path).link()
+        return _FileLinker(self._project, path).link()
 
     def link_tree(self) -> Links:
-        return assets.link_testdata(self._project)
+        links = Links()
+        self._cycles.link(links)
+        self._testdata.link(links)
+        return links
 
 
 class _FileLinker:
-    def __init__(self, project: Project, names: Names, path: str) -> None:
-        self._project, self._names = project, names
+    def __init__(self, project: Project, path: str) -> None:
+        self._project, self._names = project, Names(project)
         self._file = project.file(path)
         self._scope = self._file.scope
+        self._package = self._names.package(self._scope, True)
         self._folder = Scope(self._scope.folder)
         self._out = FileLinks(project.tree, path, self._file.is_test)
         self._links = self._out.links
@@ -101,7 +105,7 @@ class _FileLinker:
         owner, _, member = name.partition(".")
         if name.endswith(SIGNATURE):
             demand = demand_node(scope, member.removesuffix(SIGNATURE))
-            holders = map(scope.name, self._project.spellings(scope, owner))
+            holders = map(scope.name, self._package.spellings(owner))
             self._links.gates += (Gate(demand, holder, itself) for holder in holders)
             return
         if name == "init" or name.startswith("_ "):
@@ -134,7 +138,7 @@ class _FileLinker:
     def _method(self, owner: str, name: str, method: Node) -> None:
         trigger = method_node(self._scope, name)
         self._links.calls.add((trigger, method))
-        for spelling in self._project.spellings(self._scope, owner):
+        for spelling in self._package.spellings(owner):
             holder = self._scope.name(spelling)
             self._links.edges[self._scope.name(f"{spelling}.{name}")].add(method)
             if vocabulary.IMPLICIT_METHOD.fullmatch(name):
@@ -158,7 +162,7 @@ class _FileLinker:
                     "duplicate-definition", symbol, symbol.line, name, [self._out.node(name)]
                 )
             self._fails_to_build([self._out.node(name)])
-        for other in self._project.rivals(file, name):
+        for other in self._package.rivals(file, name):
             self._out.edges(name).add(other.node)
             constraints = {file.constraint, other.file.constraint} - {()}
             if len(constraints) < 2 and file.package == other.file.package:
@@ -213,7 +217,7 @@ class _FileLinker:
         elif (
             program == vocabulary.OWN_PROGRAM
             or vocabulary.RUNS_OTHER_PROGRAMS.fullmatch(program)
-            or program in map(posixpath.basename, self._project.folders)
+            or program in self._project.folder_names
         ):
             yield from (code_node(root), member_node("*"))
 
@@ -236,7 +240,7 @@ class _FileLinker:
         self._links.edges[shallow(out.node(one.name))].add(shallow(itself))
         imports = self._project.imports(file)
         rivals = [out.node(o.symbol.name) for o in imports if o.name == one.name and o is not one]
-        rivals += [other.node for other in self._project.rivals(file, one.name)]
+        rivals += [other.node for other in self._package.rivals(file, one.name)]
         rivals += [itself] * (symbol.definitions > 1) + [out.node(one.name)] * (
             one.name in file.symbols
         )
@@ -248,7 +252,7 @@ class _FileLinker:
 
     def _import_own(self, one: Import, scope: Scope) -> None:
         itself, importers = self._out.node(one.symbol.name), scope.part(startup.IMPORTERS)
-        exists = bool(self._project.files(scope))
+        exists = any(self._names.package(scope, with_tests).files for with_tests in (False, True))
         self._links.own_imports[one.path] = exists
         self._out.on_import.add(scope.part(_START))
         self._links.edges[importers].add(shallow(itself))
@@ -257,8 +261,6 @@ class _FileLinker:
         if not exists and one.is_sure:
             trail = [node(scope.folder, EXISTS)]
             self._problem("dangling-reference", one.symbol, one.symbol.line, one.path, trail)
-        if one.is_sure and self._scope in self._project.dependencies(scope):  # an import cycle
-            self._fails_to_build([shallow(itself), self._scope.part(startup.IMPORTERS)])
 
     def _problem(
         self, kind: str, user: Symbol, line: int, subject: str, trail: Iterable[Node], why: str = ""

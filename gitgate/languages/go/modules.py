@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
-from gitgate.languages.interface import Ecosystem, Pins, SourceTree
+from gitgate.languages.interface import Ecosystem, Pins
+from gitgate.languages.watched import WatchedTree
 from gitgate.trees import folders_above
 
 _WORD = re.compile(r'//.*|"[^"]*"|`[^`]*`|[()]|=>|(?:(?!//|=>)[^\s()])+')
@@ -65,19 +65,27 @@ class _Manifest:
 
 
 class Modules:
-    def __init__(self, tree: SourceTree, folders: Collection[str]) -> None:
-        self._folders = folders
-        self._homes = cache(self._find_homes)
-        self._modules: dict[str, _Manifest] = {}
-        self._workspaces: dict[str, _Manifest] = {}
-        for path in tree.files:
+    def __init__(self, tree: WatchedTree, folders: Collection[str]) -> None:
+        modules, workspaces = dict[str, _Manifest](), dict[str, _Manifest]()
+        for path in tree.plain.files:
             if path.endswith(("go.mod", "go.work")):
                 folder, name = posixpath.split(path)
-                kept = {"go.mod": self._modules, "go.work": self._workspaces}.get(name, {})
-                kept[folder] = _manifest(folder, tree.read(path).decode("utf-8-sig", "replace"))
+                text = tree.plain.read(path).decode("utf-8-sig", "replace")
+                kept = {"go.mod": modules, "go.work": workspaces}.get(name, {})
+                kept[folder] = _manifest(folder, text)
+        homes = {module.name: root for root, module in modules.items()}
+        sure = {root: _sure_homes(root, modules, workspaces) for root in modules}
+        required = (f"{root}\0{name}" for root, one in modules.items() for name in one.required)
+        self._folders = tree.table("go packages", dict.fromkeys(folders))
+        self._homes = tree.table("go modules", homes)
+        self._sure = tree.table("go roots", sure)
+        self._required = tree.table("go requirements", dict.fromkeys(required))
+        # An import whose last part is none of these means no folder that holds code.
+        named = {*folders, *homes, *(name for own in sure.values() for name in own)}
+        self.import_ends = {*map(posixpath.basename, named), "", ".", ".."}
 
     def root_of(self, folder: str) -> str:
-        return _nearest(folder, self._modules)
+        return _nearest(folder, self._sure)
 
     def locate(self, importer: str, path: str) -> Location | None:
         """The folder that an import in the folder `importer` means; None for a library."""
@@ -86,27 +94,28 @@ class Modules:
             return Location(_joined(importer, path), True)
         if (vendored := _joined(root, f"vendor/{path}")) in self._folders:
             return Location(vendored, False)
-        if (own := self._modules.get(root)) is None:  # As in GOPATH, where any prefix may be ours.
+        if (sure := self._sure.get(root)) is None:  # As in GOPATH, where any prefix may be ours.
             tails = (path.split("/", n)[-1] for n in range("." in path, path.count("/") + 1))
             return next((Location(tail, False) for tail in tails if tail in self._folders), None)
-        homes, sure = self._homes(root)
-        prefixes = (path, *filter(None, folders_above(path)))
-        name = next((one for one in prefixes if one in homes or one in own.required), "")
-        if not name or name not in homes:
-            return None
-        folder = _joined(homes[name], f".{path.removeprefix(name)}")
-        if name in sure and not folder.startswith(("..", "/")):
-            return Location(folder, True)
-        return Location(folder, False) if folder in self._folders else None
+        for name in (path, *filter(None, folders_above(path))):
+            if (home := sure[name] if name in sure else self._homes.get(name)) is not None:
+                folder = _joined(home, f".{path.removeprefix(name)}")
+                if name in sure and not folder.startswith(("..", "/")):
+                    return Location(folder, True)
+                return Location(folder, False) if folder in self._folders else None
+            if f"{root}\0{name}" in self._required:
+                break
+        return None
 
-    def _find_homes(self, root: str) -> tuple[dict[str, str], Collection[str]]:
-        """The folders of modules by name, and the names that this module is sure to get there."""
-        own = self._modules[root]
-        workspace = self._workspaces.get(_nearest(root, self._workspaces), _Manifest())
-        members = workspace.used if root in workspace.used else []
-        sure = {self._modules[one].name: one for one in members if one in self._modules}
-        sure |= {**own.replaced, **workspace.replaced, own.name: root}
-        return {module.name: folder for folder, module in self._modules.items()} | sure, sure
+
+def _sure_homes(
+    root: str, modules: dict[str, _Manifest], workspaces: dict[str, _Manifest]
+) -> dict[str, str]:
+    """By name, the folders of the modules that this one is sure to get from the repository."""
+    own, workspace = modules[root], workspaces.get(_nearest(root, workspaces), _Manifest())
+    members = workspace.used if root in workspace.used else []
+    sure = {modules[one].name: one for one in members if one in modules}
+    return sure | {**own.replaced, **workspace.replaced, own.name: root}
 
 
 def _manifest(folder: str, text: str) -> _Manifest:

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from gitgate.languages.facts import Kind
-from gitgate.languages.go.project import Definition, File, Import, Project, Scope
+from gitgate.languages.go.project import Definition, File, Import, Package, Project, Scope
 from gitgate.languages.go.vocabulary import (
     COLLECTION,
     CONCRETE_PACKAGES,
@@ -48,12 +48,14 @@ def demand_node(scope: Scope, name: str) -> Node:
 
 
 class Names:
+    """Serves one linked file: what it remembers, it gives again without the tree noting a read."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self._found: dict[tuple[File, Chain], Found] = {}
-        self._members: dict[tuple[Node, str, bool], Found] = {}
+        self._members: dict[tuple[Node, str, str | None], Found] = {}
         self._imported = cache(lambda file: {one.name: one for one in project.imports(file)})
-        self._misnamed = cache(self._find_misnamed)
+        self.package = cache(project.package)
         self._depth = 0
 
     def resolve(self, file: File, chain: Chain) -> Found:
@@ -89,7 +91,7 @@ class Names:
         if (
             name in PREDECLARED
             or found.named
-            or (not found.missing and self._project.is_readable(file.scope))
+            or (not found.missing and self._seen_by(file, file.scope).is_readable)
         ):
             return found
         # The name may come from a dot import, or be a package that is not named as its path is.
@@ -99,18 +101,21 @@ class Names:
                 other = self._in_scope(file, one.scope, name)
                 found = other if other.named or not other.missing else found
                 found = found._replace(trail=(*trail, *other.trail))
-            elif one.name == "." or one.path in self._misnamed(file):
+            elif one.name == "." or self._is_misnamed(file, one):
                 found = found._replace(trail=trail, missing=None)
         return found
 
-    def _find_misnamed(self, file: File) -> set[str]:
-        """The third parties' packages whose usual names the file never uses."""
-        used = {ref.parts[0] for symbol in file.symbols.values() for ref in symbol.refs}
-        guessed = (one for one in self._project.imports(file) if not one.symbol.values[0][1])
-        return {one.path for one in guessed if one.is_third_party and one.name not in used}
+    def _is_misnamed(self, file: File, one: Import) -> bool:
+        """Whether it is a third party's package whose usual name the file never uses."""
+        is_guessed = one.is_third_party and not one.symbol.values[0][1]
+        return is_guessed and one.name not in self._project.roots(file.path)
+
+    def _seen_by(self, user: File, scope: Scope) -> Package:
+        """Only tests see what tests define."""
+        return self.package(scope, user.is_test and user.scope.folder == scope.folder)
 
     def _in_scope(self, user: File, scope: Scope, name: str) -> Found:
-        trail, definitions = (scope.name(name),), self._project.definitions(scope, name, user)
+        trail, definitions = (scope.name(name),), self._seen_by(user, scope).definitions(name)
         if not definitions:
             return Found(
                 trail, missing=None if name in PREDECLARED else self._missing(user, scope, name)
@@ -121,8 +126,8 @@ class Names:
         return Found(trail, _only(definitions), variable=variable)
 
     def _missing(self, user: File, scope: Scope, name: str) -> Missing | None:
-        files = sorted(self._project.files(scope), key=lambda file: file is user)
-        if not files or not self._project.is_readable(scope):
+        files = sorted(self.package(scope, True).files.values(), key=lambda file: file is user)
+        if not files or not self._seen_by(user, scope).is_readable:
             return None
         return Missing(name, tuple(node(file.path, name) for file in files))
 
@@ -173,7 +178,7 @@ class Names:
         return found
 
     def _member(self, user: File, owner: Definition, name: str) -> Found:
-        key = owner.node, name, user.is_test and user.scope.folder == owner.file.scope.folder
+        key = owner.node, name, user.scope.folder if user.is_test else None
         if key not in self._members:
             self._members[key] = self._search(user, owner, name)
         return self._members[key]
@@ -188,9 +193,9 @@ class Names:
             for holder in level:
                 scope, member = holder.file.scope, f"{holder.symbol.name}.{name}"
                 trail += scope.name(holder.symbol.name), scope.name(member)
-                hits += self._project.definitions(scope, member, user)
+                hits += self._seen_by(user, scope).definitions(member)
                 places.append((scope, member))
-                is_closed &= self._project.is_readable(scope)
+                is_closed &= self._seen_by(user, scope).is_readable
                 for chain in holder.symbol.values:
                     inner = self.resolve(holder.file, chain).named
                     if inner and inner.symbol.kind == Kind.TYPE:
@@ -203,10 +208,11 @@ class Names:
             if hits:
                 return Found(tuple(trail), _only(hits) if is_sure else None)
             level, is_sure = deeper, is_sure and is_closed
-        files = self._project.files
-        nodes = (node(file.path, member) for scope, member in places for file in files(scope))
+        if not is_sure:
+            return Found(tuple(trail))
+        nodes = (node(p, member) for s, member in places for p in self.package(s, True).files)
         missing = Missing(f"{owner.symbol.name}.{name}", (owner.node, *nodes))
-        return Found(tuple(trail), missing=missing if is_sure else None)
+        return Found(tuple(trail), missing=missing)
 
 
 def _typed(value: Found, like: Found) -> Found:

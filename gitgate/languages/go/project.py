@@ -3,15 +3,16 @@
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
-from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.facts import FileFacts, Kind, Symbol
 from gitgate.languages.go.modules import Modules
 from gitgate.languages.go.vocabulary import HEADER, PLATFORM_SUFFIX
-from gitgate.languages.interface import Node, SourceTree, node
+from gitgate.languages.interface import Node, node
 from gitgate.languages.linking import is_unreadable, symbols_of
+from gitgate.languages.watched import WatchedTree
 
 
 class Scope(NamedTuple):
@@ -65,42 +66,68 @@ def _usual_name(path: str) -> str:
     return re.sub(r"^go-|[-.]go$", "", last)
 
 
-def _aliased(definitions: list[Definition]) -> str:
-    """The type of the same package that a name is an alias of, if any."""
-    symbols = (one.symbol for one in definitions if "alias" in one.symbol.traits)
-    return next((one.values[0][0] for one in symbols if len(one.values[0]) == 1), "")
+def _aliases(facts: FileFacts) -> dict[str, str]:
+    """The names that are aliases of another type of the same package."""
+    aliases = (one for one in facts.symbols.values() if "alias" in one.traits)
+    return {one.name: one.values[0][0] for one in aliases if len(one.values[0]) == 1}
+
+
+def _import_names(facts: FileFacts) -> dict[str, list[str]]:
+    return {"": [name for name, one in facts.symbols.items() if one.kind == Kind.IMPORT]}
+
+
+def _roots(facts: FileFacts) -> dict[str, None]:
+    return {ref.parts[0]: None for symbol in facts.symbols.values() for ref in symbol.refs}
+
+
+@dataclass(frozen=True)
+class Package:
+    """A scope's files, with its tests or without."""
+
+    files: dict[str, File]
+    is_readable: bool
+    definers: Mapping[str, list[str]]
+    aliases: dict[str, str]
+
+    def definitions(self, name: str) -> list[Definition]:
+        """More than one, where build constraints choose."""
+        owner, dot, member = name.partition(".")
+        others = (a for a, meant in self.aliases.items() if meant == owner != a) if dot else ()
+        return [
+            Definition(file, file.symbols[spelling])
+            for spelling in (name, *(f"{alias}.{member}" for alias in others))
+            for file in map(self.files.__getitem__, self.definers.get(spelling, ()))
+        ]
+
+    def spellings(self, name: str) -> set[str]:
+        """A method declared on an alias is a method of the type behind it."""
+        return {name, self.aliases.get(name) or name}
+
+    def rivals(self, file: File, name: str) -> list[Definition]:
+        """A name's definitions in the other files."""
+        return [one for one in self.definitions(name) if one.file is not file]
 
 
 class Project:
-    def __init__(self, tree: SourceTree) -> None:
-        self.tree = tree
-        self.folders: dict[str, list[str]] = defaultdict(list)
-        for path in tree.sources:
+    def __init__(self, tree: WatchedTree) -> None:
+        self.tree, folders = tree, defaultdict(list)
+        for path in tree.plain.sources:
             if path.endswith(".go"):
-                self.folders[posixpath.dirname(path)].append(path)
-        self.modules = Modules(tree, self.folders)
-        self.file = cache(self._file)
-        self.files = cache(self._files)
-        self.imports = cache(self._imports)
-        self.is_readable = cache(self._is_readable)
-        self.dependencies = cache(self._dependencies)
-        self._imported = cache(self._find_imported)
-        self._names = cache(self._find_names)
-        self._locate = cache(self.modules.locate)
-
-    def definitions(self, scope: Scope, name: str, user: File) -> list[Definition]:
-        """More than one, where build constraints choose. Only tests see what tests define."""
-        found = self._names(scope).get(name, ())
-        sees_tests = user.is_test and user.scope.folder == scope.folder
-        return [one for one in found if sees_tests or not one.file.is_test]
-
-    def spellings(self, scope: Scope, name: str) -> set[str]:
-        """A method declared on an alias is a method of the type behind it."""
-        return {name, _aliased(self._names(scope).get(name, [])) or name}
-
-    def rivals(self, file: File, name: str) -> list[Definition]:
-        """A name's definitions in the other files of a file's package, tests included."""
-        return [one for one in self._names(file.scope).get(name, ()) if one.file is not file]
+                folders[path.rpartition("/")[0]].append(path)
+        imported = {f: [p for p in ps if not p.endswith("_test.go")] for f, ps in folders.items()}
+        programs = dict.fromkeys(map(posixpath.basename, folders))
+        self.folders = tree.table("go files", dict(folders))
+        self._imported = tree.table("go files but tests", imported)
+        self.folder_names = tree.table("go folder names", programs)
+        self.modules = Modules(tree, folders)
+        self.roots = tree.summary("go references", _roots, ".go")  # of a file's references
+        self._aliases = tree.summary("go aliases", _aliases, ".go")
+        self._import_names = tree.summary("go imports", _import_names, ".go")
+        self.file = tree.memo(self._file)
+        self.package = tree.memo(self._package)
+        self.imports = tree.memo(self._imports)
+        self.locate = tree.memo(self.modules.locate)
+        self._name_of = tree.memo(self._find_name)
 
     def _file(self, path: str) -> File:
         folder, name = posixpath.split(path)
@@ -114,47 +141,24 @@ class Project:
             constraint.append(platform[0])
         return File(path, Scope(folder, variant), package, tuple(constraint), is_test, symbols)
 
-    def _files(self, scope: Scope) -> list[File]:
-        files = map(self.file, self.folders.get(scope.folder, ()))
-        return [file for file in files if file.scope == scope]
+    def _package(self, scope: Scope, with_tests: bool) -> Package:
+        paths = (self.folders if with_tests else self._imported).get(scope.folder, [])
+        files = {file.path: file for file in map(self.file, paths) if file.scope == scope}
+        aliases = {a: meant for path in reversed(files) for a, meant in self._aliases(path).items()}
+        is_readable = not any(is_unreadable(self.tree, path) for path in paths)
+        return Package(files, is_readable, self.tree.definers(files), dict(sorted(aliases.items())))
 
-    def _is_readable(self, scope: Scope) -> bool:
-        paths = self.folders.get(scope.folder, ())
-        return not any(is_unreadable(self.tree, path) for path in paths)
-
-    def _find_names(self, scope: Scope) -> dict[str, list[Definition]]:
-        names = defaultdict(list)
-        for file in self.files(scope):
-            for name, symbol in file.symbols.items():
-                names[name].append(Definition(file, symbol))
-        for name in [name for name in names if "." in name]:
-            owner, _, member = name.partition(".")
-            if (meant := _aliased(names.get(owner, []))) not in ("", owner):
-                names[f"{meant}.{member}"] += names[name]
-        return names
+    def _find_name(self, scope: Scope) -> str:
+        files = map(self.file, self._imported.get(scope.folder, ()))
+        declared = (file.package for file in files if file.scope == scope)
+        return next((name for name in declared if name not in ("", "main")), "")
 
     def _imports(self, file: File) -> list[Import]:
         found = []
-        for symbol in (one for one in file.symbols.values() if one.kind == Kind.IMPORT):
+        for symbol in map(file.symbols.__getitem__, self._import_names(file.path)[""]):
             path, alias = symbol.values[0]
-            location = self._locate(file.scope.folder, path)
+            location = self.locate(file.scope.folder, path)
             scope = Scope(location.folder) if location else None
-            declared = (
-                (one.package for one in self.files(scope) if not one.is_test) if scope else ()
-            )
-            name = alias or next((n for n in declared if n not in ("", "main")), _usual_name(path))
+            name = alias or (scope and self._name_of(scope)) or _usual_name(path)
             found.append(Import(symbol, path, name, scope, bool(location and location.is_sure)))
         return found
-
-    def _find_imported(self, scope: Scope) -> set[Scope]:
-        files = (file for file in self.files(scope) if not file.is_test)
-        return {one.scope for file in files for one in self.imports(file) if one.scope}
-
-    def _dependencies(self, scope: Scope) -> set[Scope]:
-        """A package, and all of the repository's that it imports, however indirectly."""
-        seen, pending = {scope}, [scope]
-        while pending:
-            new = self._imported(pending.pop()) - seen
-            seen |= new
-            pending += new
-        return seen
