@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from conftest import GITGATE, PATCH, RELATED, SHOP, UNRELATED, Clone, policy, states
 
+from gitgate.workflows.process import output_of
+
 WRONG_SUM = {"shop/tax.py": SHOP["shop/tax.py"].replace("// 100", "// 50")}
 
 
@@ -251,3 +253,10 @@ def test_a_pass_and_a_failure_on_identical_inputs_are_both_shown(make_team):
     assert "flaky" in agent.gitgate("check").stdout
     assert agent.gitgate("verify", "--again", env={"BREAK": "1"}).returncode == 1
     assert agent.check()["exit"] == 10
+
+
+def test_a_command_that_cannot_start_leaves_the_caller_open_to_signals(tmp_path):
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    with pytest.raises(FileNotFoundError):
+        output_of("true", tmp_path / "gone", os.environ, 5)
+    assert signal.pthread_sigmask(signal.SIG_SETMASK, mask) == mask

@@ -43,17 +43,21 @@ def _run(
     # Held back until there is a process to end: the command can be running before Popen returns.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
     unblock = partial(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-    process = subprocess.Popen(
-        command,
-        shell=True,
-        cwd=folder,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=stdout,
-        stderr=stderr,
-        start_new_session=True,
-        preexec_fn=unblock,
-    )
+    try:
+        process = subprocess.Popen(
+            command,
+            shell=True,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+            preexec_fn=unblock,
+        )
+    except BaseException:
+        unblock()
+        raise
     try:
         unblock()
         return process.wait(timeout)
