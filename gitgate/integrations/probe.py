@@ -3,8 +3,6 @@
 import errno
 import json
 import os
-import signal
-import subprocess
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from gitgate.git.repo import environment_without_git
+from gitgate.workflows.process import run_bounded
 
 PROBE_VARIABLE = "GITGATE_PROBE"
 REFUSED = 3  # So setting the variable lets nothing through, and a swallowed refusal shows.
@@ -56,25 +55,9 @@ def _run(
     command: list[str], folder: Path, env: dict[str, str], stdin: IO[bytes], stdout: IO[bytes]
 ) -> int | None:
     try:
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=env,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stdout,
-            start_new_session=True,
-        )
+        return run_bounded(command, folder, env, WAIT, stdin=stdin, stdout=stdout, stderr=stdout)
     except OSError as error:
         if error.errno == errno.ENOEXEC:  # As git does with a script that has no `#!`.
             return _run(["sh", *command], folder, env, stdin, stdout)
         stdout.write(f"cannot start it: {error.strerror}".encode())
         return 127
-    try:
-        return process.wait(WAIT)
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()

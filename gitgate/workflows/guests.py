@@ -19,13 +19,20 @@ from gitgate.workflows.earlier import PIN_VARIABLE
 from gitgate.workflows.ledger.store import storable
 from gitgate.workflows.stage import Stage
 
-_PLUGIN = "gitgate_pytest"
 _UNTRACED = "?"  # as the recorder writes it
 _HOLD_CODE = (Kind.FUNCTION, Kind.VARIABLE, Kind.EFFECT)
 
 
+def offer_plugin(folder: Path, name: str, module: str) -> None:
+    """Makes a module look installed, since pytest finds a plugin by its entry point."""
+    (info := folder / f"{module}-1.dist-info").mkdir()
+    package = module.replace("_", "-")
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[pytest11]\n{name} = {module}\n")
+
+
 class Guests:
-    """A folder on the command's `PYTHONPATH`. pytest finds the plugin there by its entry point."""
+    """A folder on the command's `PYTHONPATH`, with the code that runs inside its Python."""
 
     def __init__(
         self,
@@ -40,9 +47,7 @@ class Guests:
         self.junit.mkdir()
         for file in Path(guest.__file__).parent.glob("[!_]*.py"):
             shutil.copy(file, folder)
-        (info := folder / f"{_PLUGIN}-1.dist-info").mkdir()
-        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: gitgate-pytest\nVersion: 1\n")
-        (info / "entry_points.txt").write_text(f"[pytest11]\ngitgate = {_PLUGIN}\n")
+        offer_plugin(folder, "gitgate", "gitgate_pytest")
         roots = {os.path.realpath(root) for root in (*checkouts, stage.root)}
         settings = {
             "root": os.path.realpath(stage.root),

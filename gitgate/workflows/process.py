@@ -1,4 +1,4 @@
-"""Runs a command of the policy's so that nothing of it outlives the run."""
+"""Runs a command of the user's so that nothing of it outlives the run."""
 
 import os
 import signal
@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+_Stream = IO[Any] | int | None
 _GRACE = 3.0  # seconds between asking the processes to end and making them
 
 
@@ -20,36 +21,39 @@ def run_command(
 ) -> int | None:
     """The exit code, or None on a time-out. Output goes straight to the user."""
     sys.stdout.flush()
-    return _run(command, folder, env, timeout, sys.stderr if to_stderr else None, None)
+    return run_bounded(command, folder, env, timeout, stdout=sys.stderr if to_stderr else None)
 
 
 def output_of(
     command: str, folder: Path, env: Mapping[str, str], timeout: float
 ) -> tuple[int | None, bytes]:
     with tempfile.TemporaryFile() as file:  # A pipe would stay open in a child left behind.
-        code = _run(command, folder, env, timeout, file, subprocess.DEVNULL)
+        code = run_bounded(command, folder, env, timeout, stdout=file, stderr=subprocess.DEVNULL)
         file.seek(0)
         return code, b"" if code is None else file.read()
 
 
-def _run(
-    command: str,
+def run_bounded(
+    command: str | list[str],
     folder: Path,
     env: Mapping[str, str],
     timeout: float,
-    stdout: IO[Any] | None,
-    stderr: int | None,
+    *,
+    stdin: _Stream = subprocess.DEVNULL,
+    stdout: _Stream = None,
+    stderr: _Stream = None,
 ) -> int | None:
+    """A string is a line for the shell."""
     # Held back until there is a process to end: the command can be running before Popen returns.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
     unblock = partial(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
     try:
         process = subprocess.Popen(
             command,
-            shell=True,
+            shell=isinstance(command, str),
             cwd=folder,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=stdout,
             stderr=stderr,
             start_new_session=True,

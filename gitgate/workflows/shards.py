@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gitgate.claims.policy import Policy, Verifier
 from gitgate.errors import UsageError
+from gitgate.workflows.guests import offer_plugin
 
 SHARD_VARIABLE = "GITGATE_SHARD"
 _SPLITS = re.compile(rf"(^|[\s/])pytest($|\s)|{SHARD_VARIABLE}").search
@@ -39,10 +40,6 @@ class Shard:
         """The variables for a command, whose pytest finds the plugin in the guests' `folder`."""
         # A command that splits itself, or that only this job runs, must run all that it collects.
         if _SPLITS(command) and SHARD_VARIABLE not in command:
-            (info := folder / "gitgate_shard-1.dist-info").mkdir()
-            (info / "METADATA").write_text(
-                "Metadata-Version: 2.1\nName: gitgate-shard\nVersion: 1\n"
-            )
-            (info / "entry_points.txt").write_text("[pytest11]\ngitgate-shard = gitgate_shard\n")
+            offer_plugin(folder, "gitgate-shard", "gitgate_shard")
             (folder / "shard").write_text(str(self))
         return {SHARD_VARIABLE: str(self)} if SHARD_VARIABLE in command else {}
