@@ -8,13 +8,12 @@ from pathlib import Path
 from gitgate.errors import UsageError
 from gitgate.git import workspace
 from gitgate.git.objects import changed_paths, list_tree
-from gitgate.git.repo import GitError, Repo, reason
+from gitgate.git.repo import WHOLE_INDEX, GitError, Repo, reason
 from gitgate.trees import Entry, folders_above
 
 
 def require_committed(repo: Repo) -> None:
-    if repo.find_commit("MERGE_HEAD"):
-        raise UsageError("a merge is in progress", "finish it with git commit")
+    workspace.require_no_merge(repo)
     flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=no")
     rows = repo.git("status", *flags, "--ignore-submodules=untracked").split("\0")[:-1]
     if rows:
@@ -23,13 +22,9 @@ def require_committed(repo: Repo) -> None:
         raise UsageError(message, "git commit --all, or git stash, then gitgate land")
 
 
-def untracked_paths(repo: Repo) -> list[str]:
-    return repo.git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
-
-
 def is_checked_out(repo: Repo, ref: str) -> bool:
     """In any worktree, also one that has left it for the length of a rebase."""
-    if f"branch {ref}" in repo.git("worktree", "list", "--porcelain", "-z").split("\0"):
+    if any(worktree.branch == ref for worktree in workspace.worktrees(repo)):
         return True
     folders = (repo.common_dir, *repo.common_dir.glob("worktrees/*"))
     names = (file for folder in folders for file in folder.glob("rebase-*/head-name"))
@@ -62,11 +57,11 @@ def _rehearse(repo: Repo, commit: str, paths: Iterable[str]) -> None:
     """Writes the files elsewhere first: a full disk or a broken filter would leave them cut off."""
     repo.cache_dir.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=repo.cache_dir) as folder:
-        whole = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+        env = {"GIT_INDEX_FILE": f"{folder}/i"}
         names = os.fsencode("".join(f"{path}\0" for path in paths))
         write = ("checkout-index", f"--prefix={folder}/files/", "-z", "--stdin")
         for step in (("read-tree", "--no-recurse-submodules", commit), write):
-            done = repo.attempt(*whole, *step, stdin=names, env={"GIT_INDEX_FILE": f"{folder}/i"})
+            done = repo.attempt(*WHOLE_INDEX, *step, stdin=names, env=env)
             if done.returncode:
                 raise GitError(step[0], done.stderr)
 

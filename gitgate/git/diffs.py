@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from gitgate.git import partial
 from gitgate.git.history import LOG, Commit
+from gitgate.git.raw import RAW, Versions, raw_changes
 from gitgate.git.repo import Repo
-from gitgate.trees import Entry
 
 Lines = frozenset[tuple[str, str]]  # (file name, signed line), which rebase and squash leave alone
-Files = dict[str, tuple[Entry | None, Entry | None]]  # by path: before and after
+Files = dict[str, Versions]  # by path: before and after
 
 # Digests of these lines travel between clones, so nobody's settings may show in them.
 _QUOTED = ("-c", "core.quotePath=true")
@@ -22,7 +22,6 @@ _PLAIN = (
     "--ignore-submodules=none",
 )
 _BY_FIRST_PARENT = ("--first-parent", "--diff-merges=first-parent", "--min-parents=1")
-_RAW = re.compile(r":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)")
 _MOST_PATHS = 500  # to name on a command line
 
 
@@ -32,23 +31,16 @@ class Step(Commit):
 
 
 def changed_files(repo: Repo, old: str, new: str) -> Files:
-    return _files(repo.git("diff-tree", "-r", "-z", *_PLAIN, old, new))
+    return dict(raw_changes(repo.git("diff-tree", *RAW, old, new)))
 
 
 def steps(repo: Repo, *selection: str) -> list[Step]:
     """A branch's own commits, oldest first, a merge standing for all that it brought."""
     partial.fetch_trees(repo, "--first-parent", *selection)
-    flags = (*_BY_FIRST_PARENT, *_PLAIN, "--reverse", "--raw", "-z", "--format=%x00%x00%H %s")
+    flags = (*_BY_FIRST_PARENT, *_PLAIN, *RAW, "--reverse", "--format=%x00%x00%H %s")
     _, *fields = re.split(r"\0\0(\w{40,64}) ([^\0]*)", repo.git(*LOG, *flags, *selection))
     rows = zip(fields[::3], fields[1::3], fields[2::3], strict=True)
-    return [Step(sha, subject, _files(raw)) for sha, subject, raw in rows]
-
-
-def _files(raw: str) -> Files:
-    def entry(mode: str, oid: str) -> Entry | None:
-        return Entry(mode, oid) if oid.strip("0") else None
-
-    return {m[5]: (entry(m[1], m[3]), entry(m[2], m[4])) for m in _RAW.finditer(raw)}
+    return [Step(sha, subject, dict(raw_changes(raw))) for sha, subject, raw in rows]
 
 
 def changed_lines(repo: Repo, old: str, new: str) -> Lines:

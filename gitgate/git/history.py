@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gitgate.git.later import Later
 from gitgate.git.partial import fetch_trees, fetch_versions
-from gitgate.git.repo import Repo
+from gitgate.git.repo import Repo, as_lines
 from gitgate.trees import folders_above
 
 LOG = (
@@ -73,7 +73,7 @@ def beyond(repo: Repo, tips: Iterable[str], target: str) -> set[str]:
     """The commits that lead to these tips and are not in the target's history."""
     if not (others := set(tips) - {target}):
         return set()
-    asked = "".join(f"{tip}\n" for tip in (*others, f"^{target}")).encode()
+    asked = as_lines([*others, f"^{target}"])
     return set(repo.git("rev-list", "--stdin", stdin=asked).split())
 
 
@@ -141,19 +141,18 @@ def dropped_stashes(repo: Repo, since: int) -> list[Written]:
     folders = (f for f in repo.common_dir.glob("objects/??") if f.stat().st_mtime >= since)
     files = (file for folder in folders for file in folder.glob("[0-9a-f]*[0-9a-f]"))
     try:
-        asked = "".join(f"{f.parent.name}{f.name}\n" for f in files if f.stat().st_mtime >= since)
+        asked = as_lines(f.parent.name + f.name for f in files if f.stat().st_mtime >= since)
     except FileNotFoundError:  # packed meanwhile
         return []
-    rows = repo.git("cat-file", "--batch-check", stdin=asked.encode()).splitlines() if asked else []
-    if not (loose := "".join(f"{row.split()[0]}\n" for row in rows if " commit " in row)):
+    rows = repo.git("cat-file", "--batch-check", stdin=asked).splitlines() if asked else []
+    if not (loose := as_lines(row.split()[0] for row in rows if " commit " in row)):
         return []
     flags = ("--no-walk", "--stdin", "--merges", "-E", "--grep=^(WIP on|On) [^:]*: ")
-    found = repo.attempt("rev-list", *flags, stdin=loose.encode()).stdout.decode().split()
+    found = repo.attempt("rev-list", *flags, stdin=loose).stdout.decode().split()
     return written(repo, "--no-walk", *found) if found else []
 
 
 def existing(repo: Repo, oids: Iterable[str]) -> set[str]:
-    asked = "".join(f"{oid}\n" for oid in oids).encode()
     env = {"GIT_NO_LAZY_FETCH": "1"}
-    rows = repo.git("cat-file", "--batch-check", stdin=asked, env=env).splitlines()
+    rows = repo.git("cat-file", "--batch-check", stdin=as_lines(oids), env=env).splitlines()
     return {row.split()[0] for row in rows if not row.endswith(" missing")}

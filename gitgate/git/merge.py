@@ -9,7 +9,7 @@ from pathlib import Path
 from gitgate.git import partial
 from gitgate.git.attributes import with_attributes_of
 from gitgate.git.objects import list_tree, read_blob, write_blob
-from gitgate.git.repo import GitError, Repo
+from gitgate.git.repo import WHOLE_INDEX, GitError, Repo
 from gitgate.trees import Entry
 
 # Git's own defaults. One person's settings must not give them another verdict than CI gets.
@@ -76,7 +76,8 @@ def replace_files(repo: Repo, tree: str, files: Mapping[str, Entry | None]) -> s
     rows = "".join(f"{' '.join(e or removed)}\t{path}\0" for path, e in files.items() if path)
     with tempfile.TemporaryDirectory(prefix="gitgate-") as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/index"}
-        whole = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
-        repo.git(*whole, "read-tree", tree, env=env)
-        repo.git(*whole, "update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=env)
-        return repo.git(*whole, "write-tree", "--missing-ok", env=env)
+        repo.git(*WHOLE_INDEX, "read-tree", tree, env=env)
+        repo.git(
+            *WHOLE_INDEX, "update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=env
+        )
+        return repo.git(*WHOLE_INDEX, "write-tree", "--missing-ok", env=env)

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator
 
 from gitgate.errors import UnknownStateError
 from gitgate.git.partial import fetch_missing
+from gitgate.git.raw import RAW, raw_changes
 from gitgate.git.reader import Found
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 
 _ROW = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
-_CHANGE = re.compile(r":\d+ (\d+) \w+ (\w+) \w+\0([^\0]+)\0")
 
 
 def list_tree(repo: Repo, tree: str, *folders: str) -> dict[str, Entry]:
@@ -22,9 +22,7 @@ def list_tree(repo: Repo, tree: str, *folders: str) -> dict[str, Entry]:
 
 def changed_entries(repo: Repo, old: str, new: str) -> dict[str, Entry | None]:
     """What `new` has wherever it differs from `old`; None where that is nothing."""
-    flags = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-    rows = _CHANGE.findall(repo.git("diff-tree", *flags, old, new))
-    return {path: Entry(mode, oid) if int(mode) else None for mode, oid, path in rows}
+    return {path: now for path, (_, now) in raw_changes(repo.git("diff-tree", *RAW, old, new))}
 
 
 def changed_paths(repo: Repo, old: str, new: str) -> list[str]:

@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from gitgate.errors import UnknownStateError
+from gitgate.git.raw import RAW, raw_changes
 from gitgate.git.remote import fetch_objects, is_partial
-from gitgate.git.repo import Repo
-
-_CHANGE = re.compile(r":(\d+) (\d+) (\w+) (\w+) \w+\0[^\0]+")
-_NO_BLOB = ("000000", "160000")  # the modes of an absent file and of a submodule
+from gitgate.git.repo import Repo, as_lines
 
 
 def fetch_missing(repo: Repo, oids: Iterable[str]) -> None:
@@ -49,11 +47,10 @@ def fetch_sides(repo: Repo, ours: str, theirs: str) -> None:
 
 def _fetch_changes(repo: Repo, commits: list[str], paths: Sequence[str]) -> None:
     """Each is compared with its parent, or with the commit that is named after it."""
-    flags = ("--stdin", "-r", "-z", "--no-commit-id", "--no-renames")
-    asked = "".join(f"{line}\n" for line in commits).encode()
-    rows = _CHANGE.findall(repo.git("diff-tree", *flags, "--", *paths, stdin=asked))
-    versions = (pair for row in rows for pair in zip(row[:2], row[2:], strict=True))
-    fetch_missing(repo, (oid for mode, oid in versions if mode not in _NO_BLOB))
+    flags = ("--stdin", "--no-commit-id", *RAW)
+    raw = repo.git("diff-tree", *flags, "--", *paths, stdin=as_lines(commits))
+    entries = (entry for _, versions in raw_changes(raw) for entry in versions if entry)
+    fetch_missing(repo, (entry.oid for entry in entries if not entry.is_submodule))
 
 
 def _absent(repo: Repo, oids: set[str]) -> set[str]:
@@ -61,8 +58,8 @@ def _absent(repo: Repo, oids: set[str]) -> set[str]:
         return oids
     # `--missing` keeps rev-list from fetching; cat-file has no such flag.
     flags = ("--missing=allow-any", "--ignore-missing", "--no-object-names", "--filter=tree:0")
-    asked = "".join(f"{oid}\n" for oid in oids).encode()
-    return oids - set(repo.git("rev-list", "--objects", *flags, "--stdin", stdin=asked).split())
+    present = repo.git("rev-list", "--objects", *flags, "--stdin", stdin=as_lines(oids))
+    return oids - set(present.split())
 
 
 def _promisors(repo: Repo) -> list[str]:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 class Found(NamedTuple):
     oid: str
-    kind: str
     size: int
     content: bytes
 
@@ -41,7 +40,7 @@ class Reader:
                 content = process.stdout.read(size + 1) if verb == "contents" else b""
                 if verb == "contents" and len(content) <= size:
                     raise BrokenPipeError
-                found = Found(fields[0].decode(), fields[1].decode(), size, content[:-1])
+                found = Found(fields[0].decode(), size, content[:-1])
             self._process = process  # Only now: one that was left in mid-answer is of no more use.
             return found
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 from gitgate.errors import UnknownStateError, UsageError
-from gitgate.git.repo import Repo, reason
+from gitgate.git.repo import Repo, as_lines, reason
 
 _DEFAULT_WAIT = 15.0
 _TRANSFER_FACTOR = 20  # A fetch has data to move; a listing has next to none.
@@ -101,8 +101,7 @@ def fetch(
 def fetch_objects(repo: Repo, remote: str, oids: Sequence[str]) -> None:
     """As git asks a promisor: naming no commit that it has, which would imply their objects."""
     command = ("-c", "fetch.negotiationAlgorithm=noop", *_FETCH, "--filter=blob:none", "--stdin")
-    asked = "".join(f"{oid}\n" for oid in oids).encode()
-    contact(repo, remote, *command, "--", remote, stdin=asked)
+    contact(repo, remote, *command, "--", remote, stdin=as_lines(oids))
 
 
 def fetch_commit(repo: Repo, remote: str, commit: str, ref: str = "") -> None:

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,6 +11,10 @@ from pathlib import Path
 from gitgate.errors import UnknownStateError, UsageError
 from gitgate.git import readonly
 from gitgate.git.reader import Found, Reader
+
+HEADS = "refs/heads/"
+# For an index of gitgate's own, which must be one file and hold every path.
+WHOLE_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
 
 # gitgate's own commits must not need, or use, the user's identity.
 _IDENTITY = {
@@ -33,6 +37,11 @@ def reason(stderr: bytes) -> str:
     return line.removeprefix("fatal: ").removeprefix("error: ")
 
 
+def as_lines(names: Iterable[str]) -> bytes:
+    """The input of a command that is given `--stdin`."""
+    return "".join(f"{name}\n" for name in names).encode()
+
+
 @cache
 def _repository_variables() -> frozenset[str]:
     listed = subprocess.run(["git", "rev-parse", "--local-env-vars"], capture_output=True)
@@ -42,6 +51,16 @@ def _repository_variables() -> frozenset[str]:
 def environment_without_git() -> dict[str, str]:
     """The environment less what a hook inherits, which would point any git at this repository."""
     return {k: v for k, v in os.environ.items() if k not in _repository_variables()}
+
+
+def config_variables(key: str, value: str) -> dict[str, str]:
+    """The variables that add a setting to those which the environment gives git already."""
+    index = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    return {
+        "GIT_CONFIG_COUNT": str(index + 1),
+        f"GIT_CONFIG_KEY_{index}": key,
+        f"GIT_CONFIG_VALUE_{index}": value,
+    }
 
 
 @dataclass(frozen=True)
@@ -178,6 +197,13 @@ class Repo:
     def tree(self, commit: str) -> str:
         name = f"{commit}^{{tree}}"
         return self.resolve(name) or self.git("rev-parse", "--verify", name)
+
+    def head_or_empty(self) -> str:
+        """HEAD's commit; before the first one, the empty tree."""
+        return self.find_commit("HEAD") or self.git("hash-object", "-t", "tree", "--stdin")
+
+    def is_enabled(self, key: str) -> bool:
+        return self.ask("config", "--type=bool", key) == "true"
 
     def config(self, key: str) -> str | None:
         return self.ask("config", "--get", key)

@@ -31,6 +31,11 @@ def is_rebasing(repo: Repo) -> bool:
     return any((repo.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply"))
 
 
+def require_no_merge(repo: Repo) -> None:
+    if repo.find_commit("MERGE_HEAD"):
+        raise UsageError("a merge is in progress", "finish it with git commit")
+
+
 def require_settled(repo: Repo) -> None:
     """Refuses a workspace that is half way through an operation, and so is nobody's patch."""
     _require_settled(repo, repo.output("ls-files", "-z", "-v"))
@@ -79,9 +84,20 @@ def workspace_tree(repo: Repo, *, must_be_settled: bool = False) -> str:
         return git("write-tree")
 
 
+def tree_of(repo: Repo, revision: str | None) -> str:
+    """A revision's tree; for None, the workspace's."""
+    if revision is None and repo.root:
+        return workspace_tree(repo, must_be_settled=True)
+    return repo.tree(repo.commit(revision or "HEAD"))
+
+
 def begin_hashing(repo: Repo) -> Later[str]:
     """The tree of a settled workspace. In a large one, other work fits into the time that takes."""
     return Later(lambda: workspace_tree(repo, must_be_settled=True))
+
+
+def untracked_paths(repo: Repo) -> list[str]:
+    return repo.git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
 
 
 def ignored_paths(repo: Repo) -> list[str]:
@@ -110,6 +126,11 @@ def worktrees(repo: Repo) -> list[Worktree]:
 
 def worktree_roots(repo: Repo) -> list[Path]:
     return [worktree.root for worktree in worktrees(repo) if worktree.root.is_dir()]
+
+
+def is_server(repo: Repo) -> bool:
+    """Whether it is bare, and has no worktrees either."""
+    return repo.root is None and not worktree_roots(repo)
 
 
 def open_worktree(repo: Repo, worktree: Worktree) -> Repo:

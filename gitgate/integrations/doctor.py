@@ -11,7 +11,11 @@ from gitgate.claims.policy import Policy, parse_policy
 from gitgate.errors import GateError, UsageError
 from gitgate.git.objects import read_file
 from gitgate.git.repo import Repo
-from gitgate.git.workspace import open_worktree, worktree_roots, worktrees
+from gitgate.git.workspace import (
+    is_server,
+    open_worktree,
+    worktrees,
+)
 from gitgate.integrations.agents import settings
 from gitgate.integrations.agents.vendors import VENDORS
 from gitgate.integrations.hookproof import Check, check_hooks
@@ -75,12 +79,8 @@ def _agents(repo: Repo) -> Iterator[Check]:
         yield Check("agent", "ok", f"{VENDORS[agent].settings} has gitgate's hooks")
 
 
-def _is_server(repo: Repo) -> bool:
-    return repo.root is None and not worktree_roots(repo)
-
-
 def _hooks(repo: Repo) -> Iterator[Check]:
-    if _is_server(repo):
+    if is_server(repo):
         yield from check_hooks(repo)
     for worktree in worktrees(repo):
         try:
@@ -92,7 +92,7 @@ def _hooks(repo: Repo) -> Iterator[Check]:
 
 
 def _target(repo: Repo) -> Iterator[Check]:
-    if _is_server(repo):
+    if is_server(repo):
         branch = target_branch(repo)
         if not (tip := repo.find_commit(f"refs/heads/{branch}")):
             if repo.find_commit("HEAD"):
@@ -102,7 +102,7 @@ def _target(repo: Repo) -> Iterator[Check]:
             return
         target = Target(branch, tip, branch=branch)
     else:
-        target = find_target(repo, None, repo.find_commit("HEAD") or _empty(repo), online=True)
+        target = find_target(repo, None, repo.head_or_empty(), online=True)
     yield Check("target", "ok", f"{target.ref} is at {target.sha[:7]}")
     if repo.git("rev-parse", "--is-shallow-repository") == "true":
         message = "this clone is shallow, and may lack the history that a verdict needs"
@@ -115,10 +115,6 @@ def _target(repo: Repo) -> Iterator[Check]:
         yield Check("policy", "warning", f"{target.ref} has none, so a patch sets its own", fix)
     else:
         yield _policy(content, f"on {target.ref}", lambda path: read_file(repo, target.sha, path))
-
-
-def _empty(repo: Repo) -> str:
-    return repo.git("hash-object", "-t", "tree", "--stdin")
 
 
 def _workspace_policy(repo: Repo) -> Iterator[Check]:

@@ -12,7 +12,7 @@ from gitgate.errors import GateError, UsageError
 from gitgate.git import history, workspace
 from gitgate.git.push import LANDING_VARIABLE
 from gitgate.git.remote import contact, default_remote, fetch_commit
-from gitgate.git.repo import Repo
+from gitgate.git.repo import HEADS, Repo
 from gitgate.workflows.audit import note_judgement, noting_unknown
 from gitgate.workflows.candidate import (
     Request,
@@ -29,7 +29,6 @@ CLONE_HOOKS = ("pre-push", "prepare-commit-msg", "commit-msg", "post-commit", "p
 SERVER_HOOKS = ("pre-receive",)
 STRICT_VARIABLE = "GITGATE_STRICT"
 WRAPPED_VARIABLE = "GITGATE_WRAPPED"  # `run` judges and records this commit itself
-_BRANCHES = "refs/heads/"
 
 
 @dataclass(frozen=True)
@@ -49,13 +48,13 @@ def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling
                 f"git sent the hook a line that it cannot read: {update!r}", "run gitgate init"
             )
         source, sha, destination, current = fields
-        if destination.startswith(_BRANCHES) and sha.strip("0"):
+        if destination.startswith(HEADS) and sha.strip("0"):
             if sha == os.environ.get(LANDING_VARIABLE):
                 continue
             if not current.strip("0") and _is_first_push(repo, remote):
                 continue
             head = source if repo.find_commit(source) == sha else sha
-            yield judge_push(repo, remote, url, head, destination.removeprefix(_BRANCHES), current)
+            yield judge_push(repo, remote, url, head, destination.removeprefix(HEADS), current)
 
 
 def pre_push_under_pre_commit(repo: Repo) -> Iterator[Ruling]:

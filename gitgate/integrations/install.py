@@ -10,7 +10,11 @@ from pathlib import Path
 
 from gitgate.errors import GateError, UsageError
 from gitgate.git.repo import Repo
-from gitgate.git.workspace import open_worktree, worktree_roots, worktrees
+from gitgate.git.workspace import (
+    is_server,
+    open_worktree,
+    worktrees,
+)
 from gitgate.integrations import managers
 from gitgate.integrations.githooks import CLONE_HOOKS, SERVER_HOOKS
 from gitgate.languages.roles import POLICY_FILE
@@ -111,10 +115,9 @@ def _install_in(folder: Path, roots: list[Path], hooks: tuple[str, ...]) -> Iter
 
 def _hooks_for(repo: Repo) -> tuple[str, ...]:
     """Others push to a bare repository; one with a remote may get worktrees too."""
-    is_bare = repo.root is None and not worktree_roots(repo)
-    return (SERVER_HOOKS if is_bare else ()) + (
-        CLONE_HOOKS if not is_bare or repo.git("remote") else ()
-    )
+    if not is_server(repo):
+        return CLONE_HOOKS
+    return SERVER_HOOKS + (CLONE_HOOKS if repo.git("remote") else ())
 
 
 def install(repo: Repo) -> Iterator[str]:

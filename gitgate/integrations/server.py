@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from gitgate.errors import GateError, UsageError
 from gitgate.git import history
-from gitgate.git.repo import Repo
+from gitgate.git.repo import HEADS, Repo
 from gitgate.git.workspace import current_branch
 from gitgate.integrations.githooks import Ruling
 from gitgate.workflows.audit import note_judgement
@@ -16,8 +16,6 @@ from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import REPLAN, check
 from gitgate.workflows.ledger.standing import SERVER
 from gitgate.workflows.target import Target, policy_target
-
-_BRANCHES = "refs/heads/"
 
 
 def pre_receive(repo: Repo, updates: str) -> Iterator[Ruling]:
@@ -27,21 +25,21 @@ def pre_receive(repo: Repo, updates: str) -> Iterator[Ruling]:
         raise UsageError("git sent the hook a line that it cannot read", "run gitgate init")
     target = target_branch(repo)
     for old, new, ref in rows:
-        if ref == _BRANCHES + target and old.strip("0"):
+        if ref == HEADS + target and old.strip("0"):
             yield _judge(repo, Target(target, old, branch=target), new)
 
 
 def target_branch(repo: Repo) -> str:
     """The policy names it as clones see it, as in `origin/main`."""
-    default = current_branch(repo).removeprefix(_BRANCHES)
+    default = current_branch(repo).removeprefix(HEADS)
     tip = repo.find_commit("HEAD")
     if not tip:
-        if branches := repo.git("for-each-ref", "--count=1", "--format=%(refname)", _BRANCHES):
+        if branches := repo.git("for-each-ref", "--count=1", "--format=%(refname)", HEADS):
             hint = f"on the server, name the target: git symbolic-ref HEAD {branches}"
             raise UsageError(f"the default branch, {default}, does not exist", hint)
         return default
     named = policy_target(repo, tip) or default
-    return named if repo.find_commit(_BRANCHES + named) else named.partition("/")[2] or named
+    return named if repo.find_commit(HEADS + named) else named.partition("/")[2] or named
 
 
 def _judge(repo: Repo, target: Target, new: str) -> Ruling:

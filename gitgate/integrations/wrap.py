@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gitgate.errors import UsageError
-from gitgate.git.repo import Repo
+from gitgate.git.repo import Repo, config_variables
 from gitgate.integrations.githooks import STRICT_VARIABLE
 from gitgate.integrations.install import hooks_folder, is_ours, shim_place, write_hook
 
@@ -86,10 +86,5 @@ def commit_gate(repo: Repo, strict: bool, commits: bool) -> Iterator[dict[str, s
         repo.git("config", "--file", settings, "core.hooksPath", name)
         repo.git("config", "--file", settings, "gitgate.python", sys.executable)
         # Conditional, so that other repositories that the command touches keep their own hooks.
-        index = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         pattern = "".join(f"\\{c}" if c in "*?[\\" else c for c in os.fspath(repo.git_dir))
-        yield env | {
-            "GIT_CONFIG_COUNT": str(index + 1),
-            f"GIT_CONFIG_KEY_{index}": f"includeIf.gitdir:{pattern}.path",
-            f"GIT_CONFIG_VALUE_{index}": settings,
-        }
+        yield env | config_variables(f"includeIf.gitdir:{pattern}.path", settings)

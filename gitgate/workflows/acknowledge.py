@@ -7,6 +7,7 @@ from gitgate.drift.findings import NEEDS_A_FIX, Acknowledgement, Finding
 from gitgate.errors import UsageError
 from gitgate.git import history
 from gitgate.git.signatures import commit_signers
+from gitgate.git.workspace import require_no_merge
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.context import Context
 from gitgate.workflows.edits import with_edits
@@ -65,8 +66,7 @@ def acknowledge(
     repo.require_writable("commit an acknowledgement")
     if not reason.strip():
         raise UsageError("the reason is empty", "say why the patch is still right")
-    if repo.find_commit("MERGE_HEAD"):
-        raise UsageError("a merge is in progress", "finish it with git commit")
+    require_no_merge(repo)
     chosen = [_find(findings, prefix, force) for prefix in dict.fromkeys(ids)]
     subject = f"Acknowledge {', '.join(dict.fromkeys(f.kind for f in chosen))} after drift"
     body = "\n".join(f"{f.path}: {f.message}".removeprefix(": ") for f in chosen).replace(
@@ -74,9 +74,7 @@ def acknowledge(
     )
     message = "\n\n".join([subject, body, "\n".join(trailer(f, reason) for f in chosen)]) + "\n"
     must_sign = situation.policy.trust.acknowledgers is not None
-    signing = (
-        ["-S"] if must_sign or repo.ask("config", "--type=bool", "commit.gpgsign") == "true" else []
-    )
+    signing = ["-S"] if must_sign or repo.is_enabled("commit.gpgsign") else []
     stdin = message.encode(errors="surrogateescape")
     commit = repo.git("commit-tree", *signing, "-p", head, repo.tree(head), stdin=stdin)
     repo.git("update-ref", "-m", f"commit: {subject}", "HEAD", commit, head)

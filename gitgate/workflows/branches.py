@@ -9,7 +9,7 @@ from gitgate import progress
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import history
 from gitgate.git import remote as remotes
-from gitgate.git.repo import Repo
+from gitgate.git.repo import HEADS, Repo
 from gitgate.graph.snapshot import Snapshots
 from gitgate.workflows.audit import judged
 from gitgate.workflows.candidate import Request
@@ -17,7 +17,6 @@ from gitgate.workflows.check import OWED, REPLAN, Report
 from gitgate.workflows.reach import ever_deeper
 from gitgate.workflows.target import Target, fetching_sparingly, find_target, may_deepen
 
-_HEADS = "refs/heads/"
 _OF_REQUESTS = ("refs/pull/", "refs/merge-requests/")
 _WORST_FIRST = (REPLAN, UnknownStateError.exit_code, UsageError.exit_code, OWED, 0)
 
@@ -46,8 +45,7 @@ def survey(repo: Repo, patterns: Sequence[str], request: Request) -> Survey:
     with remotes.asking_once():
         if not isinstance(target, Target):
             with fetching_sparingly(repo):
-                own = repo.find_commit("HEAD") or repo.git("mktree")
-                target = find_target(repo, target, own, online=is_online)
+                target = find_target(repo, target, repo.head_or_empty(), online=is_online)
         remote = target.remote
         if not remote and any(_is_of_requests(pattern) for pattern in patterns):
             remote = remotes.default_remote(repo)
@@ -76,7 +74,7 @@ def _matching(
         namesake = found.get(branch.short)
         if namesake and namesake.sha == branch.sha and not is_request:
             continue
-        if name.removeprefix(_HEADS) == branch.short and not namesake:
+        if name.removeprefix(HEADS) == branch.short and not namesake:
             branch = replace(branch, name=branch.short)
         found[branch.name] = branch
     return sorted(found.values(), key=lambda branch: branch.name)
@@ -88,13 +86,13 @@ def _known(repo: Repo, remote: str | None) -> Iterator[tuple[_Branch, list[str]]
     rows = [row.split(" ") for row in listing.split("\n") if row]
     theirs = remotes.refs(repo, remote) if remote else {}
     for sha, ref, symbolic in rows:
-        if ref.startswith(_HEADS) and not symbolic:
-            short = ref.removeprefix(_HEADS)
+        if ref.startswith(HEADS) and not symbolic:
+            short = ref.removeprefix(HEADS)
             yield _Branch(short, short, sha, ref), [short, ref]
-    named = {sha: ref.removeprefix(_HEADS) for ref, sha in theirs.items() if ref.startswith(_HEADS)}
+    named = {sha: ref.removeprefix(HEADS) for ref, sha in theirs.items() if ref.startswith(HEADS)}
     for ref, sha in theirs.items():
-        if ref.startswith(_HEADS):
-            name = f"{remote}/{(short := ref.removeprefix(_HEADS))}"
+        if ref.startswith(HEADS):
+            name = f"{remote}/{(short := ref.removeprefix(HEADS))}"
             yield _Branch(name, short, sha, ref, remote), [short, ref, name, f"refs/remotes/{name}"]
         elif ref.startswith(_OF_REQUESTS):
             yield _Branch(ref, named.get(sha, ref), sha, ref, remote), [ref, ref[len("refs/") :]]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gitgate.git.merge import replace_files
 from gitgate.git.repo import Repo
+from gitgate.git.workspace import tree_of
 from gitgate.graph import routes
 from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Change, Delta, compare
@@ -13,7 +14,6 @@ from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import CONTENT, EXISTS, Node, node, shallow, split
 from gitgate.trees import is_under
-from gitgate.workflows.affected import tree_of
 from gitgate.workflows.subject import Subject, find_subject
 
 Chain = tuple[Link, ...]  # from the subject outwards

@@ -89,7 +89,7 @@ def _commit(repo: Repo, draft: Draft, parents: list[str]) -> str:
     if draft.author:
         name, address, date = map(os.fsdecode, draft.author)
         env = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": address, "GIT_AUTHOR_DATE": f"@{date}"}
-    signing = ["-S"] if repo.ask("config", "--type=bool", "commit.gpgsign") == "true" else []
+    signing = ["-S"] if repo.is_enabled("commit.gpgsign") else []
     links = [word for parent in parents for word in ("-p", parent)]
     setting = ("-c", f"i18n.commitEncoding={os.fsdecode(draft.encoding)}")
     command = (*setting, "commit-tree", *signing, *links, draft.tree)

@@ -184,7 +184,7 @@ class _Lander:
             result.outcome = "nothing"
             return None
         note_judgement(report, is_gate=not self._dry_run)
-        untracked = branch.untracked_paths(repo)
+        untracked = workspace.untracked_paths(repo)
         if sources := [path for path in untracked if role_of(path) == Role.SOURCE]:
             more = f" and {len(sources) - 1} more" if sources[1:] else ""
             result.notes.append(f"untracked, and so left out: {sources[0]}{more}")

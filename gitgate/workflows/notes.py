@@ -17,12 +17,14 @@ from gitgate.claims.runs import AD_HOC
 from gitgate.claims.statements import AUDIENCES, TRUST, Author, Note, Words
 from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
-from gitgate.git.workspace import current_branch
+from gitgate.git.workspace import (
+    current_branch,
+    tree_of,
+)
 from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.languages.interface import split
 from gitgate.trees import is_under
 from gitgate.workflows import probes, state
-from gitgate.workflows.affected import tree_of
 from gitgate.workflows.ledger import journal
 from gitgate.workflows.ledger.revoke import REVOCABLE
 from gitgate.workflows.ledger.standing import Standing

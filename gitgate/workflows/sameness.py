@@ -8,6 +8,7 @@ from gitgate.git.diffs import Lines
 from gitgate.git.history import Written
 from gitgate.git.objects import changed_paths
 from gitgate.git.repo import Repo
+from gitgate.git.workspace import untracked_paths
 from gitgate.languages.roles import POLICY_FILE, Role, role_of
 from gitgate.workflows.earlier import Work
 
@@ -71,7 +72,7 @@ class Sameness:
         """Untracked files, which outlast any one patch, unless they are all that there is of it."""
         if self._repo.root is None:
             return set()
-        listed = self._repo.git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
+        listed = untracked_paths(self._repo)
         is_staged = (
             self._repo.ask("diff-index", "--cached", "--quiet", self._now.merge_base) is None
         )

@@ -55,8 +55,7 @@ def staged(
 ) -> Iterator[Stage]:
     repo, candidate, tree = situation.repo, situation.candidate, situation.merge.tree
     checked_out = workspace.workspace_tree(repo) if repo.root else None
-    is_sparse = repo.ask("config", "--type=bool", "core.sparseCheckout") == "true"
-    if in_place and checked_out == tree and not is_sparse:
+    if in_place and checked_out == tree and not repo.is_enabled("core.sparseCheckout"):
         yield Stage(repo, tree, is_scratch=False)
         return
     # The installed packages are the workspace's, so they serve only if the merge pins the same.

@@ -189,9 +189,8 @@ def load_policy(repo: Repo, target: Target, merged: str, head: str) -> tuple[Pol
 def known_policy(repo: Repo, *, online: bool = False) -> tuple[Policy, Target | None]:
     """The target's policy, for commands that judge no patch and so can do without a target."""
     try:
-        head = repo.find_commit("HEAD") or repo.git("mktree")
         with fetching_sparingly(repo):
-            target = find_target(repo, None, head, online=online)
+            target = find_target(repo, None, repo.head_or_empty(), online=online)
     except GateError as error:
         if online and isinstance(error, UnknownStateError):
             raise

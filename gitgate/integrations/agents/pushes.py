@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git.remote import default_remote, fetch_commit, ref_tip
-from gitgate.git.repo import Repo
+from gitgate.git.repo import HEADS, Repo
 from gitgate.git.workspace import current_branch
 from gitgate.integrations.agents.gitline import Git, is_gated, pull_request
 from gitgate.integrations.agents.shell import UNKNOWN, Command
@@ -17,7 +17,6 @@ from gitgate.integrations.githooks import Ruling, judge_push, pre_push
 from gitgate.workflows.check import REPLAN
 from gitgate.workflows.target import find_target
 
-_HEADS = "refs/heads/"
 _MOVE_ANY_BRANCH = ("branch", "fetch", "update-ref")
 _MOVE_THIS_BRANCH = ("commit", "merge", "pull", "rebase", "cherry-pick", "reset")
 _MOVES = ("checkout", "switch", *_MOVE_THIS_BRANCH, *_MOVE_ANY_BRANCH)
@@ -45,13 +44,13 @@ class _Checkout:
             flags = ("-b", "-B", "-c", "-C", "--create")
             created = next(filter(None, map(git.options.get, flags)), "")
             if commits and commits == words and commits[0] != self.branch:
-                name = self.repo.full_ref(commits[0]).removeprefix(_HEADS) or commits[0]
+                name = self.repo.full_ref(commits[0]).removeprefix(HEADS) or commits[0]
                 self.branch, self.start, self.merged = name, name, self.moved.get(name, [])
             self.branch = created or self.branch
         elif git.verb == "commit":
             self.has_committed = True
         elif git.verb in _MOVE_ANY_BRANCH:
-            for name in (word.rpartition(":")[2].removeprefix(_HEADS) for word in words):
+            for name in (word.rpartition(":")[2].removeprefix(HEADS) for word in words):
                 self.moved[name] = [*self.moved.get(name, ()), *(c for c in commits if c != name)]
         elif git.verb == "reset" and git.has("--hard") and commits:
             self.start, self.merged, self.has_committed = commits[0], [], False
@@ -68,8 +67,8 @@ class _Checkout:
 
     def heads(self, source: str) -> list[str | None]:
         """What a push of `source` will carry. None is the workspace."""
-        if source not in ("HEAD", "@", self.branch, _HEADS + self.branch):
-            return [source, *self.moved.get(source.removeprefix(_HEADS), ())]
+        if source not in ("HEAD", "@", self.branch, HEADS + self.branch):
+            return [source, *self.moved.get(source.removeprefix(HEADS), ())]
         is_workspace = self.has_committed and self.repo.root is not None
         if is_workspace and self.repo.find_commit(self.start) == self.repo.find_commit("HEAD"):
             return [None, *self.merged]
@@ -95,7 +94,7 @@ def rulings(steps: list[Command | Git], start: str) -> Iterator[Ruling]:
             if is_gated(step) and step.folder != start:  # The `cd` may never have run.
                 raise UnknownStateError(_LOST, _ALONE) from None
             continue  # Git will say so itself.
-        branch = current_branch(repo).removeprefix(_HEADS)
+        branch = current_branch(repo).removeprefix(HEADS)
         checkout = checkouts.setdefault(repo.git_dir, _Checkout(repo, branch))
         if isinstance(step, Command):
             yield from _merge(checkout, step)
@@ -134,9 +133,7 @@ def _push(checkout: _Checkout, git: Git) -> Iterator[Ruling]:
                 # A name that the line has yet to create most likely starts here.
                 found: Iterable[Ruling] = [judge_push(repo, remote, url, None, branch)]
             else:
-                found = pre_push(
-                    repo, remote, url, f"{head} {repo.commit(head)} {_HEADS}{branch} 0"
-                )
+                found = pre_push(repo, remote, url, f"{head} {repo.commit(head)} {HEADS}{branch} 0")
             yield from (ruling for ruling in found if is_forced or not _only_discards(ruling))
 
 
@@ -148,7 +145,7 @@ def _only_discards(ruling: Ruling) -> bool:
 def _refspecs(checkout: _Checkout, git: Git, remote: str) -> Iterator[str]:
     repo, given = checkout.repo, git.operands[1:]
     if git.has("--all", "--branches", "--mirror"):
-        given = [f"{_HEADS}*:{_HEADS}*"]
+        given = [f"{HEADS}*:{HEADS}*"]
     elif not given and not git.has("--tags"):
         is_matching = git.setting("push.default") == "matching"
         given = git.config(f"remote.{remote}.push") or [":" if is_matching else checkout.branch]
@@ -158,10 +155,10 @@ def _refspecs(checkout: _Checkout, git: Git, remote: str) -> Iterator[str]:
         if refspec == "tag":
             next(words, None)
         elif bare == ":" or "*" in bare:
-            source, _, destination = (f"{_HEADS}*" if bare == ":" else bare).partition(":")
+            source, _, destination = (f"{HEADS}*" if bare == ":" else bare).partition(":")
             pattern = re.compile(re.escape(source).replace(r"\*", "(.*)"))
             for ref in repo.git("for-each-ref", "--format=%(refname)").splitlines():
-                theirs = repo.find_commit(f"refs/remotes/{remote}/{ref.removeprefix(_HEADS)}")
+                theirs = repo.find_commit(f"refs/remotes/{remote}/{ref.removeprefix(HEADS)}")
                 if (match := pattern.fullmatch(ref)) and (theirs or bare != ":"):
                     yield f"{force}{ref}:{(destination or source).replace('*', match[1])}"
         elif not refspec.startswith("^"):
@@ -177,7 +174,7 @@ def _branch(checkout: _Checkout, git: Git, source: str, destination: str, is_nam
             return ""
         if not is_named and git.setting("push.default") in ("upstream", "tracking"):
             destination = git.setting(f"branch.{source}.merge") or destination
-    branch = destination.removeprefix("refs/" if destination.startswith(_HEADS) else "")
+    branch = destination.removeprefix("refs/" if destination.startswith(HEADS) else "")
     return "" if branch.startswith("refs/") else branch.removeprefix("heads/")
 
 
@@ -189,11 +186,11 @@ def _merge(checkout: _Checkout, command: Command) -> Iterator[Ruling]:
     number = re.fullmatch(r"(?:#|.*/pull/)?(\d+)(?:/.*)?", named)
     branch = checkout.branch if number or named in ("", "HEAD") else named.rpartition(":")[2]
     refs = [f"refs/pull/{number[1]}/head"] if number else []
-    for ref in refs if checkout.has_pushed else [*refs, _HEADS + branch]:
+    for ref in refs if checkout.has_pushed else [*refs, HEADS + branch]:
         if remote and (sha := ref_tip(repo, remote, ref)):
             fetch_commit(repo, remote, sha, ref)
             heads.append(sha)
-            branch = branch if ref.startswith(_HEADS) else ""
+            branch = branch if ref.startswith(HEADS) else ""
             break
     if branch == checkout.branch or (branch and not heads and _is_commit(repo, branch)):
         heads += checkout.heads(branch)

@@ -9,14 +9,13 @@ from typing import Any
 
 from gitgate.errors import UnknownStateError, UsageError
 from gitgate.git.remote import default_remote
-from gitgate.git.repo import Repo
+from gitgate.git.repo import HEADS, Repo, config_variables
 from gitgate.workflows.audit import judged, note_judgement
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import Report, check
 from gitgate.workflows.reach import COMMIT_ID, obtain
 from gitgate.workflows.target import Target
 
-_HEADS = "refs/heads/"
 _PULL_EVENTS = ("pull_request", "pull_request_target", "pull_request_review")
 _HINT = "name the patch and the target with --head and --target"
 
@@ -66,10 +65,10 @@ def github_job(env: Mapping[str, str]) -> Job:
     if event == "merge_group":  # The group's commit is what lands, with all that is ahead of it.
         ref, target = said("merge_group.head_ref"), said("merge_group.base_ref")
         head = said("merge_group.head_sha") if target else ""
-        return Job(head, ref, ref.removeprefix(_HEADS), target.removeprefix(_HEADS))
+        return Job(head, ref, ref.removeprefix(HEADS), target.removeprefix(HEADS))
     ref, head = said("ref") or env.get("GITHUB_REF", ""), said("after") or env.get("GITHUB_SHA", "")
-    if event == "push" and ref.startswith(_HEADS) and head.strip("0"):
-        return Job(head, ref, ref.removeprefix(_HEADS), before=said("before"))
+    if event == "push" and ref.startswith(HEADS) and head.strip("0"):
+        return Job(head, ref, ref.removeprefix(HEADS), before=said("before"))
     return Job()
 
 
@@ -87,7 +86,7 @@ def gitlab_job(env: Mapping[str, str]) -> Job:
             head, f"refs/merge-requests/{said('IID')}/head", said("SOURCE_BRANCH_NAME"), target
         )
     if built and (branch := env.get("CI_COMMIT_BRANCH")):
-        return Job(built, _HEADS + branch, branch, before=env.get("CI_COMMIT_BEFORE_SHA", ""))
+        return Job(built, HEADS + branch, branch, before=env.get("CI_COMMIT_BEFORE_SHA", ""))
     return Job()
 
 
@@ -113,10 +112,8 @@ def add_upstream(repo: Repo) -> None:
     env = os.environ
     theirs, ours = env.get("CI_MERGE_REQUEST_PROJECT_URL"), env.get("CI_PROJECT_URL")
     if theirs and ours and theirs != ours and not repo.config("remote.upstream.url"):
-        index = int(env.get("GIT_CONFIG_COUNT") or 0)
-        env[f"GIT_CONFIG_KEY_{index}"] = "remote.upstream.url"
-        env[f"GIT_CONFIG_VALUE_{index}"] = theirs.removesuffix(".git") + ".git" * (":" in theirs)
-        env["GIT_CONFIG_COUNT"] = str(index + 1)
+        url = theirs.removesuffix(".git") + ".git" * (":" in theirs)
+        env.update(config_variables("remote.upstream.url", url))
 
 
 def completed(repo: Repo, job: Job, flags: Request) -> Request:
