@@ -15,7 +15,6 @@ from gitgate.claims.durations import ACTIONS, Action
 from gitgate.claims.statements import AUDIENCES, TRUST, Audience, Trust
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
 from gitgate.views import documents, shapes
 from gitgate.views.cone import cone_document
 from gitgate.views.landing import landing_document
@@ -62,9 +61,8 @@ class Gate:
     ) -> shapes.Check:
         """Runs the verifiers that are owed. Their output goes to standard error."""
         report = judged(self._repo(), Request(base, head, target))
-        trees = report.situation.trees
         chosen = {} if report.situation.merge.conflicts else choose(report, None, None, False)
-        report, outcomes = settle(report, chosen, trees, _CONSOLE)
+        report, outcomes = settle(report, chosen, _CONSOLE)
         runs = {"runs": list(map(asdict, outcomes))}
         return _as(shapes.Check, documents.report_document(report) | runs)
 
@@ -77,7 +75,7 @@ class Gate:
 
     def status(self, *, target: str | None = None) -> shapes.Status:
         seen = status.sight(repo := self._repo(), target)
-        own = status.standing(repo, seen.target, Snapshots(repo))
+        own = status.standing(repo, seen.target)
         return _as(shapes.Status, standing_document(own, seen))
 
     def status_of_all(self, *, target: str | None = None) -> shapes.Overview:

@@ -47,6 +47,10 @@ class Results(Struct):
     on_import: list[str] | None = None  # the symbols that ran during an import, if that is known
     is_complete: bool = True  # the run reached its end, so no test is missing
 
+    @property
+    def has_failures(self) -> bool:
+        return not all(result.passed for result in self.tests.values())
+
     def uses(self, test: str) -> set[str] | None:
         used = self.tests[test].used if test in self.tests else None
         return None if used is None else {self.used[index] for index in used}

@@ -18,7 +18,6 @@ from gitgate.cli.output import (
 )
 from gitgate.errors import UsageError
 from gitgate.git.remote import default_remote
-from gitgate.graph.snapshot import Snapshots
 from gitgate.integrations.ci.job import add_upstream
 from gitgate.views.documents import approval_document, assumption_document
 from gitgate.views.text import count
@@ -40,8 +39,7 @@ _ERASURE = (
 
 
 def _context(request: Request) -> Context:
-    repo = here()
-    return Context(establish(repo, request), Snapshots(repo))
+    return Context(establish(here(), request))
 
 
 @click.command()

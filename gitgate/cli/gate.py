@@ -189,8 +189,7 @@ def _settle(
     from gitgate.workflows.verify import Console, choose, settle
 
     chosen, console = choose(report, name, command, again), Console(say, as_json, shard=shard)
-    trees = report.situation.trees
-    report, outcomes = settle(report, chosen, trees, console, whole=again or bool(command))
+    report, outcomes = settle(report, chosen, console, whole=again or bool(command))
     if not outcomes:
         say(f"no run falls to shard {shard}" if shard else "no run is owed")
     return report, outcomes

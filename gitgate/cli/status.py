@@ -3,7 +3,6 @@
 import click
 
 from gitgate.cli.output import answer, here, json_option, target_option
-from gitgate.graph.snapshot import Snapshots
 from gitgate.views.status import (
     overview_document,
     overview_lines,
@@ -26,5 +25,5 @@ def status(everywhere: bool, target: str | None, as_json: bool) -> int:
     if everywhere:
         found = overview(repo, seen.target)
         return answer(as_json, overview_document(found, seen), overview_lines(found, seen))
-    own = standing(repo, seen.target, Snapshots(repo))
+    own = standing(repo, seen.target)
     return answer(as_json, standing_document(own, seen), standing_lines(own, seen))

@@ -43,7 +43,7 @@ def acknowledged(context: Context, findings: Iterable[Finding]) -> tuple[Finding
 
 def _trailers(context: Context) -> list[tuple[str, str]]:
     """Each with its author or, where the policy asks for one, its signer."""
-    repo, work = context.situation.repo, context.situation.candidate.work
+    repo, work = context.repo, context.situation.candidate.work
     named = context.situation.policy.trust.acknowledgers
     if named is None:
         return history.trailers(repo, work.merge_base, work.head, TRAILER)

@@ -21,6 +21,7 @@ from gitgate.graph.cones import Cones
 from gitgate.languages.facts import digest
 from gitgate.languages.roles import Role, role_of
 from gitgate.trees import Entry, is_under
+from gitgate.workflows.base import lines_digest
 from gitgate.workflows.candidate import record_candidate
 from gitgate.workflows.context import Context
 from gitgate.workflows.ledger.store import storable
@@ -60,8 +61,7 @@ def _scope(globs: tuple[str, ...]) -> Callable[[str], bool]:
 
 def _edits(context: Context) -> str:
     work = context.situation.candidate.work
-    lines = diffs.changed_lines(context.situation.repo, work.merge_base, work.tree)
-    return digest(text for line in sorted(lines) for text in line)
+    return lines_digest(diffs.changed_lines(context.repo, work.merge_base, work.tree))
 
 
 def _content(files: dict[str, Entry | None]) -> str:
@@ -127,11 +127,7 @@ def weigh_approvals(context: Context) -> tuple[list[Approved], list[Wanted]]:
 
 class _Weigher:
     def __init__(self, context: Context) -> None:
-        self._context, self._situation, self._repo = (
-            context,
-            context.situation,
-            context.situation.repo,
-        )
+        self._context, self._situation, self._repo = context, context.situation, context.repo
 
     @cached_property
     def _paths(self) -> list[str]:

@@ -99,8 +99,8 @@ def assume(context: Context, wanted: Assumption) -> Assumed:
             message = f"{state.named(key)} comes with this patch, so the target cannot change it"
             raise UsageError(message, "assume what the patch read and did not write")
     own = history.written(repo, "-1", f"{work.merge_base}..{work.head}")
-    had_work = work.tree != repo.tree(work.merge_base)
-    said = replace(wanted, key=key, had_work=had_work, commit=digest(c.identity for c in own))
+    commit = digest(c.identity for c in own)
+    said = replace(wanted, key=key, had_work=situation.has_work, commit=commit)
     earlier = next((pair for pair in binding(context) if pair[1].key == key), None)
     if earlier and not context.standing.revocation(earlier[0]):
         said = _renewed(context, *earlier, said, version)
@@ -144,11 +144,7 @@ def weigh_assumptions(context: Context) -> list[Assumed]:
 
 class _Weigher:
     def __init__(self, context: Context) -> None:
-        self._context, self._situation, self._repo = (
-            context,
-            context.situation,
-            context.situation.repo,
-        )
+        self._context, self._situation, self._repo = context, context.situation, context.repo
 
     def weigh(self, claim: Claim, said: Assumption) -> Assumed:
         key, action, standing = said.key, self._situation.action, self._context.standing

@@ -133,5 +133,9 @@ def stack_trailer(repo: Repo, work: Work) -> str:
     return f"{STACK_TRAILER}: {work.merge_base[:12]}..{work.head[:12]} {_digest(lines)}"
 
 
+def lines_digest(lines: diffs.Lines) -> str:
+    return digest(text for line in sorted(lines) for text in line)
+
+
 def _digest(lines: diffs.Lines) -> str:
-    return digest(text for line in sorted(lines) for text in line)[:12]
+    return lines_digest(lines)[:12]

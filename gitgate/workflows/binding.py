@@ -27,7 +27,7 @@ def binding(context: Context) -> list[tuple[Claim, Assumption]]:
 
 class _Work:
     def __init__(self, context: Context) -> None:
-        self._context, self._repo = context, context.situation.repo
+        self._context, self._repo = context, context.repo
         self._candidate, self._target = context.situation.candidate, context.situation.target
         # Work often starts before its branch is made.
         self.starting_points = {

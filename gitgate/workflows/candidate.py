@@ -77,6 +77,11 @@ class Situation:
 
         return Snapshots(self.repo)
 
+    @property
+    def has_work(self) -> bool:
+        work = self.candidate.work
+        return work.tree != self.repo.tree(work.merge_base)
+
     @cached_property
     def lockfile_hash(self) -> str:
         return lockfile_hash(self.repo, self.candidate.work.tree)

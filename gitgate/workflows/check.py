@@ -94,11 +94,8 @@ class Report:
     @property
     def catch_up(self) -> list[str]:
         """The commands that put the patch on top of the target, if it is not there."""
-        repo, candidate, target = (
-            self.situation.repo,
-            self.situation.candidate,
-            self.situation.target,
-        )
+        situation = self.situation
+        repo, candidate, target = situation.repo, situation.candidate, situation.target
         # A plain rebase would bring back the commits that a forced push removed.
         base = candidate.base.sha
         is_dropped = any(finding.kind == "history-rewritten" for finding in self.open_findings)
@@ -180,11 +177,11 @@ def check(
     return _with_claims(context, *judge(situation, context.trees))
 
 
-def weigh_again(report: Report, trees: Snapshots) -> Report:
+def weigh_again(report: Report) -> Report:
     """After a run, which is long enough for any claim to have lapsed meanwhile."""
     of_claims = {assumed.finding.id for assumed in report.assumptions if assumed.finding}
     findings = [f for f in report.findings if f.id not in of_claims and f.kind != "debt"]
-    return _with_claims(Context(report.situation, trees), findings, report.observers)
+    return _with_claims(Context(report.situation), findings, report.observers)
 
 
 def _with_claims(

@@ -14,7 +14,7 @@ from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import CONTENT, EXISTS, Node, node, shallow, split
 from gitgate.trees import is_under
-from gitgate.workflows.subject import Subject, find_subject
+from gitgate.workflows.subject import Subject, find_subject, is_part
 
 Chain = tuple[Link, ...]  # from the subject outwards
 
@@ -77,7 +77,7 @@ def _as_changed(trees: Snapshots, tree: Snapshot, subject: Subject) -> Delta:
     without = trees[replace_files(trees.repo, tree.tree, dict.fromkeys(paths))]
     changes = compare(without, tree).changes
     if subject.name:
-        edited = [n for n, change in changes.items() if _is_part(change, subject.name)]
+        edited = [n for n, change in changes.items() if _edits(change, subject.name)]
         wanted = {*edited, *map(shallow, edited), node(subject.path, CONTENT)}
         changes = {n: change for n, change in changes.items() if n in wanted}
     else:
@@ -85,13 +85,9 @@ def _as_changed(trees: Snapshots, tree: Snapshot, subject: Subject) -> Delta:
     return Delta(tree, tree, paths, changes)
 
 
-def _is_part(change: Change, name: str) -> bool:
+def _edits(change: Change, name: str) -> bool:
     symbol = change.new
-    return (
-        symbol is not None
-        and symbol.kind not in (Kind.DOC, Kind.LOAD)
-        and (symbol.name == name or symbol.name.startswith((f"{name}.", f"{name}@", f"{name}<")))
-    )
+    return symbol is not None and symbol.kind not in (Kind.DOC, Kind.LOAD) and is_part(symbol, name)
 
 
 def _from_a_place(route: routes.Route, explainer: Explainer) -> routes.Route:

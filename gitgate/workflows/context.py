@@ -18,15 +18,13 @@ if TYPE_CHECKING:
 
 class Context:
     def __init__(
-        self, situation: Situation, trees: Snapshots | None, looks_outside: bool = True
+        self, situation: Situation, trees: Snapshots | None = None, looks_outside: bool = True
     ) -> None:
         """Without `looks_outside`, no command is run and no remote is asked."""
-        self.situation, self._trees = situation, trees
+        self.situation, self.repo, self._trees = situation, situation.repo, trees
         # Whoever can land a policy must not get a shell on the server.
         self.looks_outside = looks_outside and situation.place != SERVER
-        self.standing = Standing(
-            situation.repo, situation.policy, situation.target.sha, situation.place
-        )
+        self.standing = Standing(self.repo, situation.policy, situation.target.sha, situation.place)
 
     @property
     def trees(self) -> Snapshots:
@@ -39,13 +37,13 @@ class Context:
         return {
             "base": candidate.base.sha,
             "branch": storable(branch_name(candidate.subject) or candidate.work.head),
-            "worktree": storable(self.situation.repo.git_dir.name),
+            "worktree": storable(self.repo.git_dir.name),
             "policy": self.situation.policy.version,
         }
 
     @cached_property
     def target_tree(self) -> Snapshot:
-        return self.trees[self.situation.repo.tree(self.situation.target.sha)]
+        return self.trees[self.repo.tree(self.situation.target.sha)]
 
     @property
     def merged(self) -> Snapshot:
@@ -57,13 +55,13 @@ class Context:
         is_local = branch.startswith("detached ") or branch == self.situation.target.branch
         if branch == self.scope["branch"] and (not is_local or self.standing.ledger.is_own(claim)):
             return True
-        return head in self._past_heads and not self.situation.repo.is_ancestor(
+        return head in self._past_heads and not self.repo.is_ancestor(
             head, self.situation.target.sha
         )
 
     @cached_property
     def _past_heads(self) -> set[str]:
-        repo, candidate = self.situation.repo, self.situation.candidate
+        repo, candidate = self.repo, self.situation.candidate
         own = history.commits(repo, f"{candidate.work.merge_base}..{candidate.work.head}")
         is_branch = candidate.ref.startswith("refs/")
         return {

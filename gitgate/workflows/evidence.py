@@ -65,11 +65,7 @@ def withdrawal(verifier: Verifier, depends: Mapping[str, str]) -> str:
 class _Gatherer:
     def __init__(self, context: Context, assumed: Sequence[Assumed]) -> None:
         self._context, self._situation = context, context.situation
-        self._repo, self._tree, self._assumed = (
-            context.situation.repo,
-            context.situation.merge.tree,
-            assumed,
-        )
+        self._repo, self._tree, self._assumed = context.repo, context.situation.merge.tree, assumed
 
     def gather(self, claims: list[Claim]) -> dict[str, Evidence]:
         by_name: dict[str, list[tuple[Claim, Run]]] = {}

@@ -11,7 +11,6 @@ from gitgate.git import branch, history, workspace
 from gitgate.git.objects import write_blob
 from gitgate.git.push import Reply, push, swap
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import Role, role_of
 from gitgate.workflows import integrate, landings
 from gitgate.workflows.audit import note_judgement
@@ -133,7 +132,7 @@ class _Lander:
         repo, result, target = self._repo, self._result, self._refresh()
         result.notes, result.next, result.replies = [], [], ()
         if arrived := landings.arrived(repo, self._head, target.sha):
-            result.report = self._judge(replace(target, sha=arrived.onto), Snapshots(repo))
+            result.report = self._judge(replace(target, sha=arrived.onto))
             return self._conclude(target, arrived)
         if result.report is None:
             branch.require_committed(repo)
@@ -170,13 +169,13 @@ class _Lander:
             message = f"{target.ref} is checked out, and moving it would leave those files behind"
             raise UsageError(message, f"git switch --detach in that worktree, then {_AGAIN}")
 
-    def _judge(self, target: Target, trees: Snapshots) -> Report:
-        return check(establish(self._repo, replace(self._request, target=target)), trees)
+    def _judge(self, target: Target) -> Report:
+        return check(establish(self._repo, replace(self._request, target=target)))
 
     def _cleared(self, target: Target) -> Report | None:
         """The report, once nothing is owed. None if the run ends here, with its outcome set."""
-        repo, result, trees = self._repo, self._result, Snapshots(self._repo)
-        result.report = report = self._judge(target, trees)
+        repo, result = self._repo, self._result
+        result.report = report = self._judge(target)
         situation = report.situation
         if situation.candidate.work.merge_base == self._head or (
             not situation.merge.conflicts and situation.merge.tree == repo.tree(target.sha)
@@ -195,7 +194,7 @@ class _Lander:
         runs: list[Outcome] = []
         if not report.open_findings:
             chosen = choose(report, None, None, False) if situation.policy.verifiers else {}
-            report, runs = settle(report, chosen, trees, self._console)
+            report, runs = settle(report, chosen, self._console)
             result.report = report
             result.runs += runs
         if not all(run.passed for run in runs):

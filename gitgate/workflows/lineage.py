@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gitgate.claims.record import Claim
 from gitgate.workflows.check import Report
+from gitgate.workflows.context import Context
 from gitgate.workflows.ledger.standing import Standing
 
 _NEWEST = 2000  # runs that are read of one base
@@ -19,7 +20,7 @@ class Lineage:
 def lineages(report: Report) -> dict[str, Lineage]:
     """For each of the report's claims, by id."""
     situation, claims = report.situation, [claim for claim, _ in report.claims]
-    standing = Standing(situation.repo, situation.policy, situation.target.sha, situation.place)
+    standing = Context(situation).standing
     if bases := {claim.scope.get("base", "") for claim in claims if claim.derived_from}:
         subjects = (*bases, situation.candidate.base.sha, situation.merge.tree)
         standing.ledger.about("run", *subjects, newest=_NEWEST)

@@ -12,7 +12,7 @@ from gitgate.git import workspace
 from gitgate.git.remote import default_remote
 from gitgate.git.repo import Repo
 from gitgate.graph.cones import Selection
-from gitgate.graph.snapshot import Snapshot, Snapshots
+from gitgate.graph.snapshot import Snapshot
 from gitgate.workflows.base import Base
 from gitgate.workflows.candidate import Candidate, Situation
 from gitgate.workflows.earlier import Work
@@ -85,7 +85,7 @@ class Replay:
         candidate = Candidate(base, work, overlap.head, "", "", is_workspace=False)
         target = Target(self.target.ref, overlap.target)
         situation = Situation(repo, "merge", candidate, target, overlap.merge, self._policy, ())
-        trees = Snapshots(repo)  # Not shared between cases, which would hold all of history.
+        trees = situation.trees  # Not shared between cases, which would hold all of history.
         findings, selection = judge(situation, trees)
         tests = _tests(trees[repo.tree(overlap.commit)])
         chosen = set(selection.tests)

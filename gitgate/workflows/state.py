@@ -7,10 +7,9 @@ from gitgate.languages.interface import split
 from gitgate.languages.packages import read_pins
 from gitgate.languages.roles import is_manifest, pins_packages
 from gitgate.trees import is_under
-from gitgate.workflows.subject import find_subject
+from gitgate.workflows.subject import find_subject, is_part
 
 ABSENT = "absent"
-IN_A_TREE = ("path:", "symbol:", "package:")
 
 
 def key_of(trees: Snapshots, tree: Snapshot, text: str) -> str:
@@ -59,8 +58,7 @@ def _symbol(tree: Snapshot, symbol: str) -> list[str]:
     facts = tree.facts(path)
     if facts and facts.unreadable:
         return [tree.files[path].oid]
-    inside = (f"{name}.", f"{name}@", f"{name}<")
-    parts = (s for s in tree.symbols(path).values() if s.name == name or s.name.startswith(inside))
+    parts = (symbol for symbol in tree.symbols(path).values() if is_part(symbol, name))
     return sorted(f"{part.name} {part.digest}" for part in parts if part.kind != Kind.DOC)
 
 

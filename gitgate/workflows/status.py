@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
 
-from gitgate.claims.policy import Policy, parse_policy
+from gitgate.claims.policy import Policy
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import history, workspace
 from gitgate.git.merge import Merge
@@ -12,12 +12,11 @@ from gitgate.git.objects import changed_paths
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import Worktree
 from gitgate.graph.snapshot import Snapshots
-from gitgate.languages.roles import POLICY_FILE
 from gitgate.progress import counted
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import Report, check
 from gitgate.workflows.collisions import Collision, Collisions, Patch
-from gitgate.workflows.target import Target, find_target, load_policy
+from gitgate.workflows.target import Target, find_target, policy_on
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def sight(repo: Repo, named: str | None) -> Sighting:
             raise unreachable from None
 
 
-def standing(repo: Repo, target: Target, trees: Snapshots) -> Standing:
+def standing(repo: Repo, target: Target, trees: Snapshots | None = None) -> Standing:
     branch = workspace.current_branch(repo)
     if not repo.find_commit("HEAD"):
         raise UsageError("the branch has no commits yet", "make one with git commit")
@@ -102,9 +101,9 @@ def overview(repo: Repo, target: Target) -> Overview:
 def _policy(repo: Repo, target: Target) -> Policy:
     """The target's own: it is the one that binds both patches of a pair."""
     try:
-        return load_policy(repo, target, target.sha, target.sha)[0]
+        return policy_on(repo, target)
     except UsageError:  # The rows say so.
-        return parse_policy(b"", POLICY_FILE)
+        return Policy()
 
 
 def _row(name: str, worktree: Worktree, target: Target, trees: Snapshots) -> Row:

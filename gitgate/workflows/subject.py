@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Kind
+from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import node
 from gitgate.trees import is_under
 
@@ -23,6 +23,11 @@ class Subject:
 
     def __str__(self) -> str:
         return node(self.path, self.name) if self.name else self.path or "."
+
+
+def is_part(symbol: Symbol, name: str) -> bool:
+    """Whether a symbol is the one of that name, or a member or another facet of it."""
+    return symbol.name == name or symbol.name.startswith((f"{name}.", f"{name}@", f"{name}<"))
 
 
 def find_subject(repo: Repo, tree: Snapshot, text: str) -> Subject:

@@ -160,11 +160,16 @@ def _recall(repo: Repo, key: str) -> str:
     return ""
 
 
+def policy_on(repo: Repo, target: Target) -> Policy:
+    content = read_file(repo, target.sha, POLICY_FILE)
+    return parse_policy(content or b"", f"{POLICY_FILE} on {target.ref}")
+
+
 def load_policy(repo: Repo, target: Target, merged: str, head: str) -> tuple[Policy, str]:
     """The policy that binds a patch, and a note if that is not the target's."""
     theirs, landing = read_file(repo, target.sha, POLICY_FILE), read_file(repo, merged, POLICY_FILE)
     if landing == theirs:
-        return parse_policy(theirs or b"", f"{POLICY_FILE} on {target.ref}"), ""
+        return policy_on(repo, target), ""
     # The head's own, where git could not merge the two.
     ours = (
         read_file(repo, head, POLICY_FILE)
@@ -175,7 +180,7 @@ def load_policy(repo: Repo, target: Target, merged: str, head: str) -> tuple[Pol
     if theirs is None:
         return proposed.under(Policy()), f"{target.ref} has no policy, so this patch's is used"
     try:
-        standing = parse_policy(theirs, f"{POLICY_FILE} on {target.ref}")
+        standing = policy_on(repo, target)
     except UsageError:
         if ours is None and changed_paths(repo, target.sha, merged) != [POLICY_FILE]:
             raise
@@ -195,5 +200,4 @@ def known_policy(repo: Repo, *, online: bool = False) -> tuple[Policy, Target | 
         if online and isinstance(error, UnknownStateError):
             raise
         return Policy(), None
-    content = read_file(repo, target.sha, POLICY_FILE)
-    return parse_policy(content or b"", f"{POLICY_FILE} on {target.ref}"), target
+    return policy_on(repo, target), target

@@ -13,7 +13,6 @@ from gitgate.git.ledger import keep_trees
 from gitgate.git.remote import fetch_commit
 from gitgate.git.workspace import worktree_roots
 from gitgate.graph.readers import Readers
-from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.roles import Role, role_of
 from gitgate.workflows import probes
 from gitgate.workflows.audit import note_judgement
@@ -65,12 +64,7 @@ def choose(
 
 
 def settle(
-    report: Report,
-    chosen: dict[str, Verifier],
-    trees: Snapshots,
-    console: Console,
-    *,
-    whole: bool = False,
+    report: Report, chosen: dict[str, Verifier], console: Console, *, whole: bool = False
 ) -> tuple[Report, list[Outcome]]:
     """Runs the chosen verifiers, narrowed to what is owed unless `whole`, and weighs the result."""
     situation, outcomes = report.situation, []
@@ -82,22 +76,17 @@ def settle(
     keep_trees(situation.repo, situation.merge.tree)
     for name, verifier in chosen.items():
         earlier = None if whole else report.evidence.get(name)
-        outcomes.append(run_verifier(report, name, verifier, earlier, trees, console))
+        outcomes.append(run_verifier(report, name, verifier, earlier, console))
         console.say(f"{name}: {outcomes[-1].summary}")
         if (target := situation.target).remote:
             fetch_commit(situation.repo, target.remote, target.sha, f"refs/heads/{target.branch}")
     prune(situation.repo, situation.policy, situation.target.sha)
-    note_judgement(report := weigh_again(report, trees))
+    note_judgement(report := weigh_again(report))
     return report, outcomes
 
 
 def run_verifier(
-    report: Report,
-    name: str,
-    verifier: Verifier,
-    earlier: Evidence | None,
-    trees: Snapshots,
-    console: Console,
+    report: Report, name: str, verifier: Verifier, earlier: Evidence | None, console: Console
 ) -> Outcome:
     """`earlier` narrows the run to the tests that it leaves owed."""
     situation = report.situation
@@ -141,14 +130,14 @@ def run_verifier(
         seconds = time.monotonic() - started
         if code is None:
             return Outcome(name, False, f"{_ending(code, verifier)}; nothing was recorded")
-        results, failures = guests.results(trees[stage.tree])
+        results, failures = guests.results(situation.trees[stage.tree])
         saw_selection = results is not None  # A command that is not pytest has run everything.
         if results is None:
             results, failures = read_reports(
                 reports, report_times(stage.root, guests.junit, verifier.junit)
             )
         changed = stage.disturbed(times)
-    readers = Readers(trees[situation.merge.tree])
+    readers = Readers(situation.trees[situation.merge.tree])
     changed = [path for path in changed if role_of(path) != Role.INERT or readers.of(path)]
     if changed:
         advice = "run it again; if the command itself writes that file, have git ignore it"
@@ -156,20 +145,18 @@ def run_verifier(
             name, False, f"{changed[0]} changed during the run, so nothing was recorded: {advice}"
         )
     if console.shard:
-        has_failures = results and not all(result.passed for result in results.tests.values())
+        has_failures = results and results.has_failures
         ending = _ending(code, verifier) if code else "failed" if has_failures else "passed"
         summary = f"shard {console.shard} {ending} in {seconds:.1f} s; a shard is not recorded"
         return Outcome(name, not (code or has_failures), summary)
     partial = earlier if narrowed or (tests is not None and saw_selection) else None
-    if results and code and all(result.passed for result in results.tests.values()):
+    if results and code and not results.has_failures:
         if partial:  # A coverage threshold, say, which only a whole run can meet.
             console.say(f"{name}: the selected tests passed but the command failed; running all")
-            return run_verifier(report, name, verifier, None, trees, console)
+            return run_verifier(report, name, verifier, None, console)
         results.is_complete = False  # Something other than a test failed; no result excuses it.
     ran = _Ran(code, seconds, results, failures, depends)
-    return _record(
-        Context(situation, trees), name, verifier, ran, report.evidence.get(name), partial
-    )
+    return _record(Context(situation), name, verifier, ran, report.evidence.get(name), partial)
 
 
 @dataclass(frozen=True)
@@ -201,9 +188,7 @@ def _record(
     situation, store = context.situation, context.standing.ledger
     candidate, code, seconds, results = situation.candidate, done.code, done.seconds, done.results
     ran = len(results.tests) if results else 0
-    passed = code == 0 and all(
-        result.passed for result in (results.tests.values() if results else ())
-    )
+    passed = code == 0 and not (results and results.has_failures)
     ending = (
         _ending(code, verifier) if code else "passed" if passed else "exited 0, but tests failed"
     )

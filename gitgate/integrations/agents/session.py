@@ -13,7 +13,6 @@ from gitgate.drift.findings import Finding, definition
 from gitgate.errors import GateError, UnknownStateError
 from gitgate.git.remote import default_remote
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
 from gitgate.integrations.agents import triage
 from gitgate.integrations.agents.event import Event
 from gitgate.languages.facts import digest
@@ -54,7 +53,7 @@ class Session:
 
     def _pin(self, is_new: bool) -> str:
         repo, situation = self._repo, establish(self._repo, Request(action="commit"))
-        if is_new and not _has_work(situation):
+        if is_new and not situation.has_work:
             unpin_session(repo)
             situation = establish(repo, Request(target=situation.target, action="commit"))
         record_candidate(situation)
@@ -71,19 +70,19 @@ class Session:
             with suppress(UnknownStateError):  # The last known target still has things to tell.
                 find_target(repo, None, "HEAD", online=True)
         situation = establish(repo, Request(action="commit"))
-        if not _has_work(situation):
+        if not situation.has_work:
             return ""
         record_candidate(situation)
         if situation.candidate.base.sha == situation.target.sha:
             return ""
-        report = check(situation, trees := situation.trees)
+        report = check(situation)
         news = [f for f in report.findings if not f.acknowledged and self._is_news(f)]
         if not news:
             return ""
         note_judgement(report)
         closing = [line for line in render(report).splitlines() if line.startswith("next: ")]
         opening = [f"gitgate, {headline(report)}", IS_DATA]
-        blocks = [_told(_with_definitions(finding, situation, trees)) for finding in news]
+        blocks = [_told(_with_definitions(finding, situation)) for finding in news]
         return _fitted(opening, blocks, "finding", "gitgate check --verbose", closing)
 
     def stop(self) -> str:
@@ -91,7 +90,7 @@ class Session:
         if not self._event.may_continue:
             return ""
         situation = establish(self._repo, Request(action="commit"))
-        if not _has_work(situation):
+        if not situation.has_work:
             return ""
         caveat = []
         try:
@@ -138,22 +137,18 @@ class Session:
         return True
 
 
-def _has_work(situation: Situation) -> bool:
-    work = situation.candidate.work
-    return work.tree != situation.repo.tree(work.merge_base)
-
-
 def _state_of(report: Report) -> str:
     findings = (finding.id for finding in report.open_findings)
     return digest([report.situation.candidate.work.tree, *report.owed, *findings])
 
 
-def _with_definitions(finding: Finding, situation: Situation, trees: Snapshots) -> Finding:
+def _with_definitions(finding: Finding, situation: Situation) -> Finding:
     """Only a `replan` finding comes with them."""
     if finding.old or finding.new:
         return finding
     commits = (situation.candidate.base.sha, situation.target.sha)
-    old, new = (definition(trees[situation.repo.tree(sha)], finding.cause) for sha in commits)
+    trees = (situation.trees[situation.repo.tree(sha)] for sha in commits)
+    old, new = (definition(tree, finding.cause) for tree in trees)
     return replace(finding, old=old, new=new)
 
 
