@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from gitgate.claims.durations import Ages, age_limit, spoken
 from gitgate.claims.record import Claim
 
+HOLDING = ("valid", "carried")
 SKEW = 120.0  # seconds by which two honest clocks may differ
 
 
@@ -37,7 +38,7 @@ class Status:
 
     @property
     def holds(self) -> bool:
-        return self.state in ("valid", "carried")
+        return self.state in HOLDING
 
 
 def evaluate(

@@ -202,8 +202,7 @@ class _Gatherer:
             touched = touched or [path for path in changed if readers.of(path)]
         if touched or verifier.rests_on != "cone":
             return evidence, _listed(list(dict.fromkeys(touched)))
-        attached = self._context.standing.ledger.attachments(filter(None, [run.results]))
-        results = unpack(attached.get(run.results or ""))
+        results = unpack(self._context.standing.ledger.attachment(run.results))
         if run.results and not results:
             return evidence, f"{_listed(changed)}, and what its tests used is not on record"
         results = results if results and results.is_complete else None

@@ -37,8 +37,7 @@ def _statement(standing: Standing, claim: Claim, run: Run) -> dict[str, Any]:
         "configuration": [configuration],
     }
     # A narrowed run's results include the carried ones, and carried is not passed.
-    wanted = [run.results] if run.results and run.selected is None else []
-    if results := unpack(standing.ledger.attachments(wanted).get(run.results or "")):
+    if run.selected is None and (results := unpack(standing.ledger.attachment(run.results))):
         tests = sorted(results.tests)
         predicate["passedTests"] = [test for test in tests if results.tests[test].passed]
         predicate["failedTests"] = [test for test in tests if not results.tests[test].passed]

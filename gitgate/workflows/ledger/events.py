@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from gitgate.claims.evaluate import HOLDING
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Run
 from gitgate.claims.statements import Approval, Assumption, Mark, Note
@@ -11,8 +12,6 @@ from gitgate.workflows.ledger.journal import Line
 from gitgate.workflows.ledger.revoke import descendants
 from gitgate.workflows.ledger.standing import MISDATING, REVOCATION
 from gitgate.workflows.ledger.store import Ledger
-
-HOLDING = ("valid", "carried")
 
 
 @dataclass(frozen=True)
@@ -50,10 +49,8 @@ def events(store: Ledger) -> list[Event]:
 def story(store: Ledger, prefix: str) -> Story:
     claim, everything = store.find(prefix), events(store)
     derived = descendants(list(store.known.values()), claim.id)
-    family, own = (
-        {claim.id, *(c.id for c in derived)},
-        [e for e in everything if e.claim == claim.id],
-    )
+    family = {claim.id, *(c.id for c in derived)}
+    own = [e for e in everything if e.claim == claim.id]
     lapsed = next((e for e in own if e.event in ("invalidated", "revoked")), None)
     users = [event for event in everything if family.intersection(event.relied_on)]
     return Story(claim, own, lapsed, derived, users)
@@ -62,19 +59,9 @@ def story(store: Ledger, prefix: str) -> Story:
 def _of_claim(claim: Claim, known: dict[str, Claim]) -> Event | None:
     def event(name: str, reason: str, old: object = None, new: object = None) -> Event:
         policy = claim.depends.get("policy") or claim.scope.get("policy")
-        versions = (str(version) if version else None for version in (old, new))
-        old, new = versions
-        return Event(
-            claim.observed_at,
-            name,
-            claim.kind,
-            claim.id,
-            reason,
-            policy,
-            old,
-            new,
-            claim.derived_from,
-        )
+        was, now = (str(version) if version else None for version in (old, new))
+        at, sources = claim.observed_at, claim.derived_from
+        return Event(at, name, claim.kind, claim.id, reason, policy, was, now, sources)
 
     if claim.kind == "run" and (run := claim.said(Run)):
         ending = f"{run.verifier} {'passed' if run.passed else 'failed'} on {run.target[:7]}"
@@ -112,11 +99,8 @@ def _of_journal(lines: list[Line]) -> Iterator[Event]:
                 lapsed.discard(seen.claim)
             elif seen.claim not in lapsed:
                 lapsed.add(seen.claim)
-                reason, old, new = (
-                    f"{seen.state}: {seen.reason}",
-                    seen.old or None,
-                    seen.new or None,
-                )
+                reason = f"{seen.state}: {seen.reason}"
+                old, new = seen.old or None, seen.new or None
                 yield Event(line.at, "invalidated", seen.kind, seen.claim, reason, policy, old, new)
         held = tuple(seen.claim for seen in line.claims if seen.state in HOLDING)
         versions = line.base or None, line.target or None
@@ -126,14 +110,9 @@ def _of_journal(lines: list[Line]) -> Iterator[Event]:
         elif line.what == "raced":
             yield Event(line.at, "rejected", line.action, None, line.reason, policy, *versions)
         elif (
-            same := (*identity(line), line.action, line.allowed, held)
+            same := (*line.identity, line.action, line.allowed, held)
         ) not in judged or line.is_gate:
             judged.add(same)
             name, relied = ("allowed", held) if line.allowed else ("rejected", ())
             reason = f"{line.branch}: {line.verdict}{line.reason and f', {line.reason}'}"
             yield Event(line.at, name, line.action, None, reason, policy, *versions, relied)
-
-
-def identity(line: Line) -> tuple[object, ...]:
-    """Asking again about one patch and one target is no new judgement."""
-    return line.base, line.target, line.tree or line.at, line.verdict

@@ -43,6 +43,11 @@ class Line(Struct, frozen=True, omit_defaults=True):
     tree: str = ""
     claims: tuple[Seen, ...] = ()
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Asking again about one patch and one target is no new judgement."""
+        return self.base, self.target, self.tree or self.at, self.verdict
+
 
 def seen(claim: str, kind: str, status: Status) -> Seen:
     reason = "" if status.holds else storable(status.reason)

@@ -59,9 +59,7 @@ def prune(repo: Repo, policy: Policy, target: str) -> int:
     now = min(time.time(), int(repo.git(*LOG, "-1", "--format=%ct", target, "--")))
     store, horizon = Ledger(repo), now - seconds(policy.retention)
     paths, old = _outdated(store, horizon)
-    for ref, files in store.files().items() if paths else ():
-        if gone := dict.fromkeys(paths.intersection(files)):
-            ledger.change(repo, ref, gone.copy)
+    store.remove(paths)
     ids = {claim.id for claim in old}
     used = {c.depends.get("tree") for c in store.known.values() if c.id not in ids}
     trees = sorted(filter(None, {claim.depends.get("tree") for claim in old} - used))

@@ -1,11 +1,11 @@
 """`revoke`: a tombstone, which reaches all that derives from a claim."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from gitgate.claims.record import Claim
 from gitgate.claims.statements import Mark, Note
 from gitgate.errors import UsageError
-from gitgate.git import ledger
 from gitgate.workflows.ledger.standing import REVOCATION
 from gitgate.workflows.ledger.store import ATTACHMENTS, Ledger, attachment_path, storable
 
@@ -22,12 +22,13 @@ class Revoked:
 
 def descendants(claims: list[Claim], root: str) -> list[Claim]:
     """Oldest first."""
-    import networkx
+    from gitgate.graph.relations import closure  # The ledger's verbs need no graph otherwise.
 
-    lineage: networkx.DiGraph[str] = networkx.DiGraph(
-        (source, c.id) for c in claims for source in c.derived_from
-    )
-    below = networkx.descendants(lineage, root) if root in lineage else set()
+    children = defaultdict(list)
+    for claim in claims:
+        for source in claim.derived_from:
+            children[source].append(claim.id)
+    below = closure(children[root], children.__getitem__)
     return sorted((c for c in claims if c.id in below), key=lambda claim: claim.observed_at)
 
 
@@ -44,10 +45,7 @@ def revoke(store: Ledger, prefix: str, reason: str, erase: bool, policy: str) ->
     mark = Mark(claim.id, storable(reason.strip()), note.words if note and erase else None)
     tombstone = store.add(store.draft(REVOCATION, mark, {"policy": policy}), claim.id)
     if mark.erases:
-        gone = {attachment_path(mark.erases): None}
-        for ref, files in store.files(ATTACHMENTS).items():
-            if gone.keys() <= files.keys():
-                ledger.change(store.repo, ref, gone.copy)
+        store.remove({attachment_path(mark.erases)}, ATTACHMENTS)
     others = store.of_kind(*REVOCABLE, "landing")
     reached = descendants(others, claim.id)
     successors = [c for c in others if c.supersedes == claim.id and c not in reached]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from gitgate.claims.runs import Run
 from gitgate.workflows.ledger import journal
-from gitgate.workflows.ledger.events import identity
 from gitgate.workflows.ledger.store import Ledger
 
 VERDICTS = ("fresh", "irrelevant", "reverify", "replan", "unknown")
@@ -34,7 +33,7 @@ class Stats:
 def stats(store: Ledger) -> Stats:
     lines = journal.read(store.repo)
     judged = [line for line in lines if line.what == "judged"]
-    verdicts = Counter(line.verdict for line in {identity(line): line for line in judged}.values())
+    verdicts = Counter(line.verdict for line in {line.identity: line for line in judged}.values())
     gated = [line for line in judged if line.is_gate]
     conflicts = sum(line.verdict == "replan" and not line.allowed for line in gated)
     conflicts += sum(line.what == "raced" for line in lines)

@@ -124,6 +124,9 @@ class Ledger:
         oids = {entry.oid for files in shelves for path, entry in files.items() if path in paths}
         return {attachment_id(data): data for _, data in ledger.read_all(self.repo, oids)}
 
+    def attachment(self, name: str | None) -> bytes | None:
+        return self.attachments([name]).get(name) if name else None
+
     def draft(self, kind: str, statement: object, scope: dict[str, str], **fields: Any) -> Claim:
         """A claim made here and now."""
         fields.setdefault("depends", {})
@@ -157,14 +160,18 @@ class Ledger:
         files = filed(claim, subjects, max([int(claim.observed_at * 1000), *times]))
         files |= {attachment_path(attachment_id(data)): data for data in attachments}
         files |= {} if FORMAT in self._shelves.get(OWN, ("", ""))[1] else {FORMAT: b""}
-        ledger.keep_trees(
-            self.repo, *trees
-        )  # First, so that no claim ever rests on an unkept tree.
+        ledger.keep_trees(self.repo, *trees)  # First, so that no claim rests on an unkept tree.
         ledger.change(self.repo, OWN, lambda: ledger.blobs(self.repo, files))
         self.forget()
         self.known[claim.id] = claim
         self._own.add(claim.id)
         return claim
+
+    def remove(self, paths: set[str], *folders: str) -> None:
+        """From both refs. `folders`, if given, hold the paths, and only those are listed."""
+        for ref, files in self.files(*folders).items() if paths else ():
+            if gone := dict.fromkeys(paths.intersection(files)):
+                ledger.change(self.repo, ref, gone.copy)
 
     def forget(self) -> None:
         """The next look-up sees what has been written since."""

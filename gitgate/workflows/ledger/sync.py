@@ -115,9 +115,7 @@ def _erase(store: Ledger) -> None:
     marks = [m for c in store.of_kind(REVOCATION) if (m := c.said(Mark)) and m.erases]
     words = {note.id: attachment_of(note) for note in store.of_kind("note")} if marks else {}
     erased = {p for m in marks if (p := attachment_path(m.erases or "")) == words.get(m.claim)}
-    for ref, files in store.files(ATTACHMENTS).items() if erased else ():
-        if gone := dict.fromkeys(erased.intersection(files)):
-            ledger.change(store.repo, ref, gone.copy)
+    store.remove(erased, ATTACHMENTS)
 
 
 def sync(
