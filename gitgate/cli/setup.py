@@ -17,7 +17,7 @@ from gitgate.integrations.githooks import Ruling
 from gitgate.views.text import plain
 from gitgate.workflows.candidate import record_candidate
 from gitgate.workflows.check import check
-from gitgate.workflows.earlier import pin
+from gitgate.workflows.pins import pin
 
 
 @click.command()

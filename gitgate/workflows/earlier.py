@@ -3,9 +3,7 @@
 import itertools
 import os
 import re
-import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,11 +14,9 @@ from gitgate.git.objects import changed_paths
 from gitgate.git.repo import Repo
 from gitgate.languages.roles import POLICY_FILE, Role, role_of
 from gitgate.workflows.ledger.store import Ledger, storable
+from gitgate.workflows.pins import PIN_VARIABLE, read_pin, session_pin
 from gitgate.workflows.target import Target
 
-PIN_VARIABLE = "GITGATE_PIN"
-_PIN_FILE = "gitgate-pin"
-_PIN_LASTS = 86_400  # seconds; no event says for sure that a session is over
 _BRANCH_MOVES, _HEAD_MOVES, _RECORDS, _NAMESAKES = 100, 20, 20, 20
 _MOST_WORDS = 50
 _KEEPS_MERGE_BASE = ("commit: ", "commit (amend)", "revert: ")
@@ -48,34 +44,6 @@ class Earlier(NamedTuple):
     source: str
     work: Work | None = None  # None where it is known to be this work
     lower: Lower | None = None
-
-
-def pin(repo: Repo, base: str) -> dict[str, str]:
-    """The variable by which `run` hands the base to all that it starts."""
-    return {PIN_VARIABLE: f"{base} {_head_moves(repo)} {repo.git_dir}"}
-
-
-def pin_session(repo: Repo, base: str, *, keep: bool) -> None:
-    """The same in a file of this worktree, since a hook cannot set its agent's variables."""
-    text = (keep and _session_pin(repo)) or pin(repo, base)[PIN_VARIABLE]
-    with suppress(OSError):
-        (repo.git_dir / _PIN_FILE).write_bytes(os.fsencode(text))
-
-
-def unpin_session(repo: Repo) -> None:
-    with suppress(OSError):
-        (repo.git_dir / _PIN_FILE).unlink()
-
-
-def _session_pin(repo: Repo) -> str:
-    with suppress(OSError):
-        if time.time() - (file := repo.git_dir / _PIN_FILE).stat().st_mtime < _PIN_LASTS:
-            return os.fsdecode(file.read_bytes())
-    return ""
-
-
-def _head_moves(repo: Repo) -> int:
-    return int(repo.ask("rev-list", "--walk-reflogs", "--count", "HEAD") or 0)
 
 
 def namesakes(repo: Repo, own: list[Written], head: str, target: str) -> list[str]:
@@ -124,7 +92,7 @@ class Past:
             yield from self.at(head, "reflog")
         if self._is_here:
             # Commits that were not made in the session are some other work, checked out in it.
-            pinned = self._pinned(_session_pin(self._repo), "record")
+            pinned = self._pinned(session_pin(self._repo), "record")
             yield from (state for state in pinned if state.work or not own)
             yield from self._being_copied()
             yield from self._uncommitted(loose)
@@ -174,15 +142,13 @@ class Past:
 
     def _pinned(self, text: str, source: str) -> Iterator[Earlier]:
         """A pin is the base of the first work that is done under it."""
-        repo = self._repo
-        match = re.fullmatch(r"([0-9a-f]+) (\d+) (.*)", text)
-        if not match or match[3] != os.fspath(repo.git_dir) or not repo.find_commit(match[1]):
+        if not (pinned := read_pin(self._repo, text)):
             return
-        since = history.reflog(repo, "HEAD", max(_head_moves(repo) - int(match[2]), 0))
+        base, since = pinned
         first = next((m.sha for m in reversed(since) if m.subject.startswith("commit")), None)
-        merge_base = repo.merge_base(first, self._target.sha) if first else None
+        merge_base = self._repo.merge_base(first, self._target.sha) if first else None
         work = Work(merge_base, first, first) if first and merge_base else None
-        yield Earlier(match[1], source, work)
+        yield Earlier(base, source, work)
 
     def _logged(self) -> list[str]:
         """Where the branch stood before each step that may have moved its merge base."""

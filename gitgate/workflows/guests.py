@@ -15,8 +15,8 @@ from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind
 from gitgate.languages.interface import IMPORTED, node
 from gitgate.workflows import guest
-from gitgate.workflows.earlier import PIN_VARIABLE
 from gitgate.workflows.ledger.store import storable
+from gitgate.workflows.pins import PIN_VARIABLE
 from gitgate.workflows.stage import Stage
 
 _UNTRACED = "?"  # as the recorder writes it

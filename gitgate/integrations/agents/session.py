@@ -20,8 +20,8 @@ from gitgate.views.text import count, headline, note_lines, plain, render
 from gitgate.workflows.audit import note_judgement
 from gitgate.workflows.candidate import Request, Situation, establish, record_candidate
 from gitgate.workflows.check import Report, check
-from gitgate.workflows.earlier import pin_session, unpin_session
 from gitgate.workflows.notes import Notebook
+from gitgate.workflows.pins import pin_session, unpin_session
 from gitgate.workflows.target import find_target
 
 ROOM = 9_000  # bytes; the least that a vendor documents is 10,000 characters
