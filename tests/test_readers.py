@@ -339,7 +339,7 @@ def test_sources_are_linked_whatever_their_manifest_holds(team, manifest):
 
     def edges(content):
         rules, edited = language_of(next(iter(sources))).rules, Edited(tree, manifest, content)
-        linker = rules.linker(WatchedTree(edited) if rules.is_watched else edited)
+        linker = rules.linker(WatchedTree(edited))
         return [linker.link_tree().edges, *(linker.link(path).edges for path in sources)]
 
     clean = edges(text.encode())

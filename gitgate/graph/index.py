@@ -14,10 +14,9 @@ from gitgate.graph.postings import LostError, Postings
 from gitgate.graph.records import Faults, Record, Spelling, Summary
 from gitgate.graph.shelf import Manifest, sketch_of
 from gitgate.graph.workers import in_parallel
-from gitgate.languages.interface import Language, Links
 from gitgate.languages.limits import room_to_recurse
 from gitgate.languages.registry import language_of
-from gitgate.languages.watched import Key, key
+from gitgate.languages.watched import Key
 from gitgate.progress import counted
 from gitgate.trees import Entry
 
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from gitgate.graph.snapshot import Snapshot, Snapshots
 
 _FAULTS, _WHOLE = "faults\0", "whole\0"  # what comes before a path, or a language's suffix
-_ANYTHING = key("", "")  # what an unwatched linker has read
 _JOB = 40  # files
 _READ_AT_ONCE = 200
 
@@ -118,9 +116,9 @@ class Index:
             before, tables = marshal.loads(data)
             paths = {path for path, _ in before.items() ^ files.items()}
             old = {path: Entry(*before[path]) for path in paths if path in before}
-            keys = [*([_ANYTHING] if paths else []), *view.changed_tables(tables)]
+            keys = [*view.changed_tables(tables), *self._changed_keys(paths, old)]
             try:
-                readers = self._postings.rows([*keys, *self._changed_keys(paths, old)])
+                readers = self._postings.rows(keys)
                 stale = (*paths, *(_FAULTS + p for p in paths), *(self._names[i] for i in readers))
                 rows |= {row: None for row in stale if row in rows}
             except LostError:
@@ -133,14 +131,13 @@ class Index:
 
     def _changed_keys(self, paths: set[str], old: dict[str, Entry]) -> Iterator[Key]:
         tree = self._tree
-        watched = {path for path in paths if (of := language_of(path)) and of.rules.is_watched}
-        tree.prepare(watched)
+        tree.prepare(paths)
         # That tree's blobs may be gone, or in another clone.
         before = self._store.facts.known(
-            {p: old[p].oid for p in watched if p in old and old[p].is_file}
+            {p: old[p].oid for p in old if old[p].is_file and language_of(p)}
         )
         for path in paths:
-            now = tree.facts(path) if path in watched else None
+            now = tree.facts(path)
             yield from tree.watched.changed_file(path, old.get(path), before.get(path), now)
 
     def _ensure(self, rows: list[str]) -> None:
@@ -152,14 +149,8 @@ class Index:
             return
         tree, paths = self._tree, [_path_of(row) for row in missing]
         self._store.facts.ensure({p: tree.files[p].oid for p in paths if tree.is_source(p)})
-        # An unwatched linker learns the whole tree first, which each worker would do again.
-        shared = [row for row in missing if _language_of(row).rules.is_watched]
-        own = [row for row in missing if not _language_of(row).rules.is_watched]
-        jobs = [shared[start : start + _JOB] for start in range(0, len(shared), _JOB)]
-        if shared:
-            tree.watched  # noqa: B018 - made once, before the workers are
-        languages = set(map(_language_of, own))
-        tree.prepare(path for path in tree.sources if own and language_of(path) in languages)
+        jobs = [missing[start : start + _JOB] for start in range(0, len(missing), _JOB)]
+        tree.watched  # noqa: B018 - made once, before the workers are
 
         def work(job: list[str]) -> list[_Linked]:
             linked = self._link(job)
@@ -167,34 +158,21 @@ class Index:
                 tree.forget_facts()
             return linked
 
-        def batches() -> Iterator[list[_Linked]]:
-            yield from in_parallel(work, jobs)
-            yield from (self._link(own[start : start + _JOB]) for start in range(0, len(own), _JOB))
-
-        self._keep(batches(), len(missing))
+        self._keep(in_parallel(work, jobs), len(missing))
 
     def _link(self, rows: list[str]) -> list[_Linked]:
         linked, tree = [], self._tree
         tree.prepare(map(_path_of, rows))
         for row in rows:
-            path, language, view = _path_of(row), _language_of(row), tree.watched
-            view.begin()
+            path = _path_of(row)
             with room_to_recurse():
-                links = self._links(path, language)
+                links = tree.links(path) if path else tree.linker_for(row).link_tree()
                 if row.startswith(_FAULTS):
                     data, keys = records.encode_faults(links), list[Key]()
                 else:
                     data, keys = records.encode(path, links, tree.symbols(path))
-            keys += view.reads_beyond(path) if language.rules.is_watched else [_ANYTHING]
-            linked.append((row, data, array("Q", keys)))
+            linked.append((row, data, array("Q", keys + tree.watched.reads_beyond(path))))
         return linked
-
-    def _links(self, path: str, language: Language) -> Links:
-        if not path:
-            return self._tree.linker(language).link_tree()
-        if language.rules.is_watched:
-            return self._tree.linker(language).link(path)
-        return self._tree.links(path)
 
     def _keep(self, batches: Iterable[list[_Linked]], total: int = 0) -> None:
         rows, places = self._manifest.rows, {name: i for i, name in enumerate(self._names)}
@@ -232,9 +210,3 @@ class Index:
 
 def _path_of(row: str) -> str:
     return "" if row.startswith(_WHOLE) else row.removeprefix(_FAULTS)
-
-
-def _language_of(row: str) -> Language:
-    language = language_of(row)
-    assert language is not None
-    return language

@@ -46,7 +46,6 @@ class Snapshot:
         self.tree = tree
         self._store = store
         self.facts = cache(self._facts)
-        self.links = cache(self._links)
         self._linkers: dict[Language, Linker] = {}
         self.index = Index(self, store)
 
@@ -121,19 +120,16 @@ class Snapshot:
     def watched(self) -> WatchedTree:
         """With the tables of every linker that uses it."""
         view = WatchedTree(self)
-        for language in self.languages:
-            if language.rules.is_watched:
-                self._linkers[language] = language.rules.linker(view)
+        self._linkers = {language: language.rules.linker(view) for language in self.languages}
         return view
 
-    def linker(self, language: Language) -> Linker:
-        if language.rules.is_watched:
-            self.watched  # noqa: B018 - makes the linker
-        elif language not in self._linkers:
-            self._linkers[language] = language.rules.linker(self)
-        return self._linkers[language]
+    def links(self, path: str) -> Links:
+        """Of a source file, linked here and now. The index has what earlier runs linked."""
+        return self.linker_for(path).link(path)
 
-    def _links(self, path: str) -> Links:
-        """Linked here and now. The index has what earlier runs linked."""
-        language = language_of(path)
-        return self.linker(language).link(path) if language and self.is_source(path) else Links()
+    def linker_for(self, name: str) -> Linker:
+        """That of the name's suffix, with nothing read yet."""
+        language = language_of(name)
+        assert language is not None
+        self.watched.begin()
+        return self._linkers[language]

@@ -5,10 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from gitgate.languages.facts import FileFacts
 from gitgate.trees import Entry
+
+if TYPE_CHECKING:
+    from gitgate.languages.watched import WatchedTree
 
 # A symbol is `path::name`. A name that was looked up and not found is a node too, so that
 # defining it later is a change to its readers. Other nodes are `::<what>` or `path::<what>`.
@@ -188,10 +191,9 @@ class Rules:
     """What a language's package provides, as `RULES`."""
 
     extract: Callable[[bytes, str], FileFacts]  # from a blob and its file's suffix
-    linker: Callable[[Any], Linker]  # from a `SourceTree`, or a `WatchedTree` if `is_watched`
+    linker: Callable[["WatchedTree"], Linker]
     narrow: Narrow
     ecosystem: Ecosystem | None = None  # without one, a lockfile changes as a whole
-    is_watched: bool = False  # Otherwise any change to the tree has all its files linked again.
 
 
 @dataclass(frozen=True, eq=False)

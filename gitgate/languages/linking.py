@@ -1,6 +1,5 @@
 """The edges that mean the same in every language with braces."""
 
-import itertools
 import posixpath
 import re
 from collections.abc import Iterable
@@ -26,7 +25,6 @@ from gitgate.languages.interface import (
 )
 from gitgate.languages.signatures import call_misfit
 from gitgate.languages.watched import WatchedTree
-from gitgate.trees import folders_above
 
 
 def symbols_of(tree: SourceTree, path: str) -> dict[str, Symbol]:
@@ -43,7 +41,7 @@ def is_unreadable(tree: SourceTree, path: str) -> bool:
 class FileLinks:
     """Builds one file's `links`. Each symbol already reaches the file's import and its folder."""
 
-    def __init__(self, tree: SourceTree, path: str, is_test_code: bool) -> None:
+    def __init__(self, tree: WatchedTree, path: str, is_test_code: bool) -> None:
         self.tree, self.path, self.links = tree, path, Links()
         self.symbols = symbols_of(tree, path)
         self.on_import = self.edges(ON_IMPORT)
@@ -54,9 +52,7 @@ class FileLinks:
             self.edges(name).add(self.node(IMPORTED))
         if not is_test_code:
             self.links.edges[code_node(posixpath.dirname(path))].add(self.node(EVERYTHING))
-        # One file speaks for each folder, or a walk through that would load them all.
-        spoken = tree.first_in.get(path, 0) if isinstance(tree, WatchedTree) else None
-        for inner, outer in itertools.islice(itertools.pairwise(folders_above(path)), spoken):
+        for inner, outer in tree.folders_led_by(path):
             self.links.edges[code_node(outer)].add(code_node(inner))
         if is_unreadable(tree, path):
             self.on_import.add(self.node(EVERYTHING))

@@ -6,4 +6,4 @@ from gitgate.languages.go.modules import ECOSYSTEM
 from gitgate.languages.go.runner import narrow
 from gitgate.languages.interface import Rules
 
-RULES = Rules(extract, GoLinker, narrow, ECOSYSTEM, is_watched=True)
+RULES = Rules(extract, GoLinker, narrow, ECOSYSTEM)

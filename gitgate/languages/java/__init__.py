@@ -5,4 +5,4 @@ from gitgate.languages.java.declarations import extract
 from gitgate.languages.java.linker import JavaLinker
 from gitgate.languages.java.runners import narrow
 
-RULES = Rules(extract, JavaLinker, narrow, is_watched=True)
+RULES = Rules(extract, JavaLinker, narrow)

@@ -6,4 +6,4 @@ from gitgate.languages.javascript.lockfiles import ECOSYSTEM
 from gitgate.languages.javascript.runners import narrow
 from gitgate.languages.javascript.statements import extract
 
-RULES = Rules(extract, Linker, narrow, ECOSYSTEM, is_watched=True)
+RULES = Rules(extract, Linker, narrow, ECOSYSTEM)

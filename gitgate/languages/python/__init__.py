@@ -17,4 +17,4 @@ def _narrow(
     return [invocation.words] if tests else []
 
 
-RULES = Rules(lambda source, _: extract(source), PythonLinker, _narrow, ECOSYSTEM, is_watched=True)
+RULES = Rules(lambda source, _: extract(source), PythonLinker, _narrow, ECOSYSTEM)

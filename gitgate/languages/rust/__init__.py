@@ -6,4 +6,4 @@ from gitgate.languages.rust.items import extract
 from gitgate.languages.rust.linker import RustLinker
 from gitgate.languages.rust.runner import narrow
 
-RULES = Rules(extract, RustLinker, narrow, ECOSYSTEM, is_watched=True)
+RULES = Rules(extract, RustLinker, narrow, ECOSYSTEM)
