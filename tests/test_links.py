@@ -11,7 +11,7 @@ from linked import stored_links
 from programs import generate
 
 from gitgate.git.repo import Repo
-from gitgate.graph import index, shelf
+from gitgate.graph import index, relations, shelf
 from gitgate.graph.index import Index
 from gitgate.graph.relations import Relations
 from gitgate.graph.snapshot import Snapshots
@@ -108,6 +108,16 @@ def test_any_one_lost_part_of_the_links_changes_nothing(team):
         with closing(sqlite3.connect(file)) as database, database:
             database.execute("DELETE FROM entries WHERE key = ?", [key])
         assert judge(situation, Snapshots(repo)) == expected, key
+
+
+def test_making_room_for_the_whole_graph_changes_nothing(team, monkeypatch):
+    team.agent.commit(PATCH)
+    team.drift(BREAKING)
+    expected = judged(team.agent)
+    shutil.rmtree(team.agent.path / ".git/gitgate")
+    monkeypatch.setattr(relations, "WORTH_MAKING_ROOM", 0)
+    monkeypatch.setattr(relations, "LOADS_ALL_AT", 0)
+    assert expected[0] and judged(team.agent) == expected
 
 
 def test_links_do_not_depend_on_the_number_of_workers(make_team, monkeypatch, tmp_path):

@@ -29,9 +29,9 @@ def classify(
     if not sides.patch.changes or not sides.drift.changes:
         return ranked(findings), Selection()
     graph = graph_of([sides.patch, sides.drift], [sides.base])
+    findings += clashes.broken_references(sides, conflicts)  # while the linkers are at hand
     cones = Cones(graph, [sides.patch, sides.drift], every_importer=True)
     selection = cones.selection
-    findings += clashes.broken_references(sides, conflicts)
     judged = (*clashes.shared_symbols(sides), *clashes.constants(sides), *clashes.lockfiles(sides))
     findings += (finding for finding in judged if finding.path not in conflicts)
     findings += clashes.migrations(sides)

@@ -76,10 +76,10 @@ class Cones:
                 return
 
     def _solve(self, candidates: Iterable[Node]) -> None:
-        self._roots = sorted({*candidates, *self._risky, *self._modules})
+        roots = {*candidates, *self._risky, *self._modules}
+        self.graph.cover(roots)
+        self._roots, self._masks = flow(self.graph, roots)
         self._places = {root: place for place, root in enumerate(self._roots)}
-        self.graph.cover(self._roots)
-        self._masks = flow(self.graph, self._roots)
         self._module_bits = self.mask(self._modules)
         self._importers: dict[int, int] = {}
         common = -1
@@ -95,7 +95,7 @@ class Cones:
         for module in self._failing:
             if not self._importing(module) & tests & common:
                 importers = self.reaching([module]) & tests
-                common |= 0 if importers & common else importers & -importers
+                common |= 0 if importers & common else self.mask(self.roots(importers)[:1])
         self.observers = self.roots(common)
 
     def at_risk(self) -> Iterator[list[Node]]:
@@ -132,7 +132,7 @@ class Cones:
         return int(digits, 2)
 
     def roots(self, mask: int) -> list[Node]:
-        return list(compress(self._roots, f"{mask:b}"[::-1].encode().translate(_AS_FLAGS)))
+        return sorted(compress(self._roots, f"{mask:b}"[::-1].encode().translate(_AS_FLAGS)))
 
     def chain(self, observer: Node, targets: Collection[Node]) -> list[Node]:
         """A short path by which an observer reaches one of the targets; empty if there is none."""

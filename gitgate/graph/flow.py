@@ -3,7 +3,7 @@
 A weak edge holds only for a root that reaches both of its ends, so each has a cone of its own.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache, reduce
 from itertools import chain
 from operator import or_
@@ -15,26 +15,31 @@ from gitgate.languages.interface import Node
 WORTH_A_HUB = 100  # roots
 
 
-def flow(graph: Graph, roots: Sequence[Node]) -> dict[Node, int]:
-    """Most of a tangled project reaches most of it, so all who reach one hub share its cone."""
+def flow(graph: Graph, roots: set[Node]) -> tuple[list[Node], dict[Node, int]]:
+    """The roots in the order of their bits, and each node's mask.
+
+    Most of a tangled project reaches most of it, so all who reach one hub share its cone.
+    """
     hub = _hub(graph) if len(roots) >= WORTH_A_HUB else []
     above = spread(hub, graph.covered_users)
-    masks = {root: 1 << place for place, root in enumerate(roots) if root not in above}
+    apart = sorted(roots - above)  # They get the low bits, which keeps their masks small.
+    order = [*apart, *sorted(roots & above)]
+    masks = {root: 1 << place for place, root in enumerate(apart)}
     _fill(graph, masks, set(masks), above)
     arrived = reduce(or_, (masks[n] for n in masks.keys() & above), 0)  # by way of weak edges
-    shared = arrived | int("".join("01"[root in above] for root in reversed(roots)) or "0", 2)
+    shared = arrived | (1 << len(order)) - (1 << len(apart))
     if not shared:
-        return masks
+        return order, masks
     cone = _cone(graph, hub)
     dirty = {n for n, mask in masks.items() if n not in cone and mask & arrived}
-    joined = cache(shared.__or__)
-    masks |= {n: joined(masks[n]) if n in masks else shared for n in cone}
-    for place, root in enumerate(roots):
+    joined, rest = cache(shared.__or__), ~shared
+    masks.update((n, joined(masks.get(n, 0) & rest)) for n in cone)
+    for place, root in enumerate(order):
         if root in above and root not in cone:
             masks[root] = masks.get(root, 0) | 1 << place
             dirty.add(root)
     _fill(graph, masks, dirty, cone)
-    return masks
+    return order, masks
 
 
 def _fill(graph: Graph, masks: dict[Node, int], dirty: set[Node], fence: set[Node]) -> None:

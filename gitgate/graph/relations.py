@@ -14,6 +14,7 @@ from gitgate.languages.watched import Key
 # Once this share of the files is loaded, loading the rest is quicker than finding which are needed.
 LOADS_ALL_AT = 0.3
 _LOOK_UPS_A_FILE = 30  # which take as long as loading one
+WORTH_MAKING_ROOM = 1000  # files
 
 T = TypeVar("T")
 TRIGGER, HOLDER, TARGET = map(itemgetter, range(3))
@@ -93,6 +94,8 @@ class Relations:
     def load_all(self) -> None:
         if not self.is_whole:
             self.is_whole = True
+            if len(self._main.sources) >= WORTH_MAKING_ROOM:
+                self._main.store.release()
             self.load([*self._main.sources, *self._main.index.whole_rows])
 
     def load(self, rows: Iterable[str]) -> None:

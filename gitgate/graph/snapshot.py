@@ -1,5 +1,6 @@
 """One tree, with its facts and links worked out as they are asked for."""
 
+import gc
 from collections.abc import Iterable
 from functools import cache, cached_property
 
@@ -33,6 +34,13 @@ class Snapshots:
             self._trees[tree] = Snapshot(self, tree)
         return self._trees[tree]
 
+    def release(self) -> None:
+        """Frees what linking and parsing left in memory, before something that needs much."""
+        for tree in self._trees.values():
+            tree.forget_facts()
+            vars(tree).pop("_linking", None)
+        gc.collect()  # A linker's parts refer to each other.
+
     def blobs(self, oids: list[str]) -> list[bytes]:
         """A huge one is given as bytes that differ with it, do not decode, and are still many."""
         missing = set(oids) - self._blobs.keys()
@@ -44,14 +52,13 @@ class Snapshots:
 class Snapshot:
     def __init__(self, store: Snapshots, tree: str) -> None:
         self.tree = tree
-        self._store = store
+        self.store = store
         self.facts = cache(self._facts)
-        self._linkers: dict[Language, Linker] = {}
         self.index = Index(self, store)
 
     @cached_property
     def _listing(self) -> Listing:
-        return self._store.listings.of(self.tree)
+        return self.store.listings.of(self.tree)
 
     @cached_property
     def files(self) -> dict[str, Entry]:
@@ -91,7 +98,7 @@ class Snapshot:
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         blobs = [path for path in paths if path in self.files and not self.files[path].is_submodule]
-        return dict(zip(blobs, self._store.blobs([self.files[p].oid for p in blobs]), strict=True))
+        return dict(zip(blobs, self.store.blobs([self.files[p].oid for p in blobs]), strict=True))
 
     def lines(self, path: str) -> list[str]:
         """For showing and comparing; numbered as the facts are."""
@@ -99,14 +106,14 @@ class Snapshot:
 
     def prepare(self, paths: Iterable[str]) -> None:
         wanted = filter(self.is_source, paths)
-        self._store.facts.load({path: self.files[path].oid for path in wanted})
+        self.store.facts.load({path: self.files[path].oid for path in wanted})
 
     def forget_facts(self) -> None:
         self.facts.cache_clear()
-        self._store.facts.forget()
+        self.store.facts.forget()
 
     def _facts(self, path: str) -> FileFacts | None:
-        return self._store.facts.get(path, self.files[path].oid) if self.is_source(path) else None
+        return self.store.facts.get(path, self.files[path].oid) if self.is_source(path) else None
 
     def symbols(self, path: str) -> dict[str, Symbol]:
         facts = self.facts(path)
@@ -117,11 +124,14 @@ class Snapshot:
         return self.symbols(path).get(name)
 
     @cached_property
-    def watched(self) -> WatchedTree:
-        """With the tables of every linker that uses it."""
+    def _linking(self) -> tuple[WatchedTree, dict[Language, Linker]]:
         view = WatchedTree(self)
-        self._linkers = {language: language.rules.linker(view) for language in self.languages}
-        return view
+        return view, {language: language.rules.linker(view) for language in self.languages}
+
+    @property
+    def watched(self) -> WatchedTree:
+        """With the tables of every linker."""
+        return self._linking[0]
 
     def links(self, path: str) -> Links:
         """Of a source file, linked here and now. The index has what earlier runs linked."""
@@ -132,4 +142,4 @@ class Snapshot:
         language = language_of(name)
         assert language is not None
         self.watched.begin()
-        return self._linkers[language]
+        return self._linking[1][language]
