@@ -4,6 +4,7 @@ import random
 import shutil
 import sqlite3
 from contextlib import closing
+from zlib import crc32
 
 import pytest
 from conftest import BREAKING, PATCH, RELATED, UNRELATED, Clone
@@ -71,6 +72,17 @@ def test_links_taken_over_through_a_history_are_those_of_a_fresh_start(tmp_path,
         with monkeypatch.context() as patched:
             patched.setenv("GITGATE_CACHE_DIR", str(tmp_path / f"fresh{number}"))
             assert kept == stored_links(Snapshots(repo)[tree]), step
+
+
+def test_a_change_is_seen_by_a_file_whose_path_has_the_same_checksum(make_team):
+    assert crc32(b"plumless.py") == crc32(b"buckeroo.py")
+    user = "from plumless import f\n\nf(1)\n"
+    clone = make_team({"plumless.py": "def f(a): pass\n", "buckeroo.py": user}).agent
+    repo = Repo.discover(clone.path)
+    stored_links(Snapshots(repo)["HEAD"])
+    tree = Snapshots(repo)[clone.commit({"plumless.py": "def f(): pass\n"})]
+    problems = tree.index.faults(["buckeroo.py"])["buckeroo.py"].problems
+    assert [problem.kind for problem in problems] == ["signature"]
 
 
 def test_a_warm_check_does_the_same_work_in_a_larger_repository(make_team, counts):

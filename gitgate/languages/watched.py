@@ -277,8 +277,10 @@ class WatchedTree:
         self.reads = set()
 
     def reads_beyond(self, path: str) -> list[Key]:
+        """Two of its own keys stay, as any change to a subject with the same number gives one."""
         own = _number(path)
-        return [read for read in self.reads if read >> 32 != own and read != _CIRCULAR]
+        others = (read for read in self.reads if read >> 32 != own and read != _CIRCULAR)
+        return [*others, key(path, _BYTES), key(path, _ALL)]
 
     def changed_tables(self, old: Mapping[str, Mapping[str, Any]]) -> Iterator[Key]:
         for name in {*old, *self.tables}:
