@@ -133,6 +133,16 @@ def test_a_change_relinks_only_the_files_that_read_it(tmp_path, monkeypatch):
         assert stored_links(snapshot(tmp_path, {"README": str(change)})) == warm
 
 
+@pytest.mark.parametrize(
+    "holder",
+    ["impl Till { wrap! { %s } }", "impl Default for Till { %s }", "trait Sum { %s }"],
+)
+def test_a_glob_among_members_opens_the_module_around_them(tmp_path, holder):
+    source = "mod tax; struct Till;" + holder % "use tax::*; fn sum() -> u32 { vat(1) }"
+    tree = snapshot(tmp_path, {"Cargo.toml": MANIFEST, "src/lib.rs": source, "src/tax.rs": TAX})
+    assert any("src/tax.rs::vat" in reached for reached in tree.links("src/lib.rs").edges.values())
+
+
 def test_a_locked_package_reaches_those_that_need_it():
     pins = read_pins("Cargo.lock", LOCK.encode())
     assert sorted(pins.packages) == ["hex", "itoa", "serde_json"]

@@ -28,6 +28,8 @@ def extract(source: bytes, _suffix: str) -> FileFacts:
 class _Items(Macros):
     def _on_use_declaration(self, _: str, node: Node, preamble: Preamble, place: Place) -> None:
         visibility = [text(one) for one in items(node) if one.type == "visibility_modifier"]
+        # Among members, where a macro may take it, a glob is taken as the module's.
+        module = replace(place, owner="", suffix="", values=())
         for name, path, written in spelling.imports(node.child_by_field_name("argument")):
             uses = References()
             uses.add(path, written, Use.IMPORT)
@@ -36,7 +38,7 @@ class _Items(Macros):
                 Kind.IMPORT,
                 written,
                 preamble,
-                place,
+                module if name == "*" else place,
                 meaning=[*visibility, *path],
                 uses=uses,
                 values=[("glob" if name == "*" else "use", *path)],
