@@ -138,7 +138,10 @@ def _whole_file(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
         ):
             which = ", ".join(differing[:3]) + (" and more" if differing[3:] else "")
             verb = "declares" if role == Role.MANIFEST else "pins"
-            yield Change(content, "lockfile", f"{verb} {which or 'packages'}")
+            reason = f"{verb} {which or 'packages'}"
+            if isinstance(after.rest, bytes) and path in new.files:
+                reason = "is malformed, binary or too large, so any package may differ"
+            yield Change(content, "lockfile", reason)
         else:
             yield Change(content, "opaque", _WHY_OPAQUE[role])
     else:
