@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from gitgate import languages
+from gitgate import languages, trees
 from gitgate.errors import UnknownStateError
 from gitgate.git.objects import read_blobs
 from gitgate.git.repo import Repo
@@ -42,7 +42,8 @@ def _parsers() -> list[str]:
 def version(language: str) -> str:
     """Of all that a language's facts rest on, so that nobody has to remember to raise a number."""
     shared = Path(languages.__file__).parent
-    files = [*sorted(shared.glob("*.py")), *sorted(shared.glob(f"{language}/*.py"))]
+    own = sorted(shared.glob(f"{language}/*.py"))
+    files = [Path(trees.__file__), *sorted(shared.glob("*.py")), *own]
     tools = repr((sys.version_info[:2], _parsers())).encode()
     return hashlib.sha256(b"".join([tools, *map(Path.read_bytes, files)])).hexdigest()[:16]
 
