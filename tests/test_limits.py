@@ -11,6 +11,7 @@ from gitgate.git.reader import Reader
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
 from gitgate.languages import limits
+from gitgate.languages.chains import TOO_LONG
 from gitgate.languages.registry import language_of
 
 # A file around some statements, and a statement around an expression.
@@ -21,6 +22,14 @@ FORMS = {
     ".go": ("package a\nfunc f() {\n%s\n}\n", "x := %s;"),
     ".rs": ("fn f() {\n%s\n}\n", "let x = %s;"),
     ".java": ("class A { void f() {\n%s\n}}\n", "var x = %s;"),
+}
+CHAINS = {
+    "aliases.py": ("a0 = 1", "a{new} = a{last}"),
+    "bases.py": ("class C0: ...", "class C{new}(C{last}): ..."),
+    "bases.ts": ("class C0 {}", "class C{new} extends C{last} {{}}"),
+    "Bases.java": ("class C0 {}", "class C{new} extends C{last} {{}}"),
+    "aliases.go": ("package a\nvar a0 = 1", "var a{new} = a{last}"),
+    "aliases.rs": ("fn a0() {}", "use a{last} as a{new};"),
 }
 HUGE_TEST = "from shop import huge\n\n\ndef test_huge():\n    assert huge.slug('A')\n"
 DEEP, INTRICATE = limits.TOO_DEEP, limits.TOO_INTRICATE
@@ -49,6 +58,10 @@ def excessive():
         yield f"literal{suffix}", around(suffix, f'"{"a" * 2_000_000}"'), limits.TOO_LARGE
         yield f"zeros{suffix}", "\0" * 1_000_000, "it is binary"
         yield f"nul{suffix}", around(suffix, "g(a \0 b)"), "does not parse"
+    for name, (start, link) in CHAINS.items():
+        links = [link.format(new=n + 1, last=n) for n in range(2000)]
+        yield name, "\n".join([start, *links, ""]), TOO_LONG
+        yield f"back{name}", "\n".join([start, *reversed(links), ""]), TOO_LONG
     yield "sum.py", around(".py", "+".join("a" * 70_000)), DEEP
     yield "indents.py", nested([" " * n for n in range(512)], "'a'"), "indented"
     tabs = ["\t" * (n // 8) + " " * (n % 8) for n in range(512)]
@@ -109,6 +122,22 @@ def test_what_is_long_but_plain_is_read():
     assert [symbol.strings for symbol in accents.values()] == [(f"ü€{n}",) for n in range(2000)]
 
 
+def test_a_ring_of_names_and_many_short_chains_are_read():
+    pairs = "".join(f"a{n} = b{n}\nb{n} = a{n}.next\n" for n in range(500))
+    longest = "".join(f"c{n + 1} = c{n}\n" for n in range(limits.LONGEST_CHAIN))
+    assert not extract(".py", pairs + longest).unreadable
+    assert extract(".py", f"c0 = 1\n{longest}").unreadable == TOO_LONG
+
+
+def test_a_chain_of_files_is_followed_further_than_the_stack_goes(team, monkeypatch):
+    monkeypatch.setattr(limits, "_FRAMES_A_LEVEL", 0)
+    files = {f"hop{n + 1}.py": f"from hop{n} import rate\n" for n in range(300)}
+    user = "from hop300 import rate\n\n\ndef f():\n    return rate\n"
+    commit = team.agent.commit({**files, "hop0.py": "rate = 1\n", "last.py": user})
+    links = Snapshots(Repo.discover(team.agent.path))[commit].links("last.py")
+    assert "hop0.py::rate" in links.edges["last.py::f"]
+
+
 def test_a_huge_source_is_not_read_and_may_reach_anything(make_team, monkeypatch):
     huge = "from shop.text import slug\n" + " " * limits.LARGEST_READ
     team = make_team({"shop/huge.py": huge, "tests/test_huge.py": HUGE_TEST})
@@ -165,4 +194,5 @@ def test_a_huge_lockfile_is_not_read_and_changes_as_a_whole(make_team):
     team = make_team({"package-lock.json": lock})
     team.agent.commit(PATCH)
     team.drift({"package-lock.json": lock + " "})
-    assert [finding["kind"] for finding in team.agent.check()["findings"]] == ["lockfile"]
+    (finding,) = team.agent.check()["findings"]
+    assert finding["kind"] == "lockfile" and "too large" in finding["message"]

@@ -15,6 +15,7 @@ MOST_LEVELS = 20_000_000  # summed over all nodes, as some walks start again at 
 TOO_INTRICATE = "it is too intricate"
 DEEPEST = 500  # levels of a syntax tree
 TOO_DEEP = "it nests too deeply"
+LONGEST_CHAIN = 200  # aliases or subclasses in one file
 _FRAMES_A_LEVEL = 12
 
 

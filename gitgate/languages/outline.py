@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from tree_sitter import Node
 
 from gitgate.languages import syntax
+from gitgate.languages.chains import check_chains
 from gitgate.languages.facts import FileFacts, Kind, Ref, Signature, Symbol, digest
 from gitgate.languages.limits import TOO_DEEP
 from gitgate.languages.syntax import UnreadableError
@@ -33,6 +34,7 @@ class Outline:
                 self._parsed = mend(self._original)
                 root = syntax.parse(grammar, self._parsed)
             split(root)
+            check_chains(self.symbols)
         except UnreadableError as error:
             return FileFacts({}, str(error))
         except RecursionError:

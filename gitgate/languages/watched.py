@@ -28,6 +28,7 @@ _DEFINERS = "\0definers"  # the subject of a name's keys, whichever file it come
 _ENTRIES = "\0entries"  # In some languages they hold a digest of the body.
 _HEAD = ("name", "kind", "signature", "values", "traits", "definitions")
 _head = attrgetter(*_HEAD)
+_ON_ONE_STACK = 100  # answers that wait for each other
 
 
 def _number(text: str) -> int:
@@ -257,7 +258,8 @@ class WatchedTree:
                 return in_cycle(*args)  # type: ignore[call-arg]
             waiting.add(args)
             outer, self.reads = self.reads, set()
-            answer = compute(*args)  # type: ignore[call-arg]
+            is_deep = len(waiting) % _ON_ONE_STACK == 0
+            answer = _on_a_new_stack(compute, args) if is_deep else compute(*args)  # type: ignore[call-arg]
             reads, self.reads = self.reads, outer
             outer |= reads
             waiting.discard(args)
@@ -314,6 +316,14 @@ def _first_in(paths: tuple[str, ...]) -> dict[str, int]:
     in_order = sorted(first.items(), key=itemgetter(1), reverse=True)
     first = {(f, suffix): path for (_, suffix), path in in_order for f in folders_above(path)}
     return dict(Counter(first.values()))
+
+
+def _on_a_new_stack(compute: Callable[..., T], args: Iterable[Any]) -> T:
+    """How deep a chain of files goes depends on what is known already, so it must not matter."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(compute, *args).result()
 
 
 def _differences(

@@ -49,7 +49,7 @@ _less_tables = syntax.tokeniser(
 def extract(source: bytes, suffix: str) -> FileFacts:
     file = _File(uses_linkname=b"//go:linkname" in source)
     facts = file.outline.read("go", source + b"\n", file.split, _mend)
-    return FileFacts(facts.symbols) if file.is_whole else facts
+    return FileFacts(facts.symbols) if file.is_whole and facts.symbols else facts
 
 
 def _mend(source: bytes) -> bytes:

@@ -10,6 +10,7 @@ from importlib.util import decode_source
 from msgspec import structs
 from tree_sitter import Node
 
+from gitgate.languages.chains import check_chains
 from gitgate.languages.facts import FileFacts, Kind, Ref, Symbol, Use, digest
 from gitgate.languages.limits import DEEPEST, LARGEST_READ, TOO_DEEP, TOO_INTRICATE, TOO_LARGE
 from gitgate.languages.python import syntax, values
@@ -48,7 +49,7 @@ def extract(source: bytes) -> FileFacts:
     code = ""
     try:
         code = decode_source(source)
-        symbols = _symbols(code)
+        check_chains(symbols := _symbols(code))
         return FileFacts(symbols, migration=values.migration(symbols))
     except UnreadableError as error:
         reason = str(error)
