@@ -52,6 +52,21 @@ def test_many_findings_fit_on_ten_lines(make_team):
     assert team.agent.gitgate("check", "--verbose").stdout.count("    signature ") == 30
 
 
+def test_the_nearest_change_is_listed_first_however_many_lie_further(make_team):
+    def library(value):
+        far = "".join(f"def far{n}(): return {value}\n" for n in range(12))
+        return {"far.py": far, "near.py": f"def near(): return {value}\n"}
+
+    calls = ", ".join(f"far.far{n}()" for n in range(12))
+    team = make_team({**library(1), "via.py": f"import far\ndef via(): return {calls}\n"}, policy())
+    app = "import near, via\ndef first(): return via.via()\ndef second(): return near.near()\n"
+    team.agent.commit({"app.py": app})
+    team.drift(library(2))
+    findings = team.agent.check()["findings"]
+    assert len(findings) == 10
+    assert findings[0]["message"] == "second depends on near, which the target changed"
+
+
 def test_uncommitted_and_untracked_work_counts_and_nothing_is_touched(team):
     team.agent.write({**PATCH, "README.md": "# Staged\n", "ignored.log": "x"})
     team.agent.git("add", "README.md")

@@ -87,8 +87,11 @@ class Finding:
 
 
 def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    unique = {finding.id: finding for finding in findings}.values()
-    return tuple(sorted(unique, key=lambda f: (_ORDER.index(f.kind), f.path, f.line, f.id)))
+    def rank(finding: Finding) -> tuple[int, int, str, int, str]:
+        distance = len(finding.chain) if finding.level == "reverify" else 0
+        return _ORDER.index(finding.kind), distance, finding.path, finding.line, finding.id
+
+    return tuple(sorted({finding.id: finding for finding in findings}.values(), key=rank))
 
 
 def verdict(findings: Iterable[Finding], target_moved: bool) -> str:

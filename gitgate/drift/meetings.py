@@ -1,14 +1,15 @@
 """The `reverify` findings: where the two reverse cones meet."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from gitgate.drift.findings import Finding, Sides, label, shown_chain
 from gitgate.graph.changes import Change, Delta
 from gitgate.graph.cones import Cones
 from gitgate.languages.interface import Node, split
 
-_SHOWN_PER_KIND = 10  # The verdict and the tests do not depend on this.
+_SHOWN_PER_KIND = 10  # The verdict and the tests depend on neither of these.
+_NEAR = 3  # sure edges
 
 
 def meetings(sides: Sides, cones: Cones) -> Iterator[Finding]:
@@ -24,10 +25,15 @@ def meetings(sides: Sides, cones: Cones) -> Iterator[Finding]:
 def _reached(
     sides: Sides, cones: Cones, users: Delta, used: Delta, kind: str, who: str
 ) -> Iterator[Finding]:
-    """One finding for each change of one side that the other side's changes reach."""
+    """A finding for each change of one side that the other side's changes reach, nearest first."""
     own = cones.mask(n for n, change in users.changes.items() if not change.is_passive)
     counts, told = Counter[str](), set()
-    for change in sorted(used.changes.values(), key=lambda c: (c.is_passive, c.node)):
+    # Product code explains more than the test that calls it.
+    starts = sorted(cones.roots(own), key=lambda n: ("test" in n, "@" in n))
+    near, far = _near(cones.graph.edges, starts), (_NEAR + 1, "")
+    for change in sorted(
+        used.changes.values(), key=lambda c: (c.is_passive, near.get(c.node, far)[0], c.node)
+    ):
         raised = kind if change.kind == "symbol" else change.kind
         name = change.node.partition("@")[0]
         if (
@@ -36,14 +42,10 @@ def _reached(
             or (kind == "dependent" and change.node in users.changes)
         ):
             continue
-        if observers := cones.roots(own & cones.reaching([change.node])):
-            # Product code explains more than the test that calls it.
-            direct = {n for n in observers if change.node in cones.graph.edges.get(n, ())}
-            observers.sort(key=lambda n: (n != change.node, n not in direct, "test" in n, "@" in n))
-            chain = cones.chain(observers[0], [change.node]) or [
-                observers[0],
-                change.node,
-            ]
+        if observers := set(cones.roots(own & cones.reaching([change.node]))):
+            nearest = near.get(change.node, far)[1]
+            start = next(n for n in (nearest, *starts) if n in observers)
+            chain = cones.chain(start, [change.node]) or [start, change.node]
             chain = chain[max(i for i, step in enumerate(chain) if step in observers) :]
             if any(step.partition("@")[0] in told for step in chain[1:-1]):
                 continue
@@ -54,6 +56,18 @@ def _reached(
                 message = f"both sides changed {label(change.node)}"
             cause = change.node if used is sides.drift else chain[0]
             yield _finding(sides, raised, message, chain, cause)
+
+
+def _near(edges: Mapping[Node, list[Node]], starts: list[Node]) -> dict[Node, tuple[int, Node]]:
+    """For each node within a few steps, their number and the first start that is so close."""
+    found, level = {start: (0, start) for start in starts}, starts
+    for steps in range(1, _NEAR + 1):
+        known = len(found)
+        for source in level:
+            for target in edges.get(source, ()):
+                found.setdefault(target, (steps, found[source][1]))
+        level = list(found)[known:]
+    return found
 
 
 def _shared(sides: Sides, cones: Cones) -> Finding:
