@@ -1,5 +1,7 @@
 """Approvals last as long as the patch, and what it depends on, stay the same."""
 
+import sys
+
 from claims import IN_CI, TRUST, approvals, make_keys, sign_as, skewed, toml
 from conftest import PATCH, RELATED, SHOP, UNRELATED
 
@@ -124,3 +126,18 @@ def test_opaque_code_depends_on_its_package(make_team):
     team.agent.json("approve")
     team.drift({"shop/lib.sh": "x=2\n"})
     assert approval(team.agent)["second_look"] == ["shop/lib.sh"]
+
+
+def test_the_claims_of_other_work_cost_no_loading_of_the_graph(team):
+    def loads_graph():
+        done = team.agent.run(sys.executable, "-X", "importtime", "-m", "gitgate", "check")
+        assert done.stdout.startswith("fresh")
+        return "gitgate.graph" in done.stderr
+
+    team.agent.commit(PATCH)
+    team.agent.json("approve")
+    team.agent.json("assume", "shop/text.py::slug")
+    assert loads_graph()
+    team.agent.git("switch", "--create", "other", "origin/main")
+    team.agent.commit(UNRELATED)
+    assert not loads_graph()

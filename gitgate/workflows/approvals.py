@@ -12,7 +12,7 @@ from gitgate.claims.record import Claim
 from gitgate.claims.statements import Approval
 from gitgate.drift.findings import label, shown_chain
 from gitgate.errors import UsageError
-from gitgate.git import diffs, history
+from gitgate.git import history
 from gitgate.git.merge import replace_files, transplant
 from gitgate.git.objects import changed_paths
 from gitgate.graph.build import graph_of
@@ -21,12 +21,10 @@ from gitgate.graph.cones import Cones
 from gitgate.languages.facts import digest
 from gitgate.languages.roles import Role, role_of
 from gitgate.trees import Entry, is_under
-from gitgate.workflows.base import lines_digest
+from gitgate.workflows.binding import APPROVAL, approvals_of, edits_of
 from gitgate.workflows.candidate import record_candidate
 from gitgate.workflows.context import Context
 from gitgate.workflows.ledger.store import storable
-
-KIND = "approval"
 
 
 @dataclass(frozen=True)
@@ -59,11 +57,6 @@ def _scope(globs: tuple[str, ...]) -> Callable[[str], bool]:
         return lambda _: False
 
 
-def _edits(context: Context) -> str:
-    work = context.situation.candidate.work
-    return lines_digest(diffs.changed_lines(context.repo, work.merge_base, work.tree))
-
-
 def _content(files: dict[str, Entry | None]) -> str:
     return digest(
         f"{storable(path)} {entry and ' '.join(entry)}" for path, entry in sorted(files.items())
@@ -93,7 +86,7 @@ def approve(
         work.head,
         situation.target.sha,
         work.tree,
-        _edits(context),
+        edits_of(context),
         {storable(path): entry and (entry.mode, entry.oid) for path, entry in files.items()},
         tuple(map(storable, globs)),
     )
@@ -105,11 +98,11 @@ def approve(
     expires = None if lifetime is None else round(time.time() + lifetime, 3)
     earlier = (
         c.id
-        for c, old in _Weigher(context).latest()
+        for c, old in approvals_of(context)
         if (old.reviewer, old.paths) == (said.reviewer, said.paths)
     )
     fields = {"depends": depends, "expires": expires, "supersedes": next(earlier, None)}
-    claim = context.standing.sealed(store.draft(KIND, said, context.scope, **fields))
+    claim = context.standing.sealed(store.draft(APPROVAL, said, context.scope, **fields))
     if doubt := context.standing.distrust(claim, None):
         hint = "set gpg.format to ssh and user.signingkey to a key in the target's allowed signers"
         raise UsageError(f"this approval would count for nothing: {doubt}", hint)
@@ -118,9 +111,11 @@ def approve(
     return _Weigher(context).weigh(claim, said)
 
 
-def weigh_approvals(context: Context) -> tuple[list[Approved], list[Wanted]]:
+def weigh_approvals(
+    context: Context, binding: list[tuple[Claim, Approval]]
+) -> tuple[list[Approved], list[Wanted]]:
     weigher, rules = _Weigher(context), context.situation.policy.approvals
-    approvals = [weigher.weigh(*pair) for pair in weigher.latest()]
+    approvals = [weigher.weigh(*pair) for pair in binding]
     wanted = (weigher.wanted(name, rule, approvals) for name, rule in rules.items())
     return approvals, list(filter(None, wanted))
 
@@ -132,25 +127,6 @@ class _Weigher:
     @cached_property
     def _paths(self) -> list[str]:
         return changed_paths(self._repo, self._situation.target.sha, self._situation.merge.tree)
-
-    def latest(self) -> list[tuple[Claim, Approval]]:
-        """Each reviewer's last word on each scope."""
-        context, standing = self._context, self._context.standing
-        if not standing.ledger.holds(KIND):
-            return []
-        edits, found = _edits(context), {}
-        for claim in reversed(
-            standing.ledger.about(KIND, context.scope["base"], edits, newest=200)
-        ):
-            said = claim.said(Approval)
-            if said and (
-                context.is_ours(claim, said.head) or (said.edits == edits and self._touches(said))
-            ):
-                found[said.reviewer, tuple(standing.signers(claim)), said.paths] = claim, said
-        return [found[key] for key in sorted(found)]
-
-    def _touches(self, said: Approval) -> bool:
-        return said.files.keys() == set(map(storable, self._paths))
 
     def weigh(self, claim: Claim, said: Approval) -> Approved:
         standing, policy = self._context.standing, self._situation.policy.version

@@ -17,7 +17,7 @@ from gitgate.git import history
 from gitgate.languages.facts import digest
 from gitgate.languages.interface import CONTENT, node
 from gitgate.workflows import probes, state
-from gitgate.workflows.binding import KIND, binding
+from gitgate.workflows.binding import ASSUMPTION, assumptions_of
 from gitgate.workflows.candidate import record_candidate
 from gitgate.workflows.context import Context
 
@@ -101,7 +101,7 @@ def assume(context: Context, wanted: Assumption) -> Assumed:
     own = history.written(repo, "-1", f"{work.merge_base}..{work.head}")
     commit = digest(c.identity for c in own)
     said = replace(wanted, key=key, had_work=situation.has_work, commit=commit)
-    earlier = next((pair for pair in binding(context) if pair[1].key == key), None)
+    earlier = next((pair for pair in assumptions_of(context) if pair[1].key == key), None)
     if earlier and not context.standing.revocation(earlier[0]):
         said = _renewed(context, *earlier, said, version)
     terms = _terms(said, _probe(context, key))
@@ -134,12 +134,12 @@ def _renewed(
 def _record(context: Context, said: Assumption, version: str, earlier: Claim | None) -> Claim:
     store, scope = context.standing.ledger, context.scope
     fields = {"depends": {said.key: version}, "supersedes": earlier.id if earlier else None}
-    return store.add(store.draft(KIND, said, scope, **fields), scope["branch"], scope["base"])
+    return store.add(store.draft(ASSUMPTION, said, scope, **fields), scope["branch"], scope["base"])
 
 
-def weigh_assumptions(context: Context) -> list[Assumed]:
+def weigh_assumptions(context: Context, binding: list[tuple[Claim, Assumption]]) -> list[Assumed]:
     weigher = _Weigher(context)
-    return [weigher.weigh(*pair) for pair in sorted(binding(context), key=lambda pair: pair[1].key)]
+    return [weigher.weigh(*pair) for pair in sorted(binding, key=lambda pair: pair[1].key)]
 
 
 class _Weigher:
@@ -205,7 +205,7 @@ class _Weigher:
         base = self._context.trees[self._repo.tree(self._situation.candidate.base.sha)]
         old, new = (definition(tree, name) for tree in (base, self._context.target_tree))
         return Finding(
-            "dependency" if terms.on_change == "reverify" else KIND,
+            "dependency" if terms.on_change == "reverify" else ASSUMPTION,
             message + (": that aborts it" if terms.on_change == "abort" else ""),
             path,
             new.line if new else 1 if path else 0,

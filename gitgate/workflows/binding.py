@@ -1,28 +1,57 @@
-"""Which assumptions bind a candidate: those of its own work, until that lands."""
+"""Which assumptions and approvals bind a candidate: those of its own work, until that lands."""
 
 from functools import cached_property
 
 from gitgate.claims.record import Claim
-from gitgate.claims.statements import Assumption
-from gitgate.git import history
+from gitgate.claims.statements import Approval, Assumption
+from gitgate.git import diffs, history
+from gitgate.git.objects import changed_paths
 from gitgate.languages.facts import digest
+from gitgate.workflows.base import lines_digest
 from gitgate.workflows.context import Context
 from gitgate.workflows.ledger.store import storable
 from gitgate.workflows.target import branch_name
 
-KIND = "assumption"
+ASSUMPTION, APPROVAL = "assumption", "approval"
 
 
-def binding(context: Context) -> list[tuple[Claim, Assumption]]:
+def assumptions_of(context: Context) -> list[tuple[Claim, Assumption]]:
     """This clone's first. Another clone's word does not replace one of them."""
     store, work = context.standing.ledger, _Work(context)
-    if not store.holds(KIND):
+    if not store.holds(ASSUMPTION):
         return []
-    claims = store.about(KIND, context.scope["base"], *work.names, *work.starting_points)
+    claims = store.about(ASSUMPTION, context.scope["base"], *work.names, *work.starting_points)
     ours = [(c, said) for c in claims if (said := c.said(Assumption)) and work.made(c, said)]
     by_anyone = {claim.supersedes for claim, _ in ours}
     by_us = {claim.supersedes for claim, _ in ours if store.is_own(claim)}
     return [(c, said) for c, said in ours if c.id not in (by_us if store.is_own(c) else by_anyone)]
+
+
+def approvals_of(context: Context) -> list[tuple[Claim, Approval]]:
+    """Each reviewer's last word on each scope."""
+    standing, situation = context.standing, context.situation
+    if not standing.ledger.holds(APPROVAL):
+        return []
+    edits, found = edits_of(context), {}
+
+    def is_same_patch(said: Approval) -> bool:
+        paths = changed_paths(context.repo, situation.target.sha, situation.merge.tree)
+        return said.files.keys() == set(map(storable, paths))
+
+    for claim in reversed(
+        standing.ledger.about(APPROVAL, context.scope["base"], edits, newest=200)
+    ):
+        said = claim.said(Approval)
+        if said and (
+            context.is_ours(claim, said.head) or (said.edits == edits and is_same_patch(said))
+        ):
+            found[said.reviewer, tuple(standing.signers(claim)), said.paths] = claim, said
+    return [found[key] for key in sorted(found)]
+
+
+def edits_of(context: Context) -> str:
+    work = context.situation.candidate.work
+    return lines_digest(diffs.changed_lines(context.repo, work.merge_base, work.tree))
 
 
 class _Work:

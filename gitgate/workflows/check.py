@@ -15,6 +15,7 @@ from gitgate.claims.evaluate import Status, is_allowed
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import AD_HOC, Evidence
 from gitgate.git import history, ledger
+from gitgate.workflows.binding import approvals_of, assumptions_of
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.context import Context
 from gitgate.workflows.ledger.standing import CLONE, SERVER
@@ -220,11 +221,11 @@ def _with_claims(
 
 
 def _assumptions(context: Context) -> list[Assumed]:
-    if not context.standing.ledger.holds("assumption"):
+    if not (binding := assumptions_of(context)):
         return []
     from gitgate.workflows.assumptions import weigh_assumptions
 
-    return weigh_assumptions(context)
+    return weigh_assumptions(context, binding)
 
 
 def _evidence(context: Context, assumptions: list[Assumed]) -> dict[str, Evidence]:
@@ -236,11 +237,11 @@ def _evidence(context: Context, assumptions: list[Assumed]) -> dict[str, Evidenc
 
 
 def _approvals(context: Context) -> tuple[list[Approved], list[Wanted]]:
-    if not (context.situation.policy.approvals or context.standing.ledger.holds("approval")):
+    if not (binding := approvals_of(context)) and not context.situation.policy.approvals:
         return [], []
     from gitgate.workflows.approvals import weigh_approvals
 
-    return weigh_approvals(context)
+    return weigh_approvals(context, binding)
 
 
 def _debt(report: Report) -> Iterator[Finding]:
