@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _FAULTS, _WHOLE = "faults\0", "whole\0"  # what comes before a path, or a language's suffix
 _JOB = 40  # files
+_SHIFT = 50  # jobs; a linker remembers about 60 kB of each file
 _READ_AT_ONCE = 200
 
 _Linked = tuple[str, bytes, "array[int]"]
@@ -158,7 +159,8 @@ class Index:
                 tree.forget_facts()
             return linked
 
-        self._keep(in_parallel(work, jobs), len(missing))
+        linked = in_parallel(work, jobs, is_risky=lambda _: len(jobs) > _SHIFT, shift=_SHIFT)
+        self._keep(linked, len(missing))
 
     def _link(self, rows: list[str]) -> list[_Linked]:
         linked, tree = [], self._tree

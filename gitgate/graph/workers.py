@@ -7,6 +7,7 @@ Each worker has a pipe of its own, so that its death is an end of file. With the
 import math
 import os
 import signal
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -61,11 +62,13 @@ def in_parallel(
     work: Callable[[Job], Result],
     jobs: Iterable[Job],
     is_risky: Callable[[Job], bool] = lambda _: False,
+    shift: float = math.inf,
 ) -> Iterator[Result]:
     """The results in any order. Jobs are drawn as workers fall idle.
 
     Workers are forks, so `work` may be a closure. It must not use a pipe that it inherits. With one
-    job or one core there is no fork, unless the first job risks a crash.
+    job or one core there is no fork, unless the first job is risky. After `shift` jobs a worker is
+    replaced, which frees whatever it has built up.
     """
     pending = iter(jobs)
     first = list(islice(pending, 2))
@@ -73,7 +76,7 @@ def in_parallel(
     if most == 1 and not any(map(is_risky, first)):
         yield from map(work, chain(first, pending))
         return
-    pool = _Pool(work, most)
+    pool = _Pool(work, most, shift)
     try:
         for job in chain(first, pending):
             yield from pool.submit(job)
@@ -89,10 +92,11 @@ def in_parallel(
 class _Pool(Generic[Job, Result]):
     """Every worker in it has exactly one job."""
 
-    def __init__(self, work: Callable[[Job], Result], most: int) -> None:
-        self._work, self._most = work, most
+    def __init__(self, work: Callable[[Job], Result], most: int, shift: float) -> None:
+        self._work, self._most, self._shift = work, most, shift
         self.pids: dict[Connection, int] = {}
         self._jobs: dict[Connection, Job] = {}
+        self._given: Counter[Connection] = Counter()
 
     def submit(self, job: Job) -> list[Result]:
         """Gives the result that had to be waited for, if any."""
@@ -102,7 +106,12 @@ class _Pool(Generic[Job, Result]):
                 return [self._work(job)]
             pipe, result = self.receive()
             done.append(result)
+            if self._given[pipe] >= self._shift:
+                self.dismiss(pipe)
+                del self._jobs[pipe]
+                return done + self.submit(job)
         self._jobs[pipe] = job
+        self._given[pipe] += 1
         try:
             pipe.send(job)
         except OSError:
