@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _FAULTS, _WHOLE = "faults\0", "whole\0"  # what comes before a path, or a language's suffix
 _JOB = 40  # files
-_SHIFT = 50  # jobs; a linker remembers about 60 kB of each file
+_SHIFT = 12  # jobs; a linker remembers about 60 kB of each file
 _READ_AT_ONCE = 200
 
 _Linked = tuple[str, bytes, "array[int]"]
