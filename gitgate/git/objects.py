@@ -33,13 +33,27 @@ def entries(repo: Repo, tree: str, folder: str = "") -> dict[str, Entry]:
     """What one folder holds, by name; nothing, if there is no such folder."""
     name = f"{tree}^{{tree}}"
     for part in filter(None, folder.split("/")):
-        entry = entries(repo, name).get(part)
+        entry = _entry(repo, name, part)
         if not entry or not entry.is_folder:
             return {}
         name = entry.oid
-    found = _object(repo, name)
-    rows = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(found.oid) // 2), found.content)
-    return {os.fsdecode(own): Entry(mode.decode().zfill(6), oid.hex()) for mode, own, oid in rows}
+    return {os.fsdecode(own): _decoded(mode, oid) for mode, own, oid in _rows(repo, name)}
+
+
+def _entry(repo: Repo, tree: str, name: str) -> Entry | None:
+    wanted = os.fsencode(name)
+    return next(
+        (_decoded(mode, oid) for mode, own, oid in _rows(repo, tree) if own == wanted), None
+    )
+
+
+def _rows(repo: Repo, tree: str) -> list[tuple[bytes, bytes, bytes]]:
+    found = _object(repo, tree)
+    return re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(found.oid) // 2), found.content)
+
+
+def _decoded(mode: bytes, oid: bytes) -> Entry:
+    return Entry(mode.decode().zfill(6), oid.hex())
 
 
 def read_file(repo: Repo, tree: str, path: str) -> bytes | None:
