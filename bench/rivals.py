@@ -23,6 +23,7 @@ TOOLS = ("gitgate", "testmon", "impacted", "tach", "collect")
 PLUGINS = {"testmon": "pytest-testmon", "impacted": "impacted", "tach": "tach"}
 CACHES = (".git/gitgate", ".testmondata*", ".tach", ".pytest_cache")
 FORCED = "--testmon-forceselect"  # Else a project's own -m or -k turns selection off.
+QUIET = "--verbosity=-1"  # A project's own -v would cancel -q, and hide the paths.
 NOTHING_SELECTED = 5  # pytest's exit code
 
 
@@ -42,7 +43,7 @@ class Project:
         """With no plugin of the other tools loaded."""
         others = [f"-pno:{plugin}" for name, plugin in PLUGINS.items() if name != tool]
         python = str(self._options.python.absolute())
-        return [python, "-m", "pytest", "-q", *others, *flags, str(self._options.tests)]
+        return [python, "-m", "pytest", QUIET, *others, *flags, str(self._options.tests)]
 
     def command(self, tool: str) -> list[str]:
         options, parent = self._options, git(self.root, "rev-parse", "HEAD^")
