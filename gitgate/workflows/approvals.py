@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 from gitgate.claims.durations import age_limit
 from gitgate.claims.evaluate import Current, Status, evaluate
@@ -71,10 +70,7 @@ def approve(
     if situation.merge.conflicts:
         hint = f"rebase onto {situation.target.ref} and resolve it"
         raise UsageError("git cannot merge the patch, so what would land is not known", hint)
-    files = {
-        p: context.merged.files.get(p)
-        for p in changed_paths(repo, situation.target.sha, situation.merge.tree)
-    }
+    files = {path: context.merged.files.get(path) for path in context.paths}
     covered = {path: files[path] for path in filter(_scope(globs), files)}
     if not covered:
         what = f"no file that matches {', '.join(globs)}" if files else "nothing"
@@ -124,10 +120,6 @@ class _Weigher:
     def __init__(self, context: Context) -> None:
         self._context, self._situation, self._repo = context, context.situation, context.repo
 
-    @cached_property
-    def _paths(self) -> list[str]:
-        return changed_paths(self._repo, self._situation.target.sha, self._situation.merge.tree)
-
     def weigh(self, claim: Claim, said: Approval) -> Approved:
         standing, policy = self._context.standing, self._situation.policy.version
         marks = standing.marks(claim)
@@ -137,7 +129,7 @@ class _Weigher:
             current, look = self._compare(said)
         current["policy"] = Current(policy, "the policy has changed since")
         rules = self._situation.policy.approvals.values()
-        covered = list(filter(_scope(said.paths), self._paths))
+        covered = list(filter(_scope(said.paths), self._context.paths))
         ages = [age_limit(r.max_age, "merge") for r in rules if any(map(matcher(r.paths), covered))]
         max_age = min((age for age in ages if age is not None), default=None)
         status = evaluate(claim, current, self._situation.action, time.time(), marks, max_age)
@@ -162,7 +154,8 @@ class _Weigher:
             spelt.get(p, p): Entry(*entry) if entry else None for p, entry in said.files.items()
         }
         now = {
-            p: then.files.get(p) for p in (*changed_paths(repo, ground, then.tree), *self._paths)
+            p: then.files.get(p)
+            for p in (*changed_paths(repo, ground, then.tree), *self._context.paths)
         }
         # Going back hides a hunk that undoes the drift; going forward again shows it.
         again = merged.tree if ground == target else transplant(repo, ground, then.tree, target)
@@ -217,7 +210,7 @@ class _Weigher:
             a for a in approvals if a.status.holds and not distrust(a.claim, rule.signers or None)
         ]
         missing = {}
-        for path in filter(matcher(rule.paths), self._paths):
+        for path in filter(matcher(rule.paths), self._context.paths):
             people = {a.reviewer for a in holding if _scope(a.said.paths)(path)}
             if len(people) < rule.count:
                 missing[path] = rule.count - len(people)

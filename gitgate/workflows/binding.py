@@ -5,7 +5,6 @@ from functools import cached_property
 from gitgate.claims.record import Claim
 from gitgate.claims.statements import Approval, Assumption
 from gitgate.git import diffs, history
-from gitgate.git.objects import changed_paths
 from gitgate.languages.facts import digest
 from gitgate.workflows.base import lines_digest
 from gitgate.workflows.context import Context
@@ -29,22 +28,19 @@ def assumptions_of(context: Context) -> list[tuple[Claim, Assumption]]:
 
 def approvals_of(context: Context) -> list[tuple[Claim, Approval]]:
     """Each reviewer's last word on each scope."""
-    standing, situation = context.standing, context.situation
+    standing = context.standing
     if not standing.ledger.holds(APPROVAL):
         return []
     edits, found = edits_of(context), {}
 
     def is_same_patch(said: Approval) -> bool:
-        paths = changed_paths(context.repo, situation.target.sha, situation.merge.tree)
-        return said.files.keys() == set(map(storable, paths))
+        return said.edits == edits and said.files.keys() == set(map(storable, context.paths))
 
     for claim in reversed(
         standing.ledger.about(APPROVAL, context.scope["base"], edits, newest=200)
     ):
         said = claim.said(Approval)
-        if said and (
-            context.is_ours(claim, said.head) or (said.edits == edits and is_same_patch(said))
-        ):
+        if said and (context.is_ours(claim, said.head) or is_same_patch(said)):
             found[said.reviewer, tuple(standing.signers(claim)), said.paths] = claim, said
     return [found[key] for key in sorted(found)]
 

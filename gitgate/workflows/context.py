@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from gitgate.claims.record import Claim
 from gitgate.git import history
+from gitgate.git.objects import changed_paths
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.ledger.standing import SERVER, Standing
 from gitgate.workflows.ledger.store import storable
@@ -48,6 +49,11 @@ class Context:
     @property
     def merged(self) -> Snapshot:
         return self.trees[self.situation.merge.tree]
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Those that merging the patch changes on the target."""
+        return changed_paths(self.repo, self.situation.target.sha, self.situation.merge.tree)
 
     def is_ours(self, claim: Claim, head: str) -> bool:
         """Other work can share the base, but not the branch or a commit."""
