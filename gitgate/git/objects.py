@@ -31,20 +31,19 @@ def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
 
 def entries(repo: Repo, tree: str, folder: str = "") -> dict[str, Entry]:
     """What one folder holds, by name; nothing, if there is no such folder."""
-    name = f"{tree}^{{tree}}"
-    for part in filter(None, folder.split("/")):
-        entry = _entry(repo, name, part)
-        if not entry or not entry.is_folder:
-            return {}
-        name = entry.oid
-    return {os.fsdecode(own): _decoded(mode, oid) for mode, own, oid in _rows(repo, name)}
+    entry = _entry(repo, tree, folder)
+    rows = _rows(repo, entry.oid) if entry and entry.is_folder else []
+    return {os.fsdecode(own): _decoded(mode, oid) for mode, own, oid in rows}
 
 
-def _entry(repo: Repo, tree: str, name: str) -> Entry | None:
-    wanted = os.fsencode(name)
-    return next(
-        (_decoded(mode, oid) for mode, own, oid in _rows(repo, tree) if own == wanted), None
-    )
+def _entry(repo: Repo, tree: str, path: str) -> Entry | None:
+    entry = Entry("040000", f"{tree}^{{tree}}")
+    for part in filter(None, os.fsencode(path).split(b"/")):
+        rows = _rows(repo, entry.oid) if entry.is_folder else []
+        if not (found := [_decoded(mode, oid) for mode, own, oid in rows if own == part]):
+            return None
+        entry = found[-1]
+    return entry
 
 
 def _rows(repo: Repo, tree: str) -> list[tuple[bytes, bytes, bytes]]:
@@ -58,8 +57,7 @@ def _decoded(mode: bytes, oid: bytes) -> Entry:
 
 def read_file(repo: Repo, tree: str, path: str) -> bytes | None:
     """One file of a tree, or None where the tree has no such file."""
-    folder, _, name = path.rpartition("/")
-    entry = entries(repo, tree, folder).get(name)
+    entry = None if path.endswith("/") else _entry(repo, tree, path)
     is_blob = entry and not entry.is_folder and not entry.is_submodule
     return _object(repo, entry.oid).content if entry and is_blob else None
 
