@@ -156,7 +156,7 @@ def test_jobs_are_shared_out_and_drawn_only_as_needed(monkeypatch):
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_worker_is_replaced_after_its_shift(monkeypatch, count):
     monkeypatch.setenv("GITGATE_WORKERS", str(count))
-    results = workers.in_parallel(lambda job: (job, os.getpid()), range(30), lambda _: True, 4)
+    results = workers.in_parallel(lambda job: (job, os.getpid()), range(30), shift=4)
     done, pids = zip(*results, strict=True)
     assert sorted(done) == list(range(30)) and os.getpid() not in pids
     assert max(map(pids.count, pids)) == 4

@@ -159,8 +159,7 @@ class Index:
                 tree.forget_facts()
             return linked
 
-        linked = in_parallel(work, jobs, is_risky=lambda _: len(jobs) > _SHIFT, shift=_SHIFT)
-        self._keep(linked, len(missing))
+        self._keep(in_parallel(work, jobs, shift=_SHIFT), len(missing))
 
     def _link(self, rows: list[str]) -> list[_Linked]:
         linked, tree = [], self._tree

@@ -62,18 +62,19 @@ def in_parallel(
     work: Callable[[Job], Result],
     jobs: Iterable[Job],
     is_risky: Callable[[Job], bool] = lambda _: False,
-    shift: float = math.inf,
+    shift: int | None = None,
 ) -> Iterator[Result]:
     """The results in any order. Jobs are drawn as workers fall idle.
 
-    Workers are forks, so `work` may be a closure. It must not use a pipe that it inherits. With one
-    job or one core there is no fork, unless the first job is risky. After `shift` jobs a worker is
-    replaced, which frees whatever it has built up.
+    Workers are forks, so `work` may be a closure. It must not use a pipe that it inherits. After
+    `shift` jobs a worker is replaced, which frees whatever it has built up. With one job or one
+    core there is no fork, unless the first job risks a crash or they outlast a shift.
     """
     pending = iter(jobs)
-    first = list(islice(pending, 2))
+    first = list(islice(pending, (shift or 1) + 1))
+    is_long = shift and len(first) > shift
     most = worker_count() if len(first) > 1 else 1
-    if most == 1 and not any(map(is_risky, first)):
+    if most == 1 and not is_long and not any(map(is_risky, first)):
         yield from map(work, chain(first, pending))
         return
     pool = _Pool(work, most, shift)
@@ -92,7 +93,7 @@ def in_parallel(
 class _Pool(Generic[Job, Result]):
     """Every worker in it has exactly one job."""
 
-    def __init__(self, work: Callable[[Job], Result], most: int, shift: float) -> None:
+    def __init__(self, work: Callable[[Job], Result], most: int, shift: int | None) -> None:
         self._work, self._most, self._shift = work, most, shift
         self.pids: dict[Connection, int] = {}
         self._jobs: dict[Connection, Job] = {}
@@ -106,7 +107,7 @@ class _Pool(Generic[Job, Result]):
                 return [self._work(job)]
             pipe, result = self.receive()
             done.append(result)
-            if self._given[pipe] >= self._shift:
+            if self._given[pipe] == self._shift:
                 self.dismiss(pipe)
                 del self._jobs[pipe]
                 return done + self.submit(job)
