@@ -32,9 +32,9 @@ VALUES = [None, True, 0, -1, 1.5, 1e300, "", " ", "\0", "é", "!", "[", "\\", []
 VALUES += [{"a": 1}, {"a": {}}, [{"name": 1}], ["a", "a"]]
 
 
-def garbled(content, count=300):
+def garbled(content, count=300, seed=None):
     """Cut short, or with a few bytes lost, added or repeated."""
-    chance = random.Random(content)
+    chance = random.Random(seed or content)
     for _ in range(count):
         data = content
         for _ in range(chance.randint(1, 3)):
@@ -198,7 +198,8 @@ def test_a_garbled_update_never_lets_an_unverified_push_through(make_team, hook)
     line = f"HEAD {head} refs/heads/main {team.base}\n"
     line = line if is_client else f"{team.base} {head} refs/heads/main\n"
     refused = 0
-    for data in garbled(line.encode(), 40):
+    with_nul = [line.replace(field, f"{field[:-1]}\0").encode() for field in line.split()]
+    for data in (*with_nul, *garbled(line.encode(), 40, seed=hook)):  # The ids differ by run.
         updates = data.decode(errors="surrogateescape")
         url = team.remote.path.as_uri()
         try:
@@ -211,6 +212,7 @@ def test_a_garbled_update_never_lets_an_unverified_push_through(make_team, hook)
             to_main = [ruling for ruling in rulings if ruling.about == "push to main"]
             assert all(ruling.exit_code or not ruling.runs_count for ruling in to_main), data
     assert refused
+    assert repo.find_commit(f"{head}\0") is None
 
 
 PACKAGE_FILES = [

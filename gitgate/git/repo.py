@@ -164,6 +164,8 @@ class Repo:
 
     def resolve(self, name: str) -> str | None:
         """The id of the object that a name stands for, if there is one."""
+        if "\0" in name:  # No name holds one, and no argument can.
+            return None
         try:
             found = self._reader.ask("info", name)
         except BrokenPipeError:

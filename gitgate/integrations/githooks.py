@@ -43,7 +43,7 @@ def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling
     """Judges every pushed branch. Tags and deletions carry no patch."""
     for update in filter(None, updates.split("\n")):
         fields = update.rsplit(" ", 3)  # From the right: a local ref may hold spaces.
-        if len(fields) != 4:
+        if len(fields) != 4 or "\0" in update:
             raise UsageError(
                 f"git sent the hook a line that it cannot read: {update!r}", "run gitgate init"
             )

@@ -21,7 +21,7 @@ from gitgate.workflows.target import Target, policy_target
 def pre_receive(repo: Repo, updates: str) -> Iterator[Ruling]:
     """Judges pushes to the target. Other branches are work in progress."""
     rows = [update.split(" ") for update in updates.split("\n") if update]
-    if any(len(row) != 3 for row in rows):
+    if "\0" in updates or any(len(row) != 3 for row in rows):
         raise UsageError("git sent the hook a line that it cannot read", "run gitgate init")
     target = target_branch(repo)
     for old, new, ref in rows:
