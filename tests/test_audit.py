@@ -83,3 +83,11 @@ def test_conflicts_at_the_gate_and_lapsed_approvals_are_counted(team):
     stats = team.agent.json("stats")
     assert stats["commit_time_conflicts"]["rate"] == stats["lapsed_approvals"]["rate"] == 1
     assert stats["verdicts"]["unknown"]["rate"] == 0.5
+
+
+def test_a_claim_lapses_when_its_source_is_revoked(team):
+    source, other = (team.agent.json("note", text)["id"] for text in ("a fifth", "unrelated"))
+    derived = team.agent.json("note", "20 percent", "--from", source)["id"]
+    team.agent.json("revoke", source, "--reason", "wrong")
+    lapses = [team.agent.json("log", claim)["lapsed_at"] for claim in (source, derived, other)]
+    assert lapses[0] and lapses == [lapses[0], lapses[0], None]

@@ -91,7 +91,7 @@ class _Gatherer:
         return self._context.standing.marks(claim, self._situation.policy.trust.runners)
 
     def _withdrawn(self, verifier: Verifier, claim: Claim) -> str:
-        lineage = self._context.standing.lineage(claim)
+        lineage = self._context.standing.ledger.lineage(claim)
         version = next(filter(None, (withdrawal(verifier, run.depends) for run in lineage)), "")
         return version and f"the policy has withdrawn version {version}"
 

@@ -24,7 +24,7 @@ def lineages(report: Report) -> dict[str, Lineage]:
     if bases := {claim.scope.get("base", "") for claim in claims if claim.derived_from}:
         subjects = (*bases, situation.candidate.base.sha, situation.merge.tree)
         standing.ledger.about("run", *subjects, newest=_NEWEST)
-    lines = {claim.id: standing.lineage(claim) for claim in claims}
+    lines = {claim.id: standing.ledger.lineage(claim) for claim in claims}
     standing.load(claim for line in lines.values() for claim in line)
     return {name: _lineage(standing, line) for name, line in lines.items()}
 

@@ -50,7 +50,12 @@ def story(store: Ledger, prefix: str) -> Story:
     claim, everything = store.find(prefix), events(store)
     derived = descendants(list(store.known.values()), claim.id)
     family = {claim.id, *(c.id for c in derived)}
-    own = [e for e in everything if e.claim == claim.id]
+    sources = {source.id for source in store.lineage(claim)}
+    own = [
+        e
+        for e in everything
+        if e.claim == claim.id or (e.event == "revoked" and e.claim in sources)
+    ]
     lapsed = next((e for e in own if e.event in ("invalidated", "revoked")), None)
     users = [event for event in everything if family.intersection(event.relied_on)]
     return Story(claim, own, lapsed, derived, users)

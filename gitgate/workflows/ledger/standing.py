@@ -86,16 +86,6 @@ class Standing:
             return f"the policy does not trust {signers[0]} with it"
         return ""
 
-    def lineage(self, claim: Claim) -> list[Claim]:
-        """The claim and all that it derives from, as far as those have been read."""
-        found, known = {claim.id: claim}, self.ledger.known
-        pending = list(claim.derived_from)
-        while pending:
-            if (source := pending.pop()) in known and source not in found:
-                found[source] = known[source]
-                pending += known[source].derived_from
-        return list(found.values())
-
     def load(self, claims: Iterable[Claim]) -> None:
         """Reads the marks of many claims, and of their sources, at once."""
         ids = {name for c in claims for name in (c.id, *c.derived_from)} - self._marks.keys()
@@ -110,7 +100,7 @@ class Standing:
 
     def marks(self, claim: Claim, named: Collection[str] | None = None) -> Marks:
         """All of them flow along `derived_from`."""
-        lineage = self.lineage(claim)
+        lineage = self.ledger.lineage(claim)
         self.load(lineage)
         ids = list(dict.fromkeys(name for c in lineage for name in (c.id, *c.derived_from)))
 

@@ -100,6 +100,16 @@ class Ledger:
             raise UsageError(f"{which} {prefix!r}", hint)
         return found[0]
 
+    def lineage(self, claim: Claim) -> list[Claim]:
+        """The claim and all that it derives from, as far as those have been read."""
+        found, known = {claim.id: claim}, self.known
+        pending = list(claim.derived_from)
+        while pending:
+            if (source := pending.pop()) in known and source not in found:
+                found[source] = known[source]
+                pending += known[source].derived_from
+        return list(found.values())
+
     def is_own(self, claim: Claim) -> bool:
         return claim.id in self._own
 
