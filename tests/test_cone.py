@@ -113,6 +113,25 @@ def test_a_name_that_fits_none_or_many_is_refused(repo, name, hint):
     assert answer["exit"] == 2 and hint in answer["hint"]
 
 
+@pytest.mark.parametrize(
+    ("path", "text", "reason"),
+    [
+        ("shop/odd.py", "from shop.tax import vat\ndef odd(:\n", "cannot be seen into: "),
+        ("shop/odd.rb", "def odd\nend\n", "is in a language that gitgate cannot see into"),
+    ],
+)
+def test_an_opaque_subject_is_not_said_to_depend_on_nothing(repo, path, text, reason):
+    assert repo.json("cone", "shop")["opaque"] == []
+    repo.write({path: text})
+    shown = repo.gitgate("cone", path).stdout
+    assert f"opaque: {path} {reason}" in shown and "depends on nothing known\n" in shown
+    assert "1 opaque)" in repo.gitgate("cone", path, "--format", "dot").stdout
+    [entry] = repo.json("cone", "shop")["opaque"]
+    assert entry["path"] == path and entry["reason"].startswith(reason)
+    refused = repo.json("cone", f"{path}::odd")
+    assert refused["exit"] == 2 and reason in refused["error"]
+
+
 def test_a_big_cone_is_cut_in_text_and_whole_in_json(repo):
     users = "".join(f"def use{n}():\n    slug('')\n" for n in range(40))
     repo.write({"shop/many.py": f"from shop.text import slug\n{users}"})

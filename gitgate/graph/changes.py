@@ -20,6 +20,7 @@ from gitgate.languages.packages import declarations, read_pins
 from gitgate.languages.roles import Role, is_fixture, role_of
 
 _RUN_ON_IMPORT = (Kind.EFFECT, Kind.LOAD, Kind.VARIABLE)
+_UNREADABLE = "cannot be seen into: {}"
 _WHY_OPAQUE = {
     Role.CONFIG: "is build or test configuration",
     Role.MANIFEST: "is build or test configuration",
@@ -60,6 +61,13 @@ def compare(old: Snapshot, new: Snapshot) -> Delta:
     return Delta(old, new, paths, {change.node: change for change in changes})
 
 
+def why_unseen(tree: Snapshot, path: str) -> str:
+    """Why a source file shows no symbols; "" for one that does, and for other files."""
+    if facts := tree.facts(path):
+        return facts.unreadable and _UNREADABLE.format(facts.unreadable)
+    return _WHY_OPAQUE[Role.SOURCE] if role_of(path) == Role.SOURCE else ""
+
+
 def _changes(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
     before, after = old.files.get(path), new.files.get(path)
     versions = [tree.facts(path) for tree in (old, new) if path in tree.files]
@@ -69,7 +77,7 @@ def _changes(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
         yield from _whole_file(old, new, path)
         return
     if reason := next((facts.unreadable for facts in versions if facts and facts.unreadable), ""):
-        yield Change(node(path, ON_IMPORT), "opaque", f"cannot be seen into: {reason}")
+        yield Change(node(path, ON_IMPORT), "opaque", _UNREADABLE.format(reason))
         yield Change(node(path, CONTENT), is_passive=True)
         return
     if before and after and before.mode != after.mode:

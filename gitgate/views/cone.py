@@ -27,6 +27,7 @@ def cone_document(found: Cone) -> Document:
             entry(place, chain) | {"test": found.test_ids.get(place)}
             for place, chain in found.dependents.items()
         ],
+        "opaque": [{"path": path, "reason": why} for path, why in found.opaque.items()],
         "tests": found.selection.tests,
         "all_tests": found.selection.everything,
     }

@@ -59,9 +59,14 @@ def _shown(branch: _Branch, level: int, depth: int | None) -> list[_Branch]:
 def tree(cone: Cone, depth: int | None) -> Iterator[str]:
     subject = cone.subject
     yield plain(f"{subject.name}  {subject.path}:{cone.line}" if subject.name else str(subject))
+    opaque = list(cone.opaque.items())[: _TWIGS if depth is None else None]
+    yield from (plain(f"opaque: {path} {why}") for path, why in opaque)
+    if len(opaque) < len(cone.opaque):
+        yield f"opaque: {len(cone.opaque) - len(opaque):,} more"
+    nothing = "nothing known" if opaque else "nothing"
     hidden = 0
     for title, chains in (("depends on", cone.dependencies), ("depended on by", cone.dependents)):
-        yield f"\n{title} {f'{len(chains):,}:' if chains else 'nothing'}"
+        yield f"\n{title} {f'{len(chains):,}:' if chains else nothing}"
         text = _Text(cone, chains, depth)
         yield from map(plain, text.lines())
         hidden += len(chains) - text.members
@@ -149,7 +154,9 @@ def _diagram(cone: Cone, depth: int | None) -> _Diagram:
     if not subject:
         subject.add(Place(cone.subject.path, cone.line, cone.subject.name or str(cone.subject), ""))
     hidden = len({*cone.dependencies, *cone.dependents} - seen)
-    title = f"{cone.subject} ({hidden:,} not shown)" if hidden else str(cone.subject)
+    counts = {"not shown": hidden, "opaque": len(cone.opaque)}
+    missing = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+    title = f"{cone.subject} ({missing})" if missing else str(cone.subject)
     ids = {place: f"n{index}" for index, place in enumerate(sorted(seen | subject))}
     return _Diagram(ids, subject, sorted(links), title)
 

@@ -210,10 +210,16 @@ class Reached(Place):
     test: NotRequired[str | None]
 
 
+class Opaque(TypedDict):
+    path: str
+    reason: str
+
+
 class Cone(Affected):
     subject: Place
     dependencies: list[Reached]
     dependents: list[Reached]
+    opaque: list[Opaque]
 
 
 class Noted(Versioned):

@@ -7,7 +7,7 @@ from gitgate.git.repo import Repo
 from gitgate.git.workspace import tree_of
 from gitgate.graph import routes
 from gitgate.graph.build import graph_of
-from gitgate.graph.changes import Change, Delta, compare
+from gitgate.graph.changes import Change, Delta, compare, why_unseen
 from gitgate.graph.cones import Cones, Selection
 from gitgate.graph.explain import Explainer, Link, Place
 from gitgate.graph.snapshot import Snapshot, Snapshots
@@ -27,6 +27,7 @@ class Cone:
     dependents: dict[Place, Chain]
     test_ids: dict[Place, str]  # of the dependents that are tests
     selection: Selection
+    opaque: dict[str, str]  # the subject's source files whose dependencies are unknown, and why
 
 
 def cone(repo: Repo, text: str, head: str | None) -> Cone:
@@ -68,6 +69,7 @@ def cone(repo: Repo, text: str, head: str | None) -> Cone:
         told(observers, -1),
         test_ids,
         Cones(graph, [delta], every_importer=True).selection,
+        {path: why for path in sorted(delta.paths) if (why := why_unseen(tree, path))},
     )
 
 

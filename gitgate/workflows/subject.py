@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
+from gitgate.graph.changes import why_unseen
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import node
@@ -41,6 +42,8 @@ def find_subject(repo: Repo, tree: Snapshot, text: str) -> Subject:
         name = name.partition("[")[0].replace("::", ".")  # as pytest names a test
         if (path := _path(repo, tree, place)) is None:
             raise _unknown(f"there is no file {place!r}", place, {p: p for p in tree.files})
+        if path in tree.files and (why := why_unseen(tree, path)):
+            raise UsageError(f"{path!r} {why}", "name the file without a symbol")
         known = list(_symbols(tree, path))
         found = [s for s in known if s.name == name] or _named(known, name)
     else:
