@@ -132,6 +132,14 @@ def test_an_opaque_subject_is_not_said_to_depend_on_nothing(repo, path, text, re
     assert refused["exit"] == 2 and reason in refused["error"]
 
 
+def test_a_symbol_beside_a_syntax_error_can_still_be_named(repo):
+    repo.write({"half.ts": "export function good() { return 1 }\nfunction odd( {\n"})
+    answer = repo.json("cone", "half.ts::good")
+    assert answer["exit"] == 0 and answer["subject"]["id"] == "half.ts::good"
+    assert [entry["path"] for entry in answer["opaque"]] == ["half.ts"]
+    assert repo.json("note", "It returns one", "--on", "half.ts::good")["exit"] == 0
+
+
 def test_a_big_cone_is_cut_in_text_and_whole_in_json(repo):
     users = "".join(f"def use{n}():\n    slug('')\n" for n in range(40))
     repo.write({"shop/many.py": f"from shop.text import slug\n{users}"})

@@ -62,7 +62,7 @@ def compare(old: Snapshot, new: Snapshot) -> Delta:
 
 
 def why_unseen(tree: Snapshot, path: str) -> str:
-    """Why a source file shows no symbols; "" for one that does, and for other files."""
+    """Why a source file is opaque; "" for one that is not, and for other files."""
     if facts := tree.facts(path):
         return facts.unreadable and _UNREADABLE.format(facts.unreadable)
     return _WHY_OPAQUE[Role.SOURCE] if role_of(path) == Role.SOURCE else ""

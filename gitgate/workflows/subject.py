@@ -42,10 +42,10 @@ def find_subject(repo: Repo, tree: Snapshot, text: str) -> Subject:
         name = name.partition("[")[0].replace("::", ".")  # as pytest names a test
         if (path := _path(repo, tree, place)) is None:
             raise _unknown(f"there is no file {place!r}", place, {p: p for p in tree.files})
-        if path in tree.files and (why := why_unseen(tree, path)):
-            raise UsageError(f"{path!r} {why}", "name the file without a symbol")
         known = list(_symbols(tree, path))
         found = [s for s in known if s.name == name] or _named(known, name)
+        if not found and path in tree.files and (why := why_unseen(tree, path)):
+            raise UsageError(f"{path!r} {why}", "name the file without a symbol")
     else:
         known = [symbol for path in tree.sources for symbol in _symbols(tree, path)]
         known += map(Subject, tree.files)
