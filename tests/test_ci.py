@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 import yaml
 from conftest import BREAKING, GITGATE, PATCH, RELATED, SHOP, UNRELATED, Clone, kinds, policy
+from gitgate.workflows.shards import Shard
 
 from gitgate.errors import UsageError
 from gitgate.integrations.ci.job import gitlab_job
 from gitgate.views.annotations import Remark, defused, workflow_commands
 from gitgate.views.summary import literal
-from gitgate.workflows.shards import Shard
 
 ROOT = Path(__file__).parent.parent
 WORKFLOWS = ROOT / "hooks/github"

@@ -13,6 +13,7 @@ LAYERS = [
     {"api"},
     {"views"},
     {"workflows"},
+    {"runner"},
     {"drift", "claims"},
     {"graph"},
     {"languages"},

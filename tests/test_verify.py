@@ -8,8 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import GITGATE, PATCH, RELATED, SHOP, UNRELATED, Clone, policy, states
-
-from gitgate.workflows.process import output_of
+from gitgate.runner.process import output_of
 
 WRONG_SUM = {"shop/tax.py": SHOP["shop/tax.py"].replace("// 100", "// 50")}
 

@@ -36,12 +36,15 @@ class Verifier(Struct, frozen=True, omit_defaults=True):
     tool_version: Text | None = None
     max_age: Ages = None
     withdrawn: tuple[Text, ...] = ()
+    build: Text | None = None
+    copy: tuple[Text, ...] = ()
 
     def __post_init__(self) -> None:
         if self.scope == "inputs" and not self.inputs:
             raise ValueError("it has scope inputs but lists none")
         age_limit(self.max_age, "merge")
         _check_globs(self.inputs)
+        _check_globs(self.copy)
 
     @property
     def rests_on(self) -> str:
@@ -49,12 +52,14 @@ class Verifier(Struct, frozen=True, omit_defaults=True):
 
     @property
     def files(self) -> set[str]:
-        return {p for p in files_named(f"{self.command} {self.setup or ''}") if "test_" not in p}
+        lines = " ".join(filter(None, (self.command, self.setup, self.build)))
+        return {path for path in files_named(lines) if "test_" not in path}
 
     @property
     def version(self) -> str:
         """Changes with whatever changes the meaning of a pass; the time-out does not."""
-        return _digest((self.command, self.rests_on, self.inputs, self.setup))
+        more = (self.build, self.copy) if self.build or self.copy else ()  # Stored runs lack them.
+        return _digest((self.command, self.rests_on, self.inputs, self.setup, *more))
 
 
 class Probe(Struct, frozen=True, omit_defaults=True):

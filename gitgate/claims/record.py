@@ -50,6 +50,11 @@ class _Versioned(Struct):
     schema: int
 
 
+def storable(text: str) -> str:
+    """JSON cannot hold the bytes of a name that is not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def encode(claim: Claim) -> bytes:
     return msgspec.json.encode(claim, order="sorted")
 

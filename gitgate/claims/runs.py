@@ -32,11 +32,14 @@ class Run(Struct, frozen=True, omit_defaults=True):
     selected: int | None = None  # how many tests it ran, if it did not run them all
     failures: tuple[str, ...] = ()  # the first tests that failed, if only on a first try
     results: AttachmentId | None = None  # the attachment that holds them
+    shortfall: str = ""  # why it is no pass although nothing failed, such as a newly skipped test
 
 
 class TestResult(Struct, array_like=True):
     passed: bool
     used: tuple[int, ...] | None = None  # indexes into `Results.used`; None if not traced
+    ran: bool = False  # False also in runs that did not tell a skip from a pass
+    skipped: tuple[str, ...] = ()  # its parametrised cases that did not run; "" for itself
 
 
 class Results(Struct):
@@ -57,7 +60,7 @@ class Results(Struct):
 
 
 def results_from(
-    outcomes: Mapping[str, bool], uses: Mapping[str, Collection[str] | None]
+    outcomes: Mapping[str, TestResult], uses: Mapping[str, Collection[str] | None]
 ) -> Results:
     table = sorted(set().union(*filter(None, uses.values())))
     index = {name: number for number, name in enumerate(table)}
@@ -66,9 +69,8 @@ def results_from(
         for test, used in uses.items()
         if used is not None
     }
-    return Results(
-        {test: TestResult(passed, numbered.get(test)) for test, passed in outcomes.items()}, table
-    )
+    replace = msgspec.structs.replace
+    return Results({t: replace(one, used=numbered.get(t)) for t, one in outcomes.items()}, table)
 
 
 def pack(results: Results) -> bytes:

@@ -6,7 +6,7 @@ import click
 
 from gitgate.cli.output import answer, here, json_option
 from gitgate.errors import UsageError
-from gitgate.integrations.doctor import doctor_document, examine, is_sound
+from gitgate.integrations.doctor import doctor_document, examine, is_on, is_sound
 from gitgate.integrations.hookproof import Check
 from gitgate.views.text import count
 
@@ -17,7 +17,8 @@ def doctor(as_json: bool) -> int:
     """Prove that the gate is on in every worktree, or say how to fix it.
 
     Runs the push hook with a probe that stops at gitgate, and checks git, the target, the policy
-    and the grammars. Exits with 2 if any check fails.
+    and the grammars. Installs each verifier's packages, to see that it can start.
+    Exits with 2 if any check fails.
     """
     checks = examine(here())
     answer(as_json, doctor_document(checks), _lines(checks))
@@ -27,8 +28,9 @@ def doctor(as_json: bool) -> int:
 def _lines(checks: list[Check]) -> Iterator[str]:
     for check in checks:
         place = f"{check.worktree}: " if check.worktree else ""
-        yield f"{check.status:<8} {check.name:<9}{place}{check.message}"
+        yield f"{check.status:<8} {check.name:<10}{place}{check.message}"
         if check.fix:
             yield f"{'':<9}fix: {check.fix}"
     failed = sum(check.status == "failed" for check in checks)
-    yield f"{count(failed, 'check')} failed" if failed else "the gate is on"
+    sound = "the gate is on" if is_on(checks) else "the hooks work, but nothing has to pass to land"
+    yield f"{count(failed, 'check')} failed" if failed else sound

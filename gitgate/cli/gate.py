@@ -27,9 +27,9 @@ from gitgate.git.workspace import begin_hashing
 
 if TYPE_CHECKING:
     from gitgate.integrations.ci.job import Job
+    from gitgate.runner.shards import Shard
     from gitgate.workflows.candidate import Request
     from gitgate.workflows.check import Report
-    from gitgate.workflows.shards import Shard
     from gitgate.workflows.verify import Outcome
 
 
@@ -166,8 +166,8 @@ def verify(
             "give a verifier's name, or a command after --", "as in gitgate verify -- pytest"
         )
     from gitgate.integrations.ci.job import judged_in
+    from gitgate.runner.shards import Shard
     from gitgate.workflows.candidate import Request
-    from gitgate.workflows.shards import Shard
 
     repo, share = here(), None if shard is None else Shard.parse(shard)
     with _in_job(repo, as_json) as job:
@@ -206,7 +206,7 @@ def _conclude(
     from gitgate.workflows.check import FAILED
 
     told = {f"{o.verifier}: {o.summary}": o.passed for o in outcomes or ()}
-    failures = [line for line, passed in told.items() if not passed]
+    failures = [outcome for outcome in outcomes or () if outcome.has_failed]
     if outcomes is None:
         show(report, as_json, verbose=verbose)
     else:

@@ -31,7 +31,7 @@ def gitgate() -> None:
 
 
 def _leave(number: int, _: FrameType | None) -> NoReturn:
-    """Unwinds, so that child processes end and scratch checkouts go."""
+    """Unwinds, so that child processes end and the checkout is left tidy."""
     sys.exit(128 + number)
 
 

@@ -1,36 +1,79 @@
-"""A throw-away repository at one commit, which the user's repository never hears of."""
+"""A repository at one commit, which the user's repository never hears of."""
 
 import os
 import re
 import shutil
 import subprocess
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from gitgate.errors import UsageError
-from gitgate.git.objects import list_tree
 from gitgate.git.partial import fetch_missing
 from gitgate.git.repo import GitError, Repo, environment_without_git
+from gitgate.trees import Entry
 
 _CONVERSIONS = ("core.autocrlf", "core.eol", "core.symlinks")
+_SWITCHED_OFF = (
+    "sparseCheckout",
+    "splitIndex",
+    "fsmonitor",
+    "untrackedCache",
+    "ignoreStat",
+    "bare",
+)
 
 
-def check_out(repo: Repo, commit: str, folder: Path) -> None:
-    """Fills `folder` with a commit's files, and a `.git` for tests and builds that ask git."""
-    files = list_tree(repo, commit)
+def check_out(
+    repo: Repo,
+    commit: str,
+    folder: Path,
+    index: Path,
+    files: Mapping[str, Entry],
+    worktrees: Sequence[Path],
+) -> None:
+    """Brings `folder` to a commit's `files`, and adds a `.git` for tests and builds that ask git.
+
+    `index` says what the folder holds. Submodules come from whichever worktree has them.
+    """
     fetch_missing(repo, (entry.oid for entry in files.values() if not entry.is_submodule))
-    _borrow(repo.common_dir, commit, folder)
     # The user's repository writes the files, as it has the filters (LFS, line ends) configured.
-    writer = replace(repo, root=folder)
-    env = {"GIT_INDEX_FILE": os.fspath(folder / ".git" / "index")}
-    plain = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "core.bare")
-    settings = [word for key in plain for word in ("-c", f"{key}=false")]
-    writer.git(*settings, "read-tree", commit, env=env)
-    writer.git(*settings, "checkout-index", "--all", "--index", env=env)
-    for path, entry in files.items():
-        if entry.is_submodule and repo.root:
-            _check_out_submodule(repo.root / path, entry.oid, folder / path)
+    _on(repo, folder, index, "read-tree", "--no-recurse-submodules", "--reset", "-u", commit)
+    _borrow(repo.common_dir, commit, folder)
+    shutil.copy2(index, folder / ".git/index")
+    for path in (path for path, entry in files.items() if entry.is_submodule):
+        (folder / path).mkdir(parents=True, exist_ok=True)
+        if source := next((w / path for w in worktrees if (w / path / ".git").exists()), None):
+            _check_out_submodule(source, files[path].oid, folder / path)
+
+
+def indexed(repo: Repo, folder: Path, index: Path) -> dict[str, Entry]:
+    rows = re.findall(
+        r"(\d+) (\w+) \d\t([^\0]+)\0", _on(repo, folder, index, "ls-files", "-z", "-s")
+    )
+    return {path: Entry(mode, oid) for mode, oid, path in rows}
+
+
+def others(repo: Repo, folder: Path, index: Path) -> list[str]:
+    """What the folder holds beside its tree, a folder standing for everything in it."""
+    listed = _on(repo, folder, index, "ls-files", "-z", "--others", "--directory")
+    return [path.removesuffix("/") for path in listed.split("\0")[:-1]]
+
+
+def edited(repo: Repo, folder: Path, index: Path) -> list[str]:
+    """The tree's files that are gone from the folder, or have other content there."""
+    return _on(repo, folder, index, "ls-files", "-z", "--modified").split("\0")[:-1]
+
+
+def _on(repo: Repo, folder: Path, index: Path, *args: str) -> str:
+    settings = [word for key in _SWITCHED_OFF for word in ("-c", f"core.{key}=false")]
+    settings += ["-c", "core.trustctime=true", "-c", f"core.hooksPath={os.devnull}"]
+    env = {"GIT_INDEX_FILE": os.fspath(index)}
+    done = replace(repo, root=folder).attempt(*settings, *args, env=env)
+    if done.returncode:
+        raise GitError(args[0], done.stderr)
+    return os.fsdecode(done.stdout)
 
 
 def _borrow(source: Path, commit: str, folder: Path) -> None:
@@ -52,11 +95,10 @@ def _borrow(source: Path, commit: str, folder: Path) -> None:
     for key, has_value, value in (row.partition("\n") for row in os.fsdecode(listed).split("\0")):
         if key.startswith("filter.") or key in _CONVERSIONS:
             _git(folder, "config", "--", key, value if has_value else "true")
-    tags = _git(
-        folder, asked, "for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags"
-    )
-    update = ("-c", f"core.hooksPath={os.devnull}", "update-ref", "--no-deref", "--stdin")
-    _git(folder, *update, stdin=tags + f"update HEAD {commit}\n".encode())
+    # One file, since a project may have thousands of tags and this is done for every run.
+    tags = _git(folder, asked, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+    (folder / ".git/packed-refs").write_bytes(tags)
+    (folder / ".git/HEAD").write_text(f"{commit}\n")
 
 
 def _quoted(path: Path) -> bytes:
@@ -80,7 +122,7 @@ def _check_out_submodule(source: Path, commit: str, folder: Path) -> None:
 
 
 def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
-    env = environment_without_git()
+    env = environment_without_git() | {"GIT_DEFAULT_REF_FORMAT": "files"}
     done = subprocess.run(["git", *args], cwd=folder, env=env, input=stdin, capture_output=True)
     if done.returncode:
         raise GitError(args[0], done.stderr)

@@ -8,7 +8,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -28,17 +28,23 @@ def is_read_only(folder: Path) -> bool:
 @cache
 def private_dir(common_dir: Path) -> Path:
     """One for each user and repository; failing that, one that lasts as long as this process."""
+    if lasting := next(private_dirs(common_dir), None):
+        return lasting
+    folder = tempfile.mkdtemp(prefix="gitgate-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def private_dirs(common_dir: Path, homes: Iterable[Path] | None = None) -> Iterator[Path]:
+    """The repository's folder in each home that only this user can write, the best first."""
     name = hashlib.sha256(os.fsencode(common_dir)).hexdigest()[:16]
-    for home in _homes():
+    for home in homes or _homes():
         with suppress(OSError):
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             if _is_private(home):
                 (home / name).mkdir(exist_ok=True)
                 if not is_read_only(home / name):
-                    return home / name
-    folder = tempfile.mkdtemp(prefix="gitgate-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+                    yield home / name
 
 
 def _homes() -> Iterator[Path]:

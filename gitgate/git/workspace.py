@@ -100,9 +100,9 @@ def untracked_paths(repo: Repo) -> list[str]:
     return repo.git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
 
 
-def ignored_paths(repo: Repo) -> list[str]:
-    """What the checkout holds beside its tree, a folder standing for everything in it."""
-    listed = repo.git("ls-files", "-z", "--others", "--ignored", "--directory", *_EXCLUDES)
+def other_paths(repo: Repo) -> list[str]:
+    """What git does not track, ignored or not; a folder stands for everything in it."""
+    listed = repo.git("ls-files", "-z", "--others", "--directory")
     return [path.removesuffix("/") for path in listed.split("\0")[:-1]]
 
 

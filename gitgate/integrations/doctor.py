@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 
@@ -19,11 +20,12 @@ from gitgate.git.workspace import (
 from gitgate.integrations.agents import settings
 from gitgate.integrations.agents.vendors import VENDORS
 from gitgate.integrations.hookproof import Check, check_hooks
+from gitgate.integrations.readiness import language_checks, verifier_checks
 from gitgate.integrations.server import target_branch
 from gitgate.languages.registry import LANGUAGES
 from gitgate.languages.roles import POLICY_FILE
 from gitgate.views.documents import Document
-from gitgate.workflows.target import Target, find_target
+from gitgate.workflows.target import Target, find_target, known_policy
 
 _OLDEST_GIT = (2, 39)
 _PACK, _OFFLINE_PACK = "tree-sitter-language-pack", "0.13.0"
@@ -46,6 +48,7 @@ def examine(repo: Repo) -> list[Check]:
         "agent": _agents,
         "target": _target,
         "policy": _workspace_policy,
+        "verifier": _verifiers,
         "grammars": _grammars,
     }
     checks: list[Check] = []
@@ -61,9 +64,14 @@ def is_sound(checks: list[Check]) -> bool:
     return all(check.status != "failed" for check in checks)
 
 
+def is_on(checks: list[Check]) -> bool:
+    """False also where nothing is wrong, but nothing would be tested either."""
+    return is_sound(checks) and not any(check.name == "gate" for check in checks)
+
+
 def doctor_document(checks: list[Check]) -> Document:
     rows = [vars(c) | {"worktree": str(c.worktree) if c.worktree else None} for c in checks]
-    return {"ok": is_sound(checks), "checks": rows}
+    return {"ok": is_sound(checks), "on": is_on(checks), "checks": rows}
 
 
 def _git(repo: Repo) -> Iterator[Check]:
@@ -126,6 +134,22 @@ def _workspace_policy(repo: Repo) -> Iterator[Check]:
 
     if (content := read(POLICY_FILE)) is not None:
         yield _policy(content, "in the workspace", read)
+
+
+def _verifiers(repo: Repo) -> Iterator[Check]:
+    """Those of the workspace's policy if it has one, as that is what the user is working on."""
+    head = repo.find_commit("HEAD")
+    binding, _ = known_policy(repo)
+    if not binding.verifiers:
+        fix = f"commit a {POLICY_FILE} with a verifier to the target"
+        yield Check(
+            "gate", "warning", "the target's policy names no verifier, so no test is owed", fix
+        )
+    if head and repo.root:
+        yield from language_checks(repo, head)
+        with suppress(FileNotFoundError, UsageError):  # The check of the policy has said why.
+            binding = parse_policy((repo.root / POLICY_FILE).read_bytes(), POLICY_FILE)
+        yield from verifier_checks(repo, binding, head)
 
 
 def _policy(content: bytes, where: str, read: Callable[[str], bytes | None]) -> Check:

@@ -1,14 +1,13 @@
 """`init`: a first policy and the git hooks, and taking both out again."""
 
 import hashlib
-import json
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from gitgate.errors import GateError, UsageError
+from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import (
     is_server,
@@ -16,10 +15,10 @@ from gitgate.git.workspace import (
     worktrees,
 )
 from gitgate.integrations import managers
+from gitgate.integrations.first_policy import first_policy
 from gitgate.integrations.githooks import CLONE_HOOKS, SERVER_HOOKS
 from gitgate.languages.roles import POLICY_FILE
-from gitgate.workflows.detect import detect_tests
-from gitgate.workflows.target import find_target
+from gitgate.runner import pool
 
 KEPT = ".before-gitgate"
 _MARK = b"Installed by `gitgate init`"
@@ -140,7 +139,8 @@ def install(repo: Repo) -> Iterator[str]:
         advice = "run npx husky and" if is_husky else "commit the hooks, or run"
         yield f"core.hooksPath is relative: {advice} gitgate init in new worktrees"
     if repo.root and not os.path.lexists(policy := repo.root / POLICY_FILE):
-        policy.write_text(_first_policy(repo, repo.root), encoding="utf-8")
+        text = yield from first_policy(repo)
+        policy.write_text(text, encoding="utf-8")
         repo.git("config", "--local", "gitgate.wrote", _digest(policy))
         yield f"wrote {POLICY_FILE}: read it, then commit it to the target"
 
@@ -172,34 +172,9 @@ def remove(repo: Repo) -> Iterator[str]:
         yield (
             f"removed {POLICY_FILE}" if is_untouched else f"kept {POLICY_FILE}, which is yours now"
         )
+    yield from pool.clear(repo)
     repo.attempt("config", "--local", "--remove-section", "gitgate")
 
 
 def _digest(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
-
-
-def _first_policy(repo: Repo, root: Path) -> str:
-    try:
-        target = (
-            f"target = {_quoted(find_target(repo, None, repo.commit('HEAD'), online=False).ref)}"
-        )
-    except GateError:
-        target = '# target = "origin/main"'
-    verifier = '# [verifiers.tests]\n# command = "make test"'
-    if found := detect_tests(root):
-        setup = (
-            [f"setup = {_quoted(found.setup)}  # run when the merge changes a lockfile"]
-            if found.setup
-            else []
-        )
-        meaning = "cone: the tests that observe the patch; tree: every file"
-        scope = f'scope = "{found.rests_on}"  # {meaning}'
-        verifier = "\n".join(
-            ["[verifiers.tests]", f"command = {_quoted(found.command)}", scope, *setup]
-        )
-    return template("policy.toml").replace("@TARGET@", target).replace("@VERIFIER@", verifier)
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)  # A JSON string is a TOML one.

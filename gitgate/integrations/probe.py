@@ -1,16 +1,14 @@
 """A hook run for show: gitgate's entry notes what it was given, and refuses without judging."""
 
-import errno
 import json
 import os
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from gitgate.git.repo import environment_without_git
-from gitgate.workflows.process import run_bounded
+from gitgate.runner.process import run_bounded
 
 PROBE_VARIABLE = "GITGATE_PROBE"
 REFUSED = 3  # So setting the variable lets nothing through, and a swallowed refusal shows.
@@ -41,7 +39,9 @@ def run_probe(command: list[str], folder: Path, name: str, updates: str) -> Outc
         # Git hands `-c` settings on to its hooks.
         env |= {k: v for k, v in os.environ.items() if k.startswith("GIT_CONFIG")}
         with given.open("rb") as stdin, said.open("wb") as stdout:
-            code = _run(command, folder, env, stdin, stdout)
+            code = run_bounded(
+                command, folder, env, WAIT, stdin=stdin, stdout=stdout, stderr=stdout
+            )
         lines = [line.strip() for line in said.read_text(errors="replace").splitlines()]
         causes = [line for line in lines if "not found" in line or "No module named" in line]
         words = (causes[:1] or [line for line in lines if line] or [""])[-1][:160]
@@ -49,15 +49,3 @@ def run_probe(command: list[str], folder: Path, name: str, updates: str) -> Outc
             return Outcome(code, words)
         arguments, received = json.loads(token.read_text())
         return Outcome(code, words, True, tuple(arguments), received)
-
-
-def _run(
-    command: list[str], folder: Path, env: dict[str, str], stdin: IO[bytes], stdout: IO[bytes]
-) -> int | None:
-    try:
-        return run_bounded(command, folder, env, WAIT, stdin=stdin, stdout=stdout, stderr=stdout)
-    except OSError as error:
-        if error.errno == errno.ENOEXEC:  # As git does with a script that has no `#!`.
-            return _run(["sh", *command], folder, env, stdin, stdout)
-        stdout.write(f"cannot start it: {error.strerror}".encode())
-        return 127

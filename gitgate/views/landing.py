@@ -69,11 +69,13 @@ def landing_lines(landing: Landing) -> list[str]:
     if report.open_findings:
         return judged
     if landing.outcome == "failed":
-        failed = next(run for run in landing.runs if not run.passed)
+        failed = next(run for run in landing.runs if run.has_failed)
         headline = f"not landed: {failed.verifier}: {failed.summary}"
         closing = [f"next: {', '.join([*steps[:-1], 'commit a fix'])}, then {steps[-1]}"]
     elif landing.outcome == "owed":
         headline = f"not landed: {'a run' if report.owed else 'an approval'} is owed"
+        if short := next((run for run in landing.runs if run.owed), None):
+            headline = f"not landed: {short.verifier}: {short.summary}"
     else:
         runs = f"run {', '.join(report.owed)}, then " if report.owed else ""
         headline = f"dry run: would {runs}land on {target} by {landing.method}"

@@ -99,6 +99,7 @@ class Run(TypedDict):
     passed: bool
     summary: str
     id: str | None
+    owed: bool
 
 
 class Affected(Versioned):
@@ -354,6 +355,7 @@ class Examination(TypedDict):
 
 class Diagnosis(Versioned):
     ok: bool
+    on: bool
     checks: list[Examination]
 
 

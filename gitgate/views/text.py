@@ -255,7 +255,8 @@ def note_lines(notes: list[Recalled]) -> list[str]:
 
 def _standing(name: str, evidence: Evidence) -> str:
     run, status = evidence.run, evidence.status
-    past = f"{name} {'passed' if run.passed else 'failed'} on {run.target[:7]}"
+    did = "passed" if run.passed else "ran" if run.shortfall else "failed"
+    past = f"{name} {did} on {run.target[:7]}"
     flaky = (
         f"; flaky: it also {'failed' if run.passed else 'passed'} on identical inputs"
         if evidence.flaky

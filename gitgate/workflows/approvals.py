@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gitgate.claims.durations import age_limit
 from gitgate.claims.evaluate import Current, Status, evaluate
 from gitgate.claims.policy import ApprovalRule, matcher
-from gitgate.claims.record import Claim
+from gitgate.claims.record import Claim, storable
 from gitgate.claims.statements import Approval
 from gitgate.drift.findings import label, shown_chain
 from gitgate.errors import UsageError
@@ -23,7 +23,6 @@ from gitgate.trees import Entry, is_under
 from gitgate.workflows.binding import APPROVAL, approvals_of, edits_of
 from gitgate.workflows.candidate import record_candidate
 from gitgate.workflows.context import Context
-from gitgate.workflows.ledger.store import storable
 
 
 @dataclass(frozen=True)

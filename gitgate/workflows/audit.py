@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from gitgate.claims.record import storable
 from gitgate.errors import UnknownStateError
 from gitgate.git.repo import Repo
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import Report, check
 from gitgate.workflows.ledger import journal
-from gitgate.workflows.ledger.store import storable
 from gitgate.workflows.target import branch_name
 
 if TYPE_CHECKING:

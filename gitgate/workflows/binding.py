@@ -2,13 +2,12 @@
 
 from functools import cached_property
 
-from gitgate.claims.record import Claim
+from gitgate.claims.record import Claim, storable
 from gitgate.claims.statements import Approval, Assumption
 from gitgate.git import diffs, history
 from gitgate.languages.facts import digest
 from gitgate.workflows.base import lines_digest
 from gitgate.workflows.context import Context
-from gitgate.workflows.ledger.store import storable
 from gitgate.workflows.target import branch_name
 
 ASSUMPTION, APPROVAL = "assumption", "approval"

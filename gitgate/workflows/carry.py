@@ -42,12 +42,14 @@ def carry(
         if used is not None and is_known and is_touched and not by_since.was_used(used):
             near = {*used, *own, *(step for n in own for step in graph.edges.get(n, ()))}
             is_touched = not near.isdisjoint(indirect) or not near.isdisjoint(since.changes)
-        if not result.passed or (is_touched and by_patch.observed(own if is_known else None, used)):
+        is_met = is_touched and by_patch.observed(own if is_known else None, used)
+        # A plugin's check of a file, as by a linter, sees its comments and layout too.
+        if not result.passed or is_met or (not is_known and path in since.paths):
             owed.add(test)
         elif path in patch.new.files:
             uses[test] = None if is_touched else used  # The target's business, but outdated.
     owed |= _import_checks(graph, both, owed)
-    carried = results_from(dict.fromkeys(uses, True), uses)
+    carried = results_from({test: results.tests[test] for test in uses}, uses)
     carried.on_import = results.on_import
     return replace(both.selection, tests=tuple(sorted(owed)), exact=()), carried
 
@@ -90,7 +92,7 @@ def _import_checks(graph: Graph, both: Cones, owed: set[str]) -> set[str]:
 
 def joined(carried: Results | None, new: Results) -> Results:
     parts = [carried, new] if carried else [new]
-    outcomes = {test: result.passed for part in parts for test, result in part.tests.items()}
+    outcomes = {test: result for part in parts for test, result in part.tests.items()}
     results = results_from(
         outcomes, {test: part.uses(test) for part in parts for test in part.tests}
     )

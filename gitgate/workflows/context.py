@@ -5,12 +5,11 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gitgate.claims.record import Claim
+from gitgate.claims.record import Claim, storable
 from gitgate.git import history
 from gitgate.git.objects import changed_paths
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.ledger.standing import SERVER, Standing
-from gitgate.workflows.ledger.store import storable
 from gitgate.workflows.target import branch_name
 
 if TYPE_CHECKING:

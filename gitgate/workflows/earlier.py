@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gitgate.claims.record import storable
 from gitgate.git import history
 from gitgate.git.history import Move, Written
 from gitgate.git.later import Later
 from gitgate.git.objects import changed_paths
 from gitgate.git.repo import Repo
 from gitgate.languages.roles import POLICY_FILE, Role, role_of
-from gitgate.workflows.ledger.store import Ledger, storable
+from gitgate.workflows.ledger.store import Ledger
 from gitgate.workflows.pins import PIN_VARIABLE, read_pin, session_pin
 from gitgate.workflows.target import Target
 

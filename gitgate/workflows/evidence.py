@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -18,7 +19,7 @@ from gitgate.errors import UnknownStateError
 from gitgate.git import history
 from gitgate.git.merge import merge
 from gitgate.languages.roles import Role, role_of
-from gitgate.workflows import probes
+from gitgate.workflows import installed, probes
 from gitgate.workflows.candidate import Situation, lockfile_hash
 from gitgate.workflows.context import Context
 from gitgate.workflows.ledger.standing import CLONE
@@ -111,7 +112,9 @@ class _Gatherer:
         alike = [
             (c, r) for c, r in comparable if c.depends | _ANY_POLICY == claim.depends | _ANY_POLICY
         ]
-        flaky = tuple(c.id for c, r in alike if r.passed != run.passed)
+        flaky = tuple(
+            c.id for c, r in alike if r.passed != run.passed and not (r.shortfall or run.shortfall)
+        )
         # A test that failed on a tree on which the verifier, at some time, passed.
         unsteady = {
             test for _, r in alike for test in r.failures if any(r.passed for _, r in alike)
@@ -149,13 +152,18 @@ class _Gatherer:
             else:
                 evidence, breaks = self._since(verifier, evidence)
             current["tree"] = Current(now["tree"], breaks)
-        return replace(evidence, status=status())
+        is_short = run.shortfall and status().state == "failed"
+        return replace(evidence, status=Status("stale", run.shortfall) if is_short else status())
 
     def _outside(self, verifier: Verifier, claim: Claim, run: Run) -> dict[str, Current]:
-        """The tool's version, and what the candidate assumes."""
+        """The tool's version, the packages that the run used, and what the candidate assumes."""
         current = {
             key: Current(v) for key, v in claim.depends.items() if ":" in key or key == "tool"
         }
+        if gone := installed.first_gone(self._repo, claim.depends):
+            current[installed.KEY] = Current(
+                "?", f"{gone}, which it ran with, is no longer installed"
+            )
         for assumed in self._assumed:
             if (
                 assumed.terms.on_change in ("reverify", "replan")
@@ -187,6 +195,7 @@ class _Gatherer:
             return evidence, ""
         from gitgate.graph.changes import compare
         from gitgate.graph.readers import Readers
+        from gitgate.runner.steps import runs_only_tests
         from gitgate.workflows.carry import carry
         from gitgate.workflows.runners import own_part
 
@@ -196,12 +205,17 @@ class _Gatherer:
         touched = [path for path in changed if declared(path) or path in verifier.files]
         if verifier.rests_on == "inputs":  # The tool's own version is pinned there.
             touched += [p for p in changed if role_of(p) in (Role.LOCKFILE, Role.REQUIREMENTS)]
-        elif verifier.rests_on == "tree":
-            touched += [path for path in changed if role_of(path) != Role.INERT]
-            readers = Readers(merged)
-            touched = touched or [path for path in changed if readers.of(path)]
-        if touched or verifier.rests_on != "cone":
-            return evidence, _listed(list(dict.fromkeys(touched)))
+        # A build, or a step that is no test runner, may read any file, and its layout too.
+        is_cone = verifier.rests_on == "cone" and not verifier.build
+        read: list[str] = []
+        if verifier.rests_on != "inputs" and not (
+            is_cone and runs_only_tests(verifier.command, merged.files, merged.read)
+        ):
+            readers, own = Readers(merged), set(self._context.paths)
+            read = [path for path in changed if path in own or not _is_prose(path)]
+            read = read or [path for path in changed if readers.of(path)]
+        if touched or not is_cone:
+            return evidence, _listed(list(dict.fromkeys([*touched, *read])))
         results = unpack(self._context.standing.ledger.attachment(run.results))
         if run.results and not results:
             return evidence, f"{_listed(changed)}, and what its tests used is not on record"
@@ -211,16 +225,28 @@ class _Gatherer:
         patch = compare(self._context.target_tree, merged)
         owed, carried = carry(patch, compare(then, merged), results, run.passed)
         part = own_part(verifier.command, owed, merged)
+        if read and not (part.tests or (owed.everything and part.is_owed)):
+            # Only pytest can be told to leave its tests out while the other steps run.
+            evidence = replace(evidence, owed_tests=(), carried=carried) if carried else evidence
+            return evidence, f"{_listed(read)}, and a step of its command may read any file"
         if not part.is_owed and run.passed:
             return evidence, ""
         if owed.everything and not (part.tests or part.command):
             return evidence, f"{_listed(changed)}, and any test may observe that"
         narrowed = replace(
-            evidence, owed_tests=part.tests or None, owed_command=part.command, carried=carried
+            evidence,
+            owed_tests=part.tests or None,
+            owed_command=None if read else part.command,
+            carried=carried,
         )
         tests, rest = part.tests, "the build" if part.command else "it"
         observers = f"{tests[0]}{' and more' if tests[1:] else ''}" if tests else rest
         return narrowed, (changed and f"{_listed(changed)}, and {observers} must run again") or ""
+
+
+def _is_prose(path: str) -> bool:
+    """Inert, and none of the hidden files that formatters and linters take their settings from."""
+    return role_of(path) == Role.INERT and not posixpath.basename(path).startswith(".")
 
 
 def _listed(paths: list[str]) -> str:

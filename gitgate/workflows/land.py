@@ -53,7 +53,7 @@ def back_off(losses: int) -> None:
 def land(repo: Repo, request: Request, console: Console, attempts: int, dry_run: bool) -> Landing:
     result = Landing()
     try:
-        _Lander(repo, request, replace(console, in_place=False), dry_run, result).run(attempts)
+        _Lander(repo, request, console, dry_run, result).run(attempts)
     except (GateError, OSError) as error:
         if result.outcome == "landed":
             result.notes.append(str(error))
@@ -197,7 +197,7 @@ class _Lander:
             report, runs = settle(report, chosen, self._console)
             result.report = report
             result.runs += runs
-        if not all(run.passed for run in runs):
+        if any(run.has_failed for run in runs):
             result.outcome = "failed"
         elif not report.allowed:
             result.outcome = "conflict" if report.open_findings else "owed"

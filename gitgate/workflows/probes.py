@@ -7,12 +7,13 @@ import time
 from contextlib import suppress
 
 from gitgate.claims.policy import Probe, Verifier, files_named
+from gitgate.claims.record import storable
 from gitgate.errors import GateError, UnknownStateError
 from gitgate.git.objects import list_tree
 from gitgate.git.repo import Repo, environment_without_git
+from gitgate.runner.process import output_of
 from gitgate.workflows.candidate import Situation
-from gitgate.workflows.ledger.store import Ledger, storable
-from gitgate.workflows.process import output_of
+from gitgate.workflows.ledger.store import Ledger
 
 _READING = "reading"
 _TOOL_TIMEOUT = 60.0

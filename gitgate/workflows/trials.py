@@ -1,21 +1,19 @@
-"""Runs verifiers on past trees, always in a scratch checkout, and records nothing."""
+"""Runs verifiers on past trees, and records nothing."""
 
-import shlex
 import tempfile
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 from gitgate.claims.policy import Verifier
+from gitgate.errors import UnknownStateError
 from gitgate.git import workspace
-from gitgate.git.merge import Merge, replace_files
+from gitgate.git.merge import replace_files
 from gitgate.git.objects import changed_paths, list_tree
 from gitgate.git.repo import Repo
 from gitgate.graph.cones import Selection
 from gitgate.languages.roles import pins_packages
+from gitgate.runner.run import Output
 from gitgate.workflows.candidate import Situation
-from gitgate.workflows.guests import Guests
-from gitgate.workflows.process import run_command
-from gitgate.workflows.stage import staged
+from gitgate.workflows.verify import runner_for
 
 
 @dataclass(frozen=True)
@@ -70,26 +68,21 @@ class Trials:
         self, situation: Situation, name: str, tree: str, tests: tuple[str, ...] | None
     ) -> str:
         verifier = self._verifiers[name]
-        situation = replace(situation, merge=Merge(self._stageable(situation, verifier, tree)))
-        with (
-            staged(situation, name, verifier, in_place=False) as stage,
-            tempfile.TemporaryDirectory(prefix="gitgate-") as folder,
-        ):
-            guests = Guests(Path(folder), stage, workspace.worktree_roots(self._repo), tests, False)
-            log = Path(folder, "output.log")
-            setup = [verifier.setup] if stage.needs_setup and verifier.setup else []
-            for command in (*setup, verifier.command):
-                quiet = f"exec >{shlex.quote(str(log))} 2>&1\n{guests.command(command)}"
-                env = guests.environment()
-                code = run_command(quiet, stage.root, env, verifier.timeout, to_stderr=True)
-                if code is None:
-                    return f"{name} timed out after {verifier.timeout:g} s"
-                if code:
-                    last = log.read_bytes().decode(errors="replace").strip().rpartition("\n")[2]
-                    return f"{name} exits with {code}{f': {last[:120]}' if last else ''}"
-        return ""
+        tree = self._installable(situation, verifier, tree)
+        with tempfile.TemporaryFile() as log:
+            output = Output(lambda _: None, log.fileno(), log.fileno())
+            try:
+                with runner_for(situation, tree, output) as runner:
+                    code = runner.run(name, verifier, situation.trees[tree], tests=tests).code
+            except UnknownStateError as error:
+                return error.message
+            if code is None:
+                return f"{name} timed out after {verifier.timeout:g} s"
+            log.seek(0)
+            last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return f"{name} exits with {code}{f': {last[:120]}' if last else ''}" if code else ""
 
-    def _stageable(self, situation: Situation, verifier: Verifier, tree: str) -> str:
+    def _installable(self, situation: Situation, verifier: Verifier, tree: str) -> str:
         repo = self._repo
         if not verifier.setup:  # Today's packages are all that there is, so today's pins apply.
             today = self._checked_out or situation.candidate.work.tree

@@ -1,33 +1,32 @@
 """`verify`: runs what is owed on the merged tree, and records it."""
 
-import tempfile
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 
 from gitgate.claims.policy import Verifier
-from gitgate.claims.runs import AD_HOC, Evidence, Results, Run, pack
+from gitgate.claims.record import storable
+from gitgate.claims.runs import AD_HOC, Evidence, Run, pack
 from gitgate.errors import UsageError
 from gitgate.git.ledger import keep_trees
 from gitgate.git.remote import fetch_commit
-from gitgate.git.workspace import worktree_roots
 from gitgate.graph.readers import Readers
 from gitgate.languages.roles import Role, role_of
-from gitgate.workflows import probes
+from gitgate.runner.run import Output, Ran, Runner, runner_on
+from gitgate.runner.shards import Shard
+from gitgate.workflows import installed, probes
 from gitgate.workflows.audit import note_judgement
 from gitgate.workflows.candidate import Situation, record_candidate
 from gitgate.workflows.carry import joined
 from gitgate.workflows.check import Report, weigh_again
 from gitgate.workflows.context import Context
 from gitgate.workflows.evidence import versions, withdrawal
-from gitgate.workflows.guests import Guests
-from gitgate.workflows.junit import read_reports, report_times
 from gitgate.workflows.ledger.retention import prune
-from gitgate.workflows.ledger.store import attachment_id, storable
-from gitgate.workflows.process import run_command
-from gitgate.workflows.shards import SHARD_VARIABLE, Shard
-from gitgate.workflows.stage import staged
+from gitgate.workflows.ledger.store import attachment_id
+from gitgate.workflows.skips import shortfall, tested
+
+_STDERR = 2
 
 
 @dataclass(frozen=True)
@@ -36,13 +35,17 @@ class Outcome:
     passed: bool
     summary: str
     id: str | None = None  # of the claim, if one was recorded
+    owed: bool = False  # Nothing failed, but some test did not run.
+
+    @property
+    def has_failed(self) -> bool:
+        return not (self.passed or self.owed)
 
 
 @dataclass(frozen=True)
 class Console:
     say: Callable[[str], None]
     to_stderr: bool = False  # stdout is kept for JSON
-    in_place: bool = True  # whether a command may run in the user's own checkout
     shard: Shard | None = None  # this job's share, whose result is no evidence for the whole
 
 
@@ -74,19 +77,35 @@ def settle(
         return report, []
     # No ref holds the merge or the fetched target, and a run is long enough to meet a `git gc`.
     keep_trees(situation.repo, situation.merge.tree)
-    for name, verifier in chosen.items():
-        earlier = None if whole else report.evidence.get(name)
-        outcomes.append(run_verifier(report, name, verifier, earlier, console))
-        console.say(f"{name}: {outcomes[-1].summary}")
-        if (target := situation.target).remote:
-            fetch_commit(situation.repo, target.remote, target.sha, f"refs/heads/{target.branch}")
+    output = Output(console.say, _STDERR if console.to_stderr else None)
+    with runner_for(situation, situation.merge.tree, output) as runner:
+        for name, verifier in chosen.items():
+            earlier = None if whole else report.evidence.get(name)
+            outcomes.append(_run(runner, report, name, verifier, earlier, console))
+            console.say(f"{name}: {outcomes[-1].summary}")
+            if (target := situation.target).remote:
+                ref = f"refs/heads/{target.branch}"
+                fetch_commit(situation.repo, target.remote, target.sha, ref)
     prune(situation.repo, situation.policy, situation.target.sha)
     note_judgement(report := weigh_again(report))
     return report, outcomes
 
 
-def run_verifier(
-    report: Report, name: str, verifier: Verifier, earlier: Evidence | None, console: Console
+def runner_for(situation: Situation, tree: str, output: Output) -> AbstractContextManager[Runner]:
+    """A checkout of a tree, as a commit that joins the head and the target."""
+    repo, candidate, target = situation.repo, situation.candidate, situation.target.sha
+    parents = dict.fromkeys([candidate.work.head, target])
+    commit = repo.commit_tree(tree, *parents, message="Merged tree under test")
+    return runner_on(repo, commit, output, [candidate.base.sha, candidate.work.tree, target])
+
+
+def _run(
+    runner: Runner,
+    report: Report,
+    name: str,
+    verifier: Verifier,
+    earlier: Evidence | None,
+    console: Console,
 ) -> Outcome:
     """`earlier` narrows the run to the tests that it leaves owed."""
     situation = report.situation
@@ -97,118 +116,69 @@ def run_verifier(
         hint = "install another version of its tool, or correct the verifier on the target"
         raise UsageError(f"the policy has withdrawn version {version} of {name}", hint)
     tests, narrowed = (earlier.owed_tests, earlier.owed_command) if earlier else (None, None)
-    with (
-        staged(situation, name, verifier, in_place=console.in_place) as stage,
-        tempfile.TemporaryDirectory(prefix="gitgate-") as folder,
-    ):
-        guests = Guests(
-            Path(folder), stage, worktree_roots(situation.repo), tests, verifier.rests_on == "cone"
-        )
-        place = "a scratch checkout of the merged tree" if stage.is_scratch else "the workspace"
-        shared = console.shard.announce(Path(folder), verifier.command) if console.shard else {}
-
-        def run(command: str) -> int | None:
-            console.say(f"{name}: running {command} in {place}")
-            env = guests.environment()
-            env.pop(SHARD_VARIABLE, None)  # Else a part could be recorded as the whole.
-            env |= shared
-            return run_command(
-                guests.command(command),
-                stage.root,
-                env,
-                verifier.timeout,
-                to_stderr=console.to_stderr,
-            )
-
-        if stage.needs_setup and verifier.setup and (code := run(verifier.setup)) != 0:
-            return Outcome(
-                name, False, f"its setup {_ending(code, verifier)}; nothing was recorded"
-            )
-        times, started = stage.source_times(), time.monotonic()
-        reports = report_times(stage.root, guests.junit, verifier.junit)
-        code = run(narrowed or verifier.command)
-        seconds = time.monotonic() - started
-        if code is None:
-            return Outcome(name, False, f"{_ending(code, verifier)}; nothing was recorded")
-        results, failures = guests.results(situation.trees[stage.tree])
-        saw_selection = results is not None  # A command that is not pytest has run everything.
-        if results is None:
-            results, failures = read_reports(
-                reports, report_times(stage.root, guests.junit, verifier.junit)
-            )
-        changed = stage.disturbed(times)
-    readers = Readers(situation.trees[situation.merge.tree])
-    changed = [path for path in changed if role_of(path) != Role.INERT or readers.of(path)]
-    if changed:
-        advice = "run it again; if the command itself writes that file, have git ignore it"
+    merged = situation.trees[situation.merge.tree]
+    ran = runner.run(name, verifier, merged, command=narrowed, tests=tests, shard=console.shard)
+    if ran.code is None:
+        return Outcome(name, False, f"{_ending(ran, verifier)}; nothing was recorded")
+    readers = Readers(merged)
+    if edited := [path for path in ran.edited if role_of(path) != Role.INERT or readers.of(path)]:
+        advice = "have the command only check it, or move that step to the verifier's build"
         return Outcome(
-            name, False, f"{changed[0]} changed during the run, so nothing was recorded: {advice}"
+            name, False, f"{edited[0]} changed during the run, so nothing was recorded: {advice}"
         )
     if console.shard:
-        has_failures = results and results.has_failures
-        ending = _ending(code, verifier) if code else "failed" if has_failures else "passed"
-        summary = f"shard {console.shard} {ending} in {seconds:.1f} s; a shard is not recorded"
-        return Outcome(name, not (code or has_failures), summary)
-    partial = earlier if narrowed or (tests is not None and saw_selection) else None
-    if results and code and not results.has_failures:
-        if partial:  # A coverage threshold, say, which only a whole run can meet.
+        summary = f"shard {console.shard} {_ending(ran, verifier)} in {ran.seconds:.1f} s"
+        return Outcome(name, ran.is_clean, f"{summary}; a shard is not recorded")
+    is_partial = ran.step == "command" and (narrowed or (tests is not None and ran.saw_selection))
+    if ran.results and ran.code and not ran.results.has_failures:
+        if is_partial:  # A coverage threshold, say, which only a whole run can meet.
             console.say(f"{name}: the selected tests passed but the command failed; running all")
-            return run_verifier(report, name, verifier, None, console)
-        results.is_complete = False  # Something other than a test failed; no result excuses it.
-    ran = _Ran(code, seconds, results, failures, depends)
-    return _record(Context(situation), name, verifier, ran, report.evidence.get(name), partial)
+            return _run(runner, report, name, verifier, None, console)
+        ran.results.is_complete = False  # Something other than a test failed; no result excuses it.
+    depends |= installed.note(situation.repo, ran.rests_on)
+    last, partial = report.evidence.get(name), earlier if is_partial else None
+    return _record(Context(situation), name, verifier, ran, depends, last, partial)
 
 
-@dataclass(frozen=True)
-class _Ran:
-    code: int
-    seconds: float
-    results: Results | None
-    failures: list[str]
-    depends: dict[str, str]
-
-
-def _ending(code: int | None, verifier: Verifier) -> str:
-    return (
-        f"timed out after {verifier.timeout:g} s"
-        if code is None
-        else f"failed with exit code {code}"
-    )
+def _ending(ran: Ran, verifier: Verifier) -> str:
+    step = "its build " if ran.step == "build" else ""
+    if ran.code is None:
+        return f"{step}timed out after {verifier.timeout:g} s"
+    if ran.code:
+        return f"{step}failed with exit code {ran.code}"
+    return "passed" if ran.is_clean else "exited 0, but tests failed"
 
 
 def _record(
     context: Context,
     name: str,
     verifier: Verifier,
-    done: _Ran,
+    ran: Ran,
+    depends: dict[str, str],
     last: Evidence | None,
     earlier: Evidence | None,
 ) -> Outcome:
-    """`last` is where the verifier stood, and `earlier` the same if this run builds on it."""
+    """Files a run as a claim. `earlier` is set if the run only adds to the `last` evidence."""
     situation, store = context.situation, context.standing.ledger
-    candidate, code, seconds, results = situation.candidate, done.code, done.seconds, done.results
-    ran = len(results.tests) if results else 0
-    passed = code == 0 and not (results and results.has_failures)
-    ending = (
-        _ending(code, verifier) if code else "passed" if passed else "exited 0, but tests failed"
-    )
-    summary = f"{ending} in {seconds:.1f} s"
+    candidate, seconds, results = situation.candidate, ran.seconds, ran.results
+    selected, narrowing = len(results.tests) if results else 0, ""
     if earlier and earlier.owed_command:
-        ran = len(earlier.owed_tests or ())
-        what = f"{ran:,} owed test(s) or file(s)" if ran else "only the build"
-        summary += f"; reran {what}; the rest carried from {earlier.run.origin[:7]}"
+        selected = len(earlier.owed_tests or ())
+        what = f"{selected:,} owed test(s) or file(s)" if selected else "only the build"
+        narrowing = f"; reran {what}; the rest carried from {earlier.run.origin[:7]}"
     elif earlier and results:
         results = joined(earlier.carried, results)
-        total = len(results.tests)
-        summary += (
-            f"; reran {ran:,} of {total:,}; {total - ran:,} carried from {earlier.run.origin[:7]}"
-        )
+        total, origin = len(results.tests), earlier.run.origin[:7]
+        narrowing = f"; reran {selected:,} of {total:,}; {total - selected:,} carried from {origin}"
+    lacking = shortfall(context, name, verifier, results, earlier) if ran.is_clean else ""
+    summary = f"{_ending(ran, verifier)} in {seconds:.1f} s{narrowing}"
+    summary = f"no pass: {lacking}" if lacking else summary
     packed = [pack(results)] if results else []
     run = Run(
         verifier=name,
         command=storable(verifier.command),
-        passed=passed,
-        exit_code=code,
+        passed=ran.is_clean and not lacking,
+        exit_code=ran.code or 0,
         seconds=round(seconds, 2),
         tree=situation.merge.tree,
         workspace=candidate.work.tree,
@@ -218,20 +188,22 @@ def _record(
         origin_at=earlier.run.origin_at if earlier else round(time.time(), 3),
         origin_seconds=earlier.run.origin_seconds if earlier else round(seconds, 2),
         replaces=last.claim.id if last and _lapsed_by_itself(last, situation) else None,
-        selected=ran if earlier else None,
-        failures=tuple(map(storable, done.failures[:50])),
+        selected=selected if earlier else None,
+        failures=tuple(map(storable, ran.failures[:50])),
         results=attachment_id(packed[0]) if packed else None,
+        shortfall=storable(lacking),
     )
     scope = context.scope | {"rests_on": verifier.rests_on}
     sources = (earlier.claim.id,) if earlier else ()
-    claim = store.draft("run", run, scope, depends=done.depends, derived_from=sources)
+    claim = store.draft("run", run, scope, depends=depends, derived_from=sources)
     try:
         claim = context.standing.sealed(claim)
     except UsageError as error:  # The run still counts in this clone.
         summary += f"; recorded unsigned: {error.message}"
     subjects = [candidate.base.sha, *([run.tree] if claim.signature else [])]
+    subjects += [tested(run.tree)] if results else []
     store.add(claim, *subjects, trees=[run.tree], attachments=packed)
-    return Outcome(name, run.passed, summary, claim.id)
+    return Outcome(name, run.passed, summary, claim.id, owed=bool(lacking))
 
 
 def _lapsed_by_itself(evidence: Evidence, situation: Situation) -> bool:

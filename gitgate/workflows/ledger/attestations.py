@@ -38,7 +38,7 @@ def _statement(standing: Standing, claim: Claim, run: Run) -> dict[str, Any]:
     }
     # A narrowed run's results include the carried ones, and carried is not passed.
     if run.selected is None and (results := unpack(standing.ledger.attachment(run.results))):
-        tests = sorted(results.tests)
+        tests = sorted(t for t, result in results.tests.items() if result.ran or not result.skipped)
         predicate["passedTests"] = [test for test in tests if results.tests[test].passed]
         predicate["failedTests"] = [test for test in tests if not results.tests[test].passed]
     return {

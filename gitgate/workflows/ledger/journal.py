@@ -10,9 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from gitgate.claims.evaluate import Status
-from gitgate.claims.record import SCHEMA, Time, require_known
+from gitgate.claims.record import SCHEMA, Time, require_known, storable
 from gitgate.git.repo import Repo
-from gitgate.workflows.ledger.store import storable
 
 
 class Seen(Struct, frozen=True, omit_defaults=True):

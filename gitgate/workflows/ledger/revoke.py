@@ -3,11 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from gitgate.claims.record import Claim
+from gitgate.claims.record import Claim, storable
 from gitgate.claims.statements import Mark, Note
 from gitgate.errors import UsageError
 from gitgate.workflows.ledger.standing import REVOCATION
-from gitgate.workflows.ledger.store import ATTACHMENTS, Ledger, attachment_path, storable
+from gitgate.workflows.ledger.store import ATTACHMENTS, Ledger, attachment_path
 
 REVOCABLE = ("run", "approval", "assumption", "note")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from gitgate.claims.record import SCHEMA, Claim, decode, encode, require_known
+from gitgate.claims.record import SCHEMA, Claim, decode, encode, require_known, storable
 from gitgate.errors import UsageError
 from gitgate.git import ledger, signatures
 from gitgate.git.ledger import OWN, SHARED
@@ -186,11 +186,6 @@ class Ledger:
     def forget(self) -> None:
         """The next look-up sees what has been written since."""
         vars(self).pop("_shelves", None)
-
-
-def storable(text: str) -> str:
-    """JSON cannot hold the bytes of a name that is not UTF-8."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def attachment_id(data: bytes) -> str:

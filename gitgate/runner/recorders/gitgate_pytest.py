@@ -19,7 +19,7 @@ _trace = importlib.import_module("gitgate_trace")
 with open(os.path.join(_HERE, "settings.json"), encoding="utf-8") as _file:
     _SETTINGS = json.load(_file)
 # A pytest that a test starts is not the verifier. Recording starts before any conftest is imported.
-_is_verifier = _trace.TRACE_TO not in os.environ
+_is_verifier = not {_trace.TRACE_TO, "GITGATE_IN_TEST"} & set(os.environ)
 _recorder = _trace.Recorder(_SETTINGS["root"]) if _is_verifier and _SETTINGS["trace"] else None
 
 
@@ -38,6 +38,8 @@ class _Session:
         self._files: dict[str, str] = {}
         self._outcomes: dict[str, bool] = {}
         self._failures: set[str] = set()
+        self._ran: set[str] = set()
+        self._skipped: dict[str, set[str]] = defaultdict(set)  # each test's cases
         self._numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
         self._tests: dict[str, set[int]] = {}
         self._shared: dict[str, set[int]] = {}  # by fixtures that outlive the test that made them
@@ -109,6 +111,11 @@ class _Session:
         self._outcomes[name] = not report.failed and self._outcomes.get(name, True)
         if report.failed or report.outcome == "rerun":
             self._failures.add(name)
+        is_skipped = report.skipped and not (report.when == "call" and hasattr(report, "wasxfail"))
+        if is_skipped and not hasattr(report, "context"):  # That is a subtest.
+            self._skipped[name].add(report.nodeid.partition("[")[2].partition("]@")[0].rstrip("]"))
+        elif report.when == "call":
+            self._ran.add(name)
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         self._switch(set())
@@ -119,6 +126,8 @@ class _Session:
         report = {
             "outcomes": self._outcomes,
             "failures": list(self._failures),
+            "ran": list(self._ran),
+            "skipped": {name: sorted(cases) for name, cases in self._skipped.items()},
             "complete": exitstatus in (0, 1, _NOTHING_COLLECTED) and not stopped,
             "used": list(self._numbers),
             "tests": {name: list(used) for name, used in self._tests.items()},

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gitgate.claims.policy import Policy, Verifier
 from gitgate.errors import UsageError
-from gitgate.workflows.guests import offer_plugin
+from gitgate.runner.recording import offer_plugin
 
 SHARD_VARIABLE = "GITGATE_SHARD"
 _SPLITS = re.compile(rf"(^|[\s/])pytest($|\s)|{SHARD_VARIABLE}").search
@@ -37,7 +37,7 @@ class Shard:
         }
 
     def announce(self, folder: Path, command: str) -> dict[str, str]:
-        """The variables for a command, whose pytest finds the plugin in the guests' `folder`."""
+        """The variables for a command, whose pytest finds the plugin in the recorders' `folder`."""
         # A command that splits itself, or that only this job runs, must run all that it collects.
         if _SPLITS(command) and SHARD_VARIABLE not in command:
             offer_plugin(folder, "gitgate-shard", "gitgate_shard")

@@ -1,7 +1,7 @@
-"""Keeps a Python process on the tree under test.
+"""Starts the recorders in a Python process, and keeps it on the tree under test.
 
-An editable install points at the checkout that it was made in, by a path entry or by a finder.
-Whatever either leads to in another checkout is taken from the tree under test instead.
+A command may start a Python other than the one that gitgate provides. Whatever its editable
+installs lead to in one of the user's worktrees is taken from the tree under test instead.
 """
 
 from __future__ import annotations
@@ -61,6 +61,16 @@ def _redirect() -> None:
     )
 
 
+class _AwaitUnittest:
+    """Importing unittest here would slow down every process that has no use for it."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
+        if name == "unittest.main":  # `unittest` imports its runner just before or within this.
+            runner = importlib.import_module("unittest.runner").TextTestRunner
+            importlib.import_module("gitgate_unittest").watch(runner, _HERE, SETTINGS["root"])
+
+
 def _run_the_users_own() -> None:
     """This file hides any other of its name, so that one is run from here."""
     here = [i for i, entry in enumerate(sys.path) if os.path.abspath(entry) == _HERE]
@@ -70,6 +80,7 @@ def _run_the_users_own() -> None:
 
 
 _redirect()
+sys.meta_path.insert(0, _AwaitUnittest)
 _run_the_users_own()
 if os.environ.get("GITGATE_TRACE_TO"):  # A test started this process.
     importlib.import_module("gitgate_trace").follow_this_process(SETTINGS["root"])

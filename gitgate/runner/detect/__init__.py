@@ -1,0 +1,1 @@
+"""Finds what a project already checks, from its manifests and their configuration."""

@@ -1,0 +1,217 @@
+"""A Python project's tests, type checker, linters and install."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import takewhile
+
+from packaging.utils import canonicalize_name
+
+from gitgate.claims.policy import Verifier
+from gitgate.runner.detect.project import Project, Proposal, within
+from gitgate.runner.packages.installs import PYTHON_LOCKS, Install
+from gitgate.runner.packages.matching import Comparison
+from gitgate.runner.packages.requirements import DEVELOPMENT_FILES, pyproject, table, wanted_by
+from gitgate.runner.packages.venvs import Environment, describe, python_on_path, venvs_in
+from gitgate.runner.steps import inside, steps_of
+
+_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "manage.py")
+_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+_SETUPS = {
+    "uv": "uv sync --locked",
+    "poetry": "poetry install",
+    "pdm": "pdm install --frozen-lockfile",
+    "pipenv": "pipenv install --dev --deploy",
+}
+_FOR_DEVELOPMENT = ("dev", "test", "tests", "testing", "lint", "typing")
+# The purpose, the command, and the files or the section of shared settings that configure it.
+_CHECKS = (
+    ("types", "mypy .", ("mypy.ini", ".mypy.ini"), r"\[(tool\.)?mypy[].]"),
+    ("types", "basedpyright", (), r"\[tool\.basedpyright]"),
+    ("types", "pyright", ("pyrightconfig.json",), r"\[tool\.pyright]"),
+    ("types", "ty check", ("ty.toml",), r"\[tool\.ty[].]"),
+    ("lint", "ruff check .", ("ruff.toml", ".ruff.toml"), r"\[tool\.ruff[].]"),
+    ("lint", "flake8 --extend-exclude=.venv,venv", (".flake8",), r"\[flake8]"),
+    ("lint", "pylint --recursive=y .", (), r"(?!)"),
+    ("format", "ruff format --check .", (), r"\[tool\.ruff\.format]"),
+    ("format", "black --check .", (), r"\[tool\.black]"),
+)
+_TEST_FILE = r"(^|/)(test[^/]*|[^/]*_test)\.py$"
+_IMPORT = re.compile(r"(?m)^\s*(?:from|import) +(\w+)")
+_PREPARES = re.compile(r"(touch|cp|make|(uv|poetry|pdm|pipenv) run|python3? (?!-m (pip|venv)))")
+
+
+def proposals(project: Project) -> Iterator[Proposal]:
+    folders = project.top_folders_with(*_MANIFESTS)
+    locked = project.folders_with(*PYTHON_LOCKS.values())
+    for folder in sorted({*folders, *locked} or {""}):
+        if any(project.below(folder, r"\.py$")):
+            yield from _Python(project, folder).proposals()
+
+
+class _Python:
+    def __init__(self, project: Project, folder: str) -> None:
+        self._project, self._folder = project, folder
+        self._document = pyproject(project.read, folder)
+        self._settings = project.text(*(inside(folder, name) for name in _SETTINGS))
+        self._manager = next(
+            (name for name, lock in PYTHON_LOCKS.items() if self._has(lock)), "pip"
+        )
+
+    def _has(self, *names: str) -> bool:
+        return any(inside(self._folder, name) in self._project.files for name in names)
+
+    def proposals(self) -> Iterator[Proposal]:
+        tests, checks = self._tests(), dict(self._checks())
+        tools = [steps_of(line)[0].tool[0] for line in (*checks, *filter(None, [tests]))]
+        setup = self._setup(tools)
+        launcher = "" if self._manager == "pip" else f"{self._manager} run "
+
+        def proposal(purpose: str, command: str, doubt: str = "") -> Proposal:
+            verifier = Verifier(
+                within(self._folder, launcher + command),
+                "cone" if purpose == "tests" else None,
+                setup=setup and within(self._folder, setup),
+            )
+            first = self._ci_first(steps_of(command)[0].tool)
+            return Proposal(purpose, "python", self._folder, verifier, doubt, first)
+
+        if tests:
+            yield proposal("tests", tests)
+        for (command, purpose), tool in zip(checks.items(), tools, strict=False):
+            is_there = tool in self._declared or tool in self._installed or shutil.which(tool)
+            yield proposal(purpose, command, "" if is_there else f"{tool} is not installed")
+
+    def _tests(self) -> str | None:
+        is_venv = self._manager != "pip" or any(venvs_in(self._project.root / self._folder))
+        python = "python" if is_venv or shutil.which("python") else "python3"
+        files = list(self._project.below(self._folder, _TEST_FILE))
+        is_pytest = (
+            "pytest" in self._settings
+            or "pytest" in self._declared
+            or self._has("pytest.ini", ".pytest.ini", "pytest.toml")
+            or any(self._project.below(self._folder, r"(^|/)conftest\.py$"))
+        )
+        if self._has("manage.py") and not is_pytest:
+            return f"{python} manage.py test"
+        if not files and not is_pytest:
+            return None
+        is_unittest = all(re.search(r"TestCase|^$", self._project.text(path)) for path in files)
+        if is_unittest and not is_pytest and "pytest" not in self._installed:
+            top = files[0][len(self._folder) :].lstrip("/").rpartition("/")[0].partition("/")[0]
+            start = (
+                f" discover -s {shlex.quote(top)}"
+                if top and not self._has(f"{top}/__init__.py")
+                else ""
+            )
+            return f"{python} -m unittest{start}"
+        return f"{python} -m pytest -q"
+
+    def _checks(self) -> Iterator[tuple[str, str]]:
+        """Each command with its purpose. CI's own line wins, as it has the project's arguments."""
+        for purpose, command, files, section in _CHECKS:
+            start = tuple(takewhile(str.isalnum, command.split()))
+            lines = (tool for job in self._ci_jobs for tool in job if tool[: len(start)] == start)
+            only_checks = (
+                t for t in lines if "--fix" not in t and (purpose != "format" or "--check" in t)
+            )
+            if in_ci := next(only_checks, None):
+                yield shlex.join(in_ci), purpose
+            elif self._has(*files) or re.search(rf"(?m)^{section}", self._settings):
+                lists_files = command == "mypy ." and re.search(
+                    r"(?m)^(files|packages|modules) *=",
+                    self._settings + self._project.text(*(inside(self._folder, f) for f in files)),
+                )
+                yield "mypy" if lists_files else command, purpose
+
+    @cached_property
+    def _ci_jobs(self) -> list[list[tuple[str, ...]]]:
+        jobs = [] if self._folder else self._project.ci_jobs
+        return [[step.tool for line in job for step in steps_of(line)] for job in jobs]
+
+    def _ci_first(self, tool: tuple[str, ...]) -> str:
+        """What CI runs between its install and a tool."""
+        for job in [] if self._folder else self._project.ci_jobs:
+            tools = [step.tool[0] for line in job for step in steps_of(line)[:1]]
+            if tool[0] in tools and len(tools) == len(job):
+                known = {tool[0], *(check[1].split()[0] for check in _CHECKS)} - {"manage.py"}
+                before = zip(job[: _last(tools, tool[0])], tools, strict=False)
+                return " && ".join(
+                    line for line, t in before if _PREPARES.match(line) and t not in known
+                )
+        return ""
+
+    @cached_property
+    def _arguments(self) -> list[str]:
+        """Those with which the installer takes all that the project declares for development."""
+        project, document = table(self._document, "project"), self._document
+        extras = [e for e in _FOR_DEVELOPMENT if e in table(project, "optional-dependencies")]
+        groups = [g for g in _FOR_DEVELOPMENT if g in table(document, "dependency-groups")]
+        if self._manager == "uv":
+            is_workspace = table(document, "tool", "uv", "workspace")
+            flags = [f"--extra={e}" for e in extras] + [
+                f"--group={g}" for g in groups if g != "dev"
+            ]
+            return [*(["--all-packages"] if is_workspace else []), *flags]
+        if self._manager != "pip":
+            is_poetry = self._manager == "poetry"
+            return [f"--extras={extra}" for extra in extras if is_poetry]
+        files = [name for name in ("requirements.txt", *DEVELOPMENT_FILES) if self._has(name)]
+        is_package = "build-system" in document or self._has("setup.py")
+        is_own = is_package or project.get("dependencies") or extras
+        own = ["-e", f".[{','.join(extras)}]" if extras else "."] if is_own else []
+        listed = [word for name in files for word in ("-r", name)]
+        return [*listed, *own, *(word for group in groups for word in ("--group", group))]
+
+    @cached_property
+    def _environment(self) -> Environment | None:
+        folder = self._project.root / self._folder
+        pythons = [*(f"{venv}/bin/python" for venv in venvs_in(folder)), python_on_path()]
+        return next(filter(None, (describe(p, folder, os.environ) for p in pythons if p)), None)
+
+    @property
+    def _installed(self) -> set[str]:
+        return set(self._environment.installed) if self._environment else set()
+
+    @cached_property
+    def _declared(self) -> set[str]:
+        """The distributions that the install brings, as far as can be told without making it."""
+        install = Install(self._folder, self._manager, tuple(self._arguments))
+        wanted = wanted_by(install, self._project.read)
+        names = {*(canonicalize_name(r.name) for r in wanted.required), *wanted.projects}
+        if self._environment:
+            names.update(
+                Comparison(self._environment, wanted, self._project.read, lambda _: None).reached
+            )
+        return {*names, *(wanted.locked or ())}
+
+    def _setup(self, tools: list[str]) -> str | None:
+        arguments = shlex.join(self._arguments)
+        if self._manager != "pip":
+            return f"{_SETUPS[self._manager]} {arguments}".strip()
+        if not arguments:
+            return None  # Nothing is declared, so the user's environment is all that there is.
+        used = {*self._undeclared(), *(t for t in tools if t in self._installed or t == "pytest")}
+        more = "".join(f" {name}" for name in sorted(used - self._declared))
+        newer = ".venv/bin/pip install -q -U pip && " if "--group" in self._arguments else ""
+        return f"python3 -m venv .venv && {newer}.venv/bin/pip install -q {arguments}{more}"
+
+    def _undeclared(self) -> Iterator[str]:
+        """What the user has installed for the project, which only its imports or pytest tell of."""
+        sources = self._project.below(self._folder, r"^(?!docs?/).*\.py$")
+        imported = {name for path in sources for name in _IMPORT.findall(self._project.text(path))}
+        own = {
+            part.removesuffix(".py") for path in self._project.files for part in path.split("/")[:2]
+        }
+        for name, one in self._environment.installed.items() if self._environment else ():
+            modules = {entry.partition(".")[0] for entry in one.entries if entry != one.info.name}
+            is_plugin = "pytest11" in one.metadata.entry_points.groups
+            if not one.source and (is_plugin or modules & imported - own):
+                yield name
+
+
+def _last(items: list[str], item: str) -> int:
+    return len(items) - 1 - items[::-1].index(item)

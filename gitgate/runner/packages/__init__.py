@@ -1,0 +1,1 @@
+"""Gives a checkout the packages that its lockfiles and manifests ask for."""

@@ -1,0 +1,175 @@
+"""Borrows a Python environment of the user's, if it has what the tree asks for."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from gitgate.claims.policy import Verifier, matcher
+from gitgate.git.objects import read_file
+from gitgate.git.repo import Repo
+from gitgate.git.workspace import other_paths
+from gitgate.runner.checkout import Checkout
+from gitgate.runner.environment import relocation
+from gitgate.runner.packages.installs import Install
+from gitgate.runner.packages.matching import Comparison, hand_edited
+from gitgate.runner.packages.replica import replicate
+from gitgate.runner.packages.requirements import Wanted, wanted_by
+from gitgate.runner.packages.venvs import Environment, describe, python_on_path, venvs_in
+from gitgate.runner.process import output_of
+from gitgate.runner.steps import inside, steps_of
+
+_SEEDS = ("pip", "setuptools", "wheel")
+_WAIT = 60.0
+_LOCK_CHECKS = {
+    "uv": "uv lock --check --offline",
+    "poetry": "poetry check --lock",
+    "pdm": "pdm lock --check",
+    "pipenv": "pipenv verify",
+}
+_ASKS_FOR_ITS_ENVIRONMENT = {"poetry": "poetry env info --path", "pipenv": "pipenv --venv"}
+_BUILT_IN_PLACE = re.compile(r"\.(so|pyd)$|(^|/)_*version_*\.py$").search
+
+
+class PythonLoan:
+    """`earlier` are trees whose packages the user may still have installed."""
+
+    def __init__(
+        self,
+        install: Install,
+        verifier: Verifier,
+        checkout: Checkout,
+        env: Mapping[str, str],
+        earlier: Sequence[str],
+    ) -> None:
+        self._install, self._verifier, self._checkout = install, verifier, checkout
+        self._env, self._earlier = env, earlier
+        self._folder = checkout.root / install.folder
+        self._donors: dict[str, Environment | None] = {}
+
+    def donors(self) -> Iterator[Environment]:
+        """The environments to try, the likeliest first."""
+        for python in self._pythons():
+            if python not in self._donors:
+                self._donors[python] = describe(python, self._folder, self._env)
+            if donor := self._donors[python]:
+                yield donor
+
+    def _pythons(self) -> Iterator[str]:
+        folders = [root / self._install.folder for root in self._checkout.worktrees]
+        for folder in folders:
+            named = [folder / self._named] if self._named else []
+            venvs = dict.fromkeys(v for v in (*named, *venvs_in(folder)) if v.is_dir())
+            yield from (os.fspath(venv / "bin/python") for venv in venvs)
+        question = _ASKS_FOR_ITS_ENVIRONMENT.get(self._install.manager)
+        if question and folders and folders[0].is_dir():
+            code, answer = output_of(question, folders[0], os.environ, _WAIT)
+            yield from [] if code else [f"{os.fsdecode(answer.strip())}/bin/python"]
+        if self._install.manager == "pip":
+            yield from filter(None, [python_on_path()])
+        elif active := os.environ.get("UV_PROJECT_ENVIRONMENT") or os.environ.get("VIRTUAL_ENV"):
+            yield f"{active}/bin/python"
+
+    @cached_property
+    def _named(self) -> str:
+        """The folder in which the command expects its environment, if it says."""
+        line = f"{self._verifier.build or ''} {self._verifier.command}"
+        named = re.search(r"(?<![\w/.-])(?:\./)?([\w.-]*env[\w.-]*)/bin/", line)
+        return named[1] if named else ""
+
+    def identity(self, donor: Environment) -> list[str]:
+        """What a replica depends on, beside the tree's own lockfiles and manifests."""
+        place = self.place(donor)
+        dropped = () if self._verifier.setup else (str(r) for r in self._once_required)
+        return [place or donor.prefix, *donor.listing, *self._tools, *sorted(dropped)]
+
+    def place(self, donor: Environment) -> str | None:
+        """Where the replica goes in the tree; None for outside it, as the donor is."""
+        prefix = Path(donor.prefix)
+        is_inside = self._locate(prefix.parent) is not None and (prefix / "pyvenv.cfg").exists()
+        name = ".venv" if self._install.manager != "pip" else prefix.name if is_inside else ""
+        return inside(self._install.folder, self._named or name) if self._named or name else None
+
+    def _locate(self, folder: Path) -> str | None:
+        moved = Path(relocation(self._checkout)(os.fspath(folder)))
+        is_ours = moved.is_relative_to(self._checkout.root)
+        return inside("", os.path.relpath(moved, self._checkout.root)) if is_ours else None
+
+    @cached_property
+    def _wanted(self) -> Wanted:
+        return wanted_by(self._install, self._checkout.read)
+
+    @cached_property
+    def _tools(self) -> list[str]:
+        steps = steps_of(f"{self._verifier.build or ':'}; {self._verifier.command}")
+        return sorted({canonicalize_name(step.tool[0]) for step in steps})
+
+    @cached_property
+    def _once_required(self) -> list[Requirement]:
+        reads = (partial(read_file, self._checkout.repo, tree) for tree in self._earlier)
+        wants = [wanted_by(self._install, read) for read in reads]
+        return list({r for wanted in wants for r in (*wanted.required, *wanted.optional)})
+
+    def _compare(self, donor: Environment) -> Comparison:
+        return Comparison(donor, self._wanted, self._checkout.read, self._locate)
+
+    def mismatch(self, donor: Environment) -> str:
+        """Why an environment is not what a fresh install would give; "" if it is."""
+        found, is_replaceable = self._compare(donor), bool(self._verifier.setup)
+        # Where a command may not need Python at all, only the project's own environment must fit.
+        is_strict = self._install.is_sure or self.place(donor)
+        reasons = [*found.differing, *(found.missing if is_strict else ())]
+        unread = (path for path in self._wanted.unread if not self._user_has(path))
+        reasons += (f"cannot be compared with {path}" for path in unread)
+        if is_replaceable and not reasons:
+            shown = (donor.installed[n] for n in found.reached.keys() & donor.installed.keys())
+            edited = filter(None, map(hand_edited, shown) if self.place(donor) else ())
+            reasons += (f"has an edited {path}" for path in edited)
+            reasons += (f"needs {path}, which its install builds" for path in self._built(found))
+        if not reasons and not self._is_lock_current():
+            reasons.append("may fit the lockfile, but that does not fit the manifest")
+        return f"{donor.python} {reasons[0]}" if reasons else ""
+
+    def _user_has(self, path: str) -> bool:
+        """Whether the user's packages were installed for the same version of a file."""
+        file, content = self._checkout.repo.folder / path, self._checkout.read(path)
+        return (
+            not self._verifier.setup and (file.read_bytes() if file.is_file() else None) == content
+        )
+
+    def _built(self, found: Comparison) -> list[str]:
+        """Extension modules and version files, which an editable install puts by the source."""
+        repo: Repo = self._checkout.repo
+        others = other_paths(repo) if found.own and repo.root else []
+        is_copied = matcher(self._verifier.copy)
+        built = (path for path in others if _BUILT_IN_PLACE(path) and not is_copied(path))
+        return [path for path in built if path not in self._checkout.files]
+
+    def _is_lock_current(self) -> bool:
+        check = _LOCK_CHECKS.get(self._install.manager)
+        if not check or not self._wanted.lockfile or "--frozen" in self._install.words:
+            return True
+        return output_of(check, self._folder, self._env, _WAIT)[0] == 0
+
+    def _hidden(self, donor: Environment) -> set[str]:
+        """What the user has installed, and a fresh install would not have."""
+        found = self._compare(donor)
+        found.follow(Requirement(name) for name in self._tools if name in donor.installed)
+        kept = {*found.reached, *found.own, *_SEEDS, *(self._wanted.locked or ())}
+        if (self._verifier.setup or self._wanted.locked) and not self._wanted.unread:
+            return donor.installed.keys() - kept
+        # Only the user knows what else the tests need. But not what the tree no longer asks for.
+        found.follow(self._once_required)
+        return (found.reached.keys() & donor.installed.keys()) - kept
+
+    def borrow(self, donor: Environment, outside: Path) -> tuple[Path, list[str]]:
+        """The replica, and the user's distributions that it goes on resting on."""
+        place, hidden = self.place(donor), self._hidden(donor)
+        target = self._checkout.root / place if place else outside
+        replicate(donor, target, hidden, relocation(self._checkout), copies=bool(place))
+        shown = (one for name, one in donor.installed.items() if name not in hidden)
+        return target, [] if place else [os.fspath(one.info) for one in shown]

@@ -1,0 +1,62 @@
+"""Finds out whether a command can start, which tells "could not run" from "failed"."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from itertools import dropwhile, pairwise
+from pathlib import Path
+
+from gitgate.runner.checkout import Checkout
+from gitgate.runner.process import output_of
+from gitgate.runner.steps import Step, expanded, steps_of
+from gitgate.trees import folders_above
+
+_WAIT = 60.0
+_IS_PYTHON = re.compile(r"python[\d.]*").fullmatch
+_IS_LITERAL = re.compile(r"[\w./@+-]+").fullmatch
+# After one of these, what the next steps run, or where they find it, cannot be told.
+_SHELL = ("if", "for", "while", "until", "case", "{", ".", "source", "export", "eval", "function")
+_FIND_MODULE = "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))"
+
+
+def missing_program(command: str, checkout: Checkout, env: Mapping[str, str]) -> str:
+    """Names the first program that a command needs and cannot find; "" if there is none."""
+    typed = steps_of(command)
+    for step in dict.fromkeys([*typed, *expanded(typed, checkout.files, checkout.read)]):
+        if step.words[0] in _SHELL or any(word.startswith("PATH=") for word in step.words):
+            break
+        folder = checkout.root / step.folder
+        if folder.is_dir() and (missing := _missing(step, checkout.root, env)):
+            return missing
+    return ""
+
+
+def _missing(step: Step, root: Path, env: Mapping[str, str]) -> str:
+    folder = root / step.folder
+    words = list(dropwhile(re.compile(r"\w+=").match, step.words))
+    if not words or not _IS_LITERAL(words[0]):
+        return ""
+    # Node's launchers and scripts add these.
+    bins = (root / above / "node_modules/.bin" for above in folders_above(f"{step.folder}/x"))
+    env = {**env, "PATH": os.pathsep.join([env.get("PATH", os.defpath), *map(str, bins)])}
+
+    def works(*command: str) -> bool:
+        return output_of(list(command), folder, env, _WAIT)[0] == 0
+
+    if "/" in words[0]:  # One that the tree lacks or cannot build is the tree's failure.
+        is_installed = re.search(r"^/|(^|/)\.?bin/", words[0])
+        if is_installed and not os.access(folder / words[0], os.X_OK):
+            return words[0]
+    elif not works("sh", "-c", 'command -v "$1"', "sh", words[0]):
+        return words[0]
+    if python := next((word for word in words[:4] if _IS_PYTHON(os.path.basename(word))), None):
+        modules = (after.partition(".")[0] for flag, after in pairwise(words) if flag == "-m")
+        module = "django" if step.tool[0] == "manage.py" else next(modules, None)
+        is_found = not module or works(python, "-c", _FIND_MODULE, module)
+        sets_path = any(word.startswith("PYTHONPATH=") for word in step.words)
+        return "" if is_found or sets_path else f"the Python module {module}"
+    if words[0] == "cargo" and words[1:2] in (["clippy"], ["fmt"], ["nextest"]):
+        return "" if works("cargo", words[1], "--version") else f"cargo {words[1]}"
+    is_launched = words[0] in ("uv", "poetry", "pdm", "pipenv", "npx") and step.tool[0] in words
+    return step.tool[0] if is_launched and not shutil.which(step.tool[0], path=env["PATH"]) else ""
