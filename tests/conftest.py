@@ -165,3 +165,9 @@ def kinds(answer):
 
 def states(answer):
     return {entry["verifier"]: entry["state"] for entry in answer["evidence"]}
+
+
+@pytest.fixture
+def go_cache(monkeypatch, tmp_path_factory):
+    """One for all tests: each would otherwise compile the standard library again."""
+    monkeypatch.setenv("GOCACHE", str(tmp_path_factory.getbasetemp().parent / "gitgate-go-cache"))

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 import yaml
 from conftest import BREAKING, GITGATE, PATCH, RELATED, SHOP, UNRELATED, Clone, kinds, policy
-from gitgate.workflows.shards import Shard
 
 from gitgate.errors import UsageError
 from gitgate.integrations.ci.job import gitlab_job
+from gitgate.runner.shards import Shard
 from gitgate.views.annotations import Remark, defused, workflow_commands
 from gitgate.views.summary import literal
 

@@ -98,7 +98,7 @@ def test_a_python_that_is_gone_warns_only_while_the_path_has_gitgate(team, monke
         (f"#!/bin/sh\ncat >/dev/null\n{GATE}", "failed", "list of refs"),
         ("#!/bin/sh\ngitgate hook pre-push", "failed", "arguments"),
         (f"#!/bin/sh\n# {GATE}\ntouch ran", "failed", "does not call gitgate"),
-        (f"#!/gone/sh\n{GATE}", "failed", "cannot start it"),
+        (f"#!/gone/sh\n{GATE}", "failed", "not found"),
         (f"#!/bin/sh\ngit push --no-verify origin work\n{GATE}", "ok", "through your own hook"),
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gitgate.workflows import guest
+from gitgate.runner import recorders
 
 START = """
 import json, os, sys
@@ -59,7 +59,7 @@ def record(request, tmp_path):
     (tmp_path / "data").touch()
 
     def run(program):
-        command = [python, "-c", START + program, Path(guest.__file__).parent]
+        command = [python, "-c", START + program, Path(recorders.__file__).parent]
         return json.loads(subprocess.check_output(command, cwd=tmp_path, timeout=60))
 
     return run

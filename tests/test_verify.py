@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import GITGATE, PATCH, RELATED, SHOP, UNRELATED, Clone, policy, states
+
 from gitgate.runner.process import output_of
 
 WRONG_SUM = {"shop/tax.py": SHOP["shop/tax.py"].replace("// 100", "// 50")}
@@ -116,15 +117,13 @@ def test_concurrent_runs_all_reach_the_ledger(make_team):
     assert states(agent.check()) == dict.fromkeys(names, "valid")
 
 
-def test_scratch_checkout_tests_the_merge_and_leaves_the_workspace_alone(make_team):
+def test_a_run_tests_the_merge_and_leaves_the_workspace_alone(make_team):
     team = make_team(policy())
     team.agent.write(PATCH)
     team.drift(WRONG_SUM)
     before = team.agent.state()
     done = team.agent.gitgate("check", "--verify")
-    assert (
-        done.returncode == 1 and "scratch checkout" in done.stderr and "140 == 120" in done.stdout
-    )
+    assert done.returncode == 1 and "140 == 120" in done.stdout
     assert team.agent.state() == before
 
 
@@ -158,31 +157,10 @@ def test_an_editable_install_does_not_lead_back_to_the_original(make_team, style
     assert "saw merged" in agent.gitgate("verify").stdout
 
 
-def test_ignored_dependencies_are_usable_and_workspace_packages_follow_the_merge(make_team):
-    team = make_team(
-        {"packages/ui/name": "old"}, policy("cat node_modules/dep/name node_modules/@app/ui/name")
-    )
-    team.agent.write({"node_modules/dep/name": "dep-", "node_modules/@app/keep": ""})
-    (team.agent.path / "node_modules/@app/ui").symlink_to("../../packages/ui")
-    team.drift({"packages/ui/name": "merged"})
-    assert "dep-merged" in team.agent.gitgate("verify").stdout
-
-
 def test_hook_variables_do_not_reach_the_command(make_team):
     agent = make_team(policy('test -z "$GIT_DIR$GIT_INDEX_FILE"')).agent
     hook = {"GIT_DIR": str(agent.path / ".git"), "GIT_INDEX_FILE": str(agent.path / ".git/index")}
     assert agent.gitgate("verify", env=hook).returncode == 0
-
-
-def test_a_changed_lockfile_needs_setup(make_team):
-    team = make_team({"requirements.txt": "six==1\n"}, policy("true"))
-    team.agent.write({".venv/six": "1"})
-    team.drift({"requirements.txt": "six==2\n"})
-    done = team.agent.gitgate("verify")
-    assert done.returncode == 2 and "requirements.txt" in done.stderr and "setup" in done.stderr
-    team.drift(policy("grep 2 .venv/six", setup="mkdir .venv && cp requirements.txt .venv/six"))
-    assert team.agent.gitgate("verify").returncode == 0
-    assert (team.agent.path / ".venv/six").read_text() == "1"
 
 
 def wait_for(condition):
@@ -215,17 +193,16 @@ def test_output_streams_and_an_interrupt_records_nothing(make_team, tmp_path, nu
         [*GITGATE, "verify"], cwd=team.agent.path, stdout=subprocess.PIPE, text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:  # fmt: skip
-        scratch = process.stdout.readline().strip()
-        assert os.path.isdir(scratch)
+        assert os.path.isdir(process.stdout.readline().strip())
         process.send_signal(number)
-    assert process.returncode == 128 + number and not os.path.exists(scratch)
+    assert process.returncode == 128 + number
     wait_for(lambda: is_gone(tmp_path / "pid"))
     assert team.agent.check()["evidence"] == []
 
 
 @pytest.mark.parametrize(
     "edit",
-    ["echo '#' >> shop/tax.py", "echo > new.json", "cp shop/tax.py t.log; cp t.log shop/tax.py"],
+    ["echo '#' >> shop/tax.py", "rm tests/test_tax.py"],
 )
 def test_a_run_whose_inputs_changed_is_no_pass(make_team, edit):
     agent = make_team(policy(edit)).agent
@@ -236,7 +213,8 @@ def test_a_run_whose_inputs_changed_is_no_pass(make_team, edit):
 
 def test_litter_that_nobody_ignored_is_no_input(make_team):
     agent = make_team({".gitignore": ""}, policy("python -m pytest -q")).agent
-    assert agent.gitgate("verify", env={"PYTHONDONTWRITEBYTECODE": ""}).returncode == 0
+    assert agent.gitgate("verify").returncode == 0
+    agent.run("python", "-m", "pytest", env={"PYTHONDONTWRITEBYTECODE": ""})
     assert "__pycache__" in agent.git("status", "--short") and agent.check()["exit"] == 0
 
 

@@ -15,7 +15,7 @@ from gitgate.git.repo import Repo
 # What running tests leaves behind. Untracked, it is nobody's work, even where nobody ignored it.
 _LITTER = (
     *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
-    *(".coverage", ".coverage.*", "*.egg-info/", ".venv/", "node_modules/", ".DS_Store"),
+    *(".coverage", ".coverage.*", "*.egg-info/", ".venv", "node_modules", ".DS_Store"),
 )
 _EXCLUDES = ("--exclude-standard", *(f"--exclude={pattern}" for pattern in _LITTER))
 _QUIET = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")

@@ -61,7 +61,19 @@ class Checkout:
                 delete(self.root / path)
         git.check_out(self.repo, commit, self.root, self._index, self.files, self.worktrees)
         self.sweep()
+        self._turn_links_inward()
         self._have_cargo_notice(changed)
+
+    def _turn_links_inward(self) -> None:
+        """A link of the tree's that names one of the user's worktrees must not lead there."""
+        roots = sorted((root.resolve() for root in self.worktrees), reverse=True)  # inner first
+        for link in (self.root / p for p, e in self.files.items() if e.mode == "120000"):
+            target = Path(os.path.realpath(link))
+            if not target.is_relative_to(self.root) and (
+                root := next(filter(target.is_relative_to, roots), None)
+            ):
+                link.unlink()
+                link.symlink_to(self.root / target.relative_to(root))
 
     def _have_cargo_notice(self, changed: list[str]) -> None:
         """Cargo knows only some of the files that build scripts and macros read."""

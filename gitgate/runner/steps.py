@@ -68,7 +68,7 @@ def steps_of(line: str, folder: str = "") -> list[Step]:
     try:
         tokens = iter([*lexer, ";"])
     except ValueError:
-        return [Step(folder, (line,))]
+        return [Step(folder, ("sh", "-c", line))]
     steps: list[Step] = []
     words: list[str] = []
     outer: list[str] = []  # the folders that subshells were entered from

@@ -144,4 +144,5 @@ def copied_folders(manifest: dict[str, Any], folder: str) -> list[str]:
         return [""]
     tables = (v for k, v in manifest.items() if k.endswith("ependencies") and isinstance(v, dict))
     wanted = (str(version) for table in tables for version in table.values())
-    return [inside(folder, text[5:]) for text in wanted if text.startswith("file:")]
+    paths = (text.removeprefix("file:") for text in wanted if text.startswith("file:"))
+    return [inside(folder, path) for path in paths if not path.endswith((".tgz", ".tar.gz"))]
