@@ -8,6 +8,7 @@ from gitgate.errors import UsageError
 from gitgate.git import history
 from gitgate.git.signatures import commit_signers
 from gitgate.git.workspace import require_no_merge
+from gitgate.workflows.base import catch_up_trailer
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.context import Context
 from gitgate.workflows.edits import with_edits
@@ -72,7 +73,10 @@ def acknowledge(
     body = "\n".join(f"{f.path}: {f.message}".removeprefix(": ") for f in chosen).replace(
         f"{TRAILER}:", ""
     )
-    message = "\n\n".join([subject, body, "\n".join(trailer(f, reason) for f in chosen)]) + "\n"
+    lines = [trailer(f, reason) for f in chosen]
+    if situation.policy.base_trailer:  # A finding's id depends on where the work has stood.
+        lines += catch_up_trailer(repo, situation.candidate.base, situation.candidate.work)
+    message = "\n\n".join([subject, body, "\n".join(lines)]) + "\n"
     must_sign = situation.policy.trust.acknowledgers is not None
     signing = ["-S"] if must_sign or repo.is_enabled("commit.gpgsign") else []
     stdin = message.encode(errors="surrogateescape")

@@ -21,9 +21,11 @@ from gitgate.workflows.sameness import Sameness
 from gitgate.workflows.target import Target
 
 BASE_TRAILER, STACK_TRAILER = "Gitgate-Base", "Gitgate-Stacked-On"
+CATCH_UP_TRAILER = "Gitgate-Caught-Up"
 NOTED = ("flag", "run", "record", "trailer")  # the sources that say more than history does
 _TRIES = 3  # of the states that differ only in how far the work had got
 _ID = r"[0-9a-f]{7,64}"
+_SHORT = 12  # digits of a commit's id in the catch-up trailer
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Base:
     ground: str = ""  # the tree planned on, where that holds a lower branch that has landed
     lost: str = ""  # the true base, where this clone lacks it and the merge base stands in
     earlier: tuple[Work, ...] = ()
+    caught_up: tuple[str, ...] = ()  # where the work stood between this and its merge base
 
 
 def find_base(repo: Repo, now: Work, tip: str, target: Target, subject: str, ref: str) -> Base:
@@ -52,7 +55,8 @@ def find_base(repo: Repo, now: Work, tip: str, target: Target, subject: str, ref
     works = [state.work for state in states if state.work]
     copied = (commit for work in works for commit in sameness.commits(work))
     is_cut = {c.sha for c in sameness.commits(now)} - {c.sha for c in sameness.own} if works else ()
-    states += _in_trailers(repo, [*sameness.own, *(c for c in copied if c.sha not in is_cut)])
+    commits = [*sameness.own, *(c for c in copied if c.sha not in is_cut)]
+    states += _in_trailers(repo, commits)
     is_ancestor = cache(repo.is_ancestor)
 
     def older(best: Earlier, state: Earlier) -> Earlier:
@@ -71,9 +75,53 @@ def find_base(repo: Repo, now: Work, tip: str, target: Target, subject: str, ref
         is_here = repo.find_commit(base.sha)
         return base if is_here else replace(base, sha=now.merge_base, lost=base.sha)
     lowers = (s.lower or _left_below(s.work, sameness) for s in states if s.base == base.sha)
-    if base.sha != now.merge_base:
-        return _above(repo, base, now, list(dict.fromkeys(filter(None, lowers))), sameness)
-    return base
+    if base.sha == now.merge_base:
+        return base
+    base = _above(repo, base, now, list(dict.fromkeys(filter(None, lowers))), sameness)
+    return replace(base, caught_up=_caught_up(repo, base, now, states, commits, sameness))
+
+
+def _caught_up(
+    repo: Repo,
+    base: Base,
+    now: Work,
+    states: list[Earlier],
+    commits: list[Written],
+    sameness: Sameness,
+) -> tuple[str, ...]:
+    """The commits of the target that the work has stood on, between its base and its merge base.
+
+    Those that it has only passed through since its last edit are left out. It adopted nothing
+    there, and no commit tells another clone of them.
+    """
+    order = ("--ancestry-path", "--topo-order", "--reverse", f"{base.sha}..{now.merge_base}")
+    named, found = _named_catch_ups(commits), []
+    named |= {state.base[:_SHORT] for state in states if not state.work}
+    works: dict[str, list[Work]] = {}
+    for work in base.earlier:
+        works.setdefault(work.merge_base, []).append(work)
+    is_finished = False
+    for sha in [base.sha, *repo.git("rev-list", *order).split()[:-1]]:
+        if sha != base.sha and (sha[:_SHORT] in named or (sha in works and not is_finished)):
+            found.append(sha)
+        if sha in works and not is_finished:
+            is_finished = sameness.lines(now) in map(sameness.lines, works[sha])
+    return tuple(found)
+
+
+def _named_catch_ups(commits: Iterable[Written]) -> set[str]:
+    values = (text for c in commits for text in history.values_of(CATCH_UP_TRAILER, c.message))
+    return {word[:_SHORT] for text in values for word in text.split()}
+
+
+def catch_up_trailer(repo: Repo, base: Base, work: Work) -> list[str]:
+    """For a new commit: where the work stands, and has stood, if that is past its base."""
+    if repo.is_ancestor(work.merge_base, base.sha):
+        return []
+    # The head does not count, since an amend may be about to replace its message.
+    said = _named_catch_ups(history.written(repo, f"{work.merge_base}..{work.head}")[:-1])
+    points = [*(sha for sha in base.caught_up if sha[:_SHORT] not in said), work.merge_base]
+    return [f"{CATCH_UP_TRAILER}: {' '.join(sha[:_SHORT] for sha in points)}"]
 
 
 def _same_work(states: list[Earlier], sameness: Sameness, now: Work) -> Iterator[Earlier]:

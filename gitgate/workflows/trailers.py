@@ -6,7 +6,13 @@ from pathlib import Path
 from gitgate.drift.findings import Finding
 from gitgate.git import history
 from gitgate.workflows.acknowledge import trailer
-from gitgate.workflows.base import BASE_TRAILER, STACK_TRAILER, stack_trailer
+from gitgate.workflows.base import (
+    BASE_TRAILER,
+    CATCH_UP_TRAILER,
+    STACK_TRAILER,
+    catch_up_trailer,
+    stack_trailer,
+)
 from gitgate.workflows.candidate import Situation, may_note_base
 from gitgate.workflows.check import Report
 
@@ -16,7 +22,7 @@ def missing_trailers(report: Report) -> list[str]:
     situation, work = report.situation, report.situation.candidate.work
     commits = history.written(situation.repo, f"{work.merge_base}..{work.head}")
     said = "\n".join(commit.message for commit in commits)
-    lines = [*_base_trailer(situation), *_acknowledgements(report.findings)]
+    lines = [*_base_trailers(situation), *_acknowledgements(report.findings)]
     return [line for line in lines if line not in said]
 
 
@@ -29,18 +35,20 @@ def add_trailers(situation: Situation, findings: tuple[Finding, ...], file: Path
         return
     picked = repo.find_commit("CHERRY_PICK_HEAD")
     if picked and repo.is_ancestor(picked, situation.target.sha):  # Landed work starts afresh.
-        text = re.sub(f"(?m)^({BASE_TRAILER}|{STACK_TRAILER}): .*\n?".encode(), b"", text)
-    lines = [*_base_trailer(situation), *_stack_trailer(situation), *_acknowledgements(findings)]
+        keys = f"{BASE_TRAILER}|{CATCH_UP_TRAILER}|{STACK_TRAILER}"
+        text = re.sub(f"(?m)^({keys}): .*\n?".encode(), b"", text)
+    lines = [*_base_trailers(situation), *_stack_trailer(situation), *_acknowledgements(findings)]
     if flags := [f"--trailer={line}" for line in lines if line.encode() not in text]:
         options = ("--no-divider", "--where=end", "--if-exists=add", "--if-missing=add")
         text = repo.output("interpret-trailers", *options, *flags, stdin=text.rstrip() + b"\n")
     file.write_bytes(text)
 
 
-def _base_trailer(situation: Situation) -> list[str]:
-    base = situation.candidate.base
-    is_wanted = situation.policy.base_trailer and may_note_base(situation)
-    return [f"{BASE_TRAILER}: {base.lost or base.sha}"] if is_wanted else []
+def _base_trailers(situation: Situation) -> list[str]:
+    repo, base, work = situation.repo, situation.candidate.base, situation.candidate.work
+    if not (situation.policy.base_trailer and may_note_base(situation)):
+        return []
+    return [f"{BASE_TRAILER}: {base.lost or base.sha}", *catch_up_trailer(repo, base, work)]
 
 
 def _stack_trailer(situation: Situation) -> list[str]:
