@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 
 from gitgate.drift.findings import Definition, Finding, Sides, definition, label, shown_chain
@@ -61,10 +62,10 @@ def broken_references(sides: Sides, conflicts: tuple[str, ...]) -> Iterator[Find
                         tree,
                         path if path in tree.files else split(_in(tree, problem.user, sides))[0],
                     )
-                    for tree in (sides.head, sides.target)
+                    for tree in (sides.target, sides.head)
                 )
             ):
-                yield _broken(sides, problem)
+                yield replace(_broken(sides, problem), trail=problem.trail)
 
 
 def _moved_down(sides: Sides, problem: Problem) -> bool:
@@ -342,9 +343,9 @@ def migrations(sides: Sides) -> Iterator[Finding]:
             other = [path for path in heads if path in theirs and path != own[0]] or heads[-1:]
             facts = sides.merged.facts(own[0])
             message = f"this migration and {other[0]} leave two heads; make one follow the other"
-            yield _exclusive(
-                sides, message, own, other, facts.migration.line if facts and facts.migration else 1
-            )
+            line = facts.migration.line if facts and facts.migration else 1
+            trail = tuple(node(path, CONTENT) for path in heads)
+            yield replace(_exclusive(sides, message, own, other, line), trail=trail)
 
 
 def _heads(tree: Snapshot) -> dict[str, list[str]]:

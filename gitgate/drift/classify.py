@@ -1,7 +1,7 @@
 """From four trees to findings and the tests that can observe both sides."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from gitgate.drift import clashes
 from gitgate.drift.findings import Finding, Sides, ranked
@@ -22,24 +22,43 @@ class Rules:
 
 
 def classify(
-    sides: Sides, rules: Rules, conflicts: tuple[str, ...], marked: Snapshot
+    sides: Sides,
+    rules: Rules,
+    conflicts: tuple[str, ...],
+    marked: Snapshot,
+    hidden: Sequence[Delta] = (),
 ) -> tuple[tuple[Finding, ...], Selection]:
+    """`hidden` is more drift, which the difference from the head to the merged tree lacks."""
     findings = [clashes.conflict(path, marked, sides) for path in conflicts]
-    findings += clashes.exclusive_groups(sides, rules.exclusive)
-    if not sides.patch.changes or not sides.drift.changes:
-        return ranked(findings), Selection()
-    graph = graph_of([sides.patch, sides.drift], [sides.base])
-    findings += clashes.broken_references(sides, conflicts)  # while the linkers are at hand
+    if not sides.patch.changes or not (sides.drift.changes or hidden):
+        return ranked([*findings, *clashes_of(sides, rules, conflicts)]), Selection()
+    graph = graph_of([sides.patch, sides.drift, *hidden], [sides.base])
+    findings += clashes_of(sides, rules, conflicts)  # while the linkers are at hand
+    if hidden:
+        changes = {n: c for delta in (*hidden, sides.drift) for n, c in delta.changes.items()}
+        sides = replace(sides, drift=replace(sides.drift, changes=changes))
     cones = Cones(graph, [sides.patch, sides.drift], every_importer=True)
     selection = cones.selection
-    judged = (*clashes.shared_symbols(sides), *clashes.constants(sides), *clashes.lockfiles(sides))
-    findings += (finding for finding in judged if finding.path not in conflicts)
-    findings += clashes.migrations(sides)
     findings += meetings(sides, cones)
     if (policy := list(_policy(sides.drift, rules))) and not is_inert(graph, sides.patch):
         findings += policy
         selection = Selection(selection.tests, everything=True)
     return ranked(findings), selection
+
+
+def clashes_of(sides: Sides, rules: Rules, conflicts: tuple[str, ...]) -> Iterator[Finding]:
+    """The `replan` findings besides conflicts. They need no graph, and so cost little."""
+    yield from clashes.exclusive_groups(sides, rules.exclusive)
+    if sides.patch.changes and sides.drift.changes:
+        yield from faults(sides, conflicts)
+        for find in (clashes.shared_symbols, clashes.constants, clashes.lockfiles):
+            yield from (finding for finding in find(sides) if finding.path not in conflicts)
+
+
+def faults(sides: Sides, conflicts: tuple[str, ...]) -> Iterator[Finding]:
+    """What is broken in the merged tree, and in neither the head nor the target."""
+    yield from clashes.broken_references(sides, conflicts)
+    yield from clashes.migrations(sides)
 
 
 def is_inert(graph: Graph, delta: Delta) -> bool:

@@ -76,6 +76,8 @@ class Finding:
     commit_subject: str = ""
     acknowledged: Acknowledgement | None = None
     aborts: str = ""  # the assumption that ends the work, unless it is revoked
+    since: str = ""  # the tree that the drift is taken from, where that is not the base's
+    trail: tuple[Node, ...] = ()  # for a fault that the merged tree shows, what was consulted
 
     @property
     def level(self) -> str:
@@ -84,6 +86,13 @@ class Finding:
     @property
     def id(self) -> str:
         return digest([self.kind, self.path, self.cause, *self.chain, *self.versions])[:10]
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """What it is about. Unlike the id, this is the same wherever the drift is taken from."""
+        is_reference = self.kind in ("dangling-reference", "signature")
+        what = self.versions if is_reference else () if self.kind == "exclusive" else self.chain
+        return self.kind, self.path, self.line, bool(self.trail), what
 
 
 def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:

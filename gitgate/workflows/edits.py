@@ -16,6 +16,8 @@ def with_edits(situation: Situation, trees: Snapshots, finding: Finding) -> Find
     """Resolving a conflict in a symbol, or changing it from the clean merge, acknowledges it."""
     if finding.acknowledged or finding.kind not in _KINDS:
         return finding
+    if finding.trail:  # Two migration heads are still two, whatever was edited.
+        return finding
     if not _Subject(situation, trees, finding).was_edited():
         return finding
     head = situation.candidate.work.head
@@ -34,10 +36,11 @@ class _Subject:
         now, seen = self._now, self._in(self._now.merge_base)
         if seen != self._in(self._situation.target.sha):
             return False  # The patch has not taken this change yet.
-        unaware = [
-            w for w in self._situation.candidate.base.earlier if self._in(w.merge_base) != seen
-        ]
-        if unaware:
+        base = self._situation.candidate.base
+        unaware = [w for w in base.earlier if self._in(w.merge_base) != seen]
+        # Only the work as it was just before it took the change can show an edit since.
+        before = [version for version in map(self._in, base.caught_up) if version != seen][-1:]
+        if unaware and {self._in(w.merge_base) for w in unaware}.issuperset(before):
             merges = (self._merges(w.merge_base, w.tree, now.merge_base) for w in unaware)
             return all(outcomes != {self._in(now.tree)} for outcomes in merges)
         # With only the result to go by, a conflict still shows: the patch cannot be taken back.

@@ -141,6 +141,7 @@ class Comparison:
         target = situation.target.sha
         self.patch = Side(trees, work.merge_base, work.tree)
         self.drift = Side(trees, target if base.sha == target else base.ground or base.sha, target)
+        self._since = cache(lambda tree: Side(trees, tree, target))
 
     def of(self, finding: Finding) -> Compared:
         if finding.kind == "conflict" and (clash := self._clash(finding)):
@@ -156,7 +157,7 @@ class Comparison:
             repo, "--no-walk", "--min-parents=1", commit
         ):
             return Side(self._trees, f"{commit}^", commit)
-        return self.drift
+        return self._since(finding.since) if finding.since else self.drift
 
     def _spots(self, finding: Finding) -> list[Spot]:
         spots = [self._spot(step) for step in finding.chain]

@@ -1,7 +1,8 @@
 """Classifies a situation's drift, and attributes each finding to a commit of the target."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 
 from gitgate.claims.policy import Policy, matcher
 from gitgate.drift.classify import Rules, classify
@@ -14,6 +15,9 @@ from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.languages.interface import split
 from gitgate.workflows.candidate import Situation
+from gitgate.workflows.rebased import Rebased
+
+_MOST_VERSIONS = 50  # of a file, that are searched for a symbol
 
 
 def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], Selection]:
@@ -23,11 +27,17 @@ def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], 
         return ranked(of_history), Selection()
     base = trees[candidate.base.ground or repo.tree(candidate.base.sha)]
     target = trees[repo.tree(situation.target.sha)]
-    head = trees[planned_tree(situation)]
-    sides = sides_of(repo, (base, head, target), merge, trees.__getitem__)
-    rules = rules_of(situation.policy)
-    findings, selection = classify(sides, rules, merge.conflicts, trees[merge.tree])
-    return ranked([*attributed(situation, target, findings), *of_history]), selection
+    work, rules = candidate.work, rules_of(situation.policy)
+    if repo.is_ancestor(work.merge_base, candidate.base.sha):
+        sides = sides_of(repo, (base, trees[work.tree], target), merge, trees.__getitem__)
+        findings, selection = classify(sides, rules, merge.conflicts, trees[merge.tree])
+        return ranked([*attributed(situation, target, findings), *of_history]), selection
+    # The patch as it would be without the rebase that hides the drift.
+    planned = trees[transplant(repo, repo.tree(work.merge_base), work.tree, base.tree)]
+    sides = sides_of(repo, (base, planned, target), merge, trees.__getitem__)
+    found, selection = Rebased(situation, trees, sides, rules).classify()
+    told = _removals(situation, target, attributed(situation, target, found))
+    return ranked([*told, *of_history]), selection
 
 
 def sides_of(
@@ -53,15 +63,6 @@ def _rewritten(situation: Situation) -> list[Finding]:
     return [Finding("history-rewritten", message, "", 0, "", versions=(base,), commit=target.sha)]
 
 
-def planned_tree(situation: Situation) -> str:
-    """The patch on its base: as it would be without the rebase that hides the drift."""
-    repo, base, work = situation.repo, situation.candidate.base, situation.candidate.work
-    if repo.is_ancestor(work.merge_base, base.sha):
-        return work.tree
-    ground = base.ground or repo.tree(base.sha)
-    return transplant(repo, repo.tree(work.merge_base), work.tree, ground)
-
-
 def rules_of(policy: Policy) -> Rules:
     groups = {name: matcher(patterns) for name, patterns in policy.exclusive.items()}
     return Rules(groups, {path for v in policy.verifiers.values() for path in v.files})
@@ -78,3 +79,23 @@ def attributed(
     span = situation.candidate.base.sha, situation.target.sha
     found = history.last_changes(situation.repo, *span, (at for _, at in placed))
     return [replace(f, commit=found[at].sha, commit_subject=found[at].subject) for f, at in placed]
+
+
+def _removals(situation: Situation, target: Snapshot, findings: list[Finding]) -> Iterator[Finding]:
+    """A symbol that is gone has no line to blame, and its file may have changed again since."""
+    repo, span = situation.repo, f"{situation.candidate.base.sha}..{situation.target.sha}"
+
+    @cache
+    def changes(path: str) -> list[history.Commit]:
+        flags = ("--no-merges", "--min-parents=1", f"-{_MOST_VERSIONS}")
+        return history.commits(repo, *flags, span, "--", path)
+
+    def had(commit: history.Commit, symbol: str) -> bool:
+        return bool(target.store[repo.tree(f"{commit.sha}^")].symbol(symbol))
+
+    for finding in findings:
+        is_gone = finding.kind == "dangling-reference" and not target.symbol(finding.cause)
+        path = split(finding.cause)[0]
+        commits = changes(path) if is_gone and target.is_source(path) else []
+        last = next((commit for commit in commits if had(commit, finding.cause)), None)
+        yield replace(finding, commit=last.sha, commit_subject=last.subject) if last else finding
