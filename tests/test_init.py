@@ -6,6 +6,7 @@ import tomllib
 import pytest
 from conftest import PATCH, Clone, policy
 
+from gitgate.claims.policy import matcher
 from gitgate.git.repo import Repo
 from gitgate.runner.detect.verifiers import detect
 
@@ -131,3 +132,11 @@ def test_doctor_says_that_the_gate_is_on_only_where_something_must_pass(make_tea
     team.drift(policy())
     team.agent.git("fetch", "--quiet")
     assert team.agent.gitgate("doctor").stdout.endswith("the gate is on\n")
+
+
+def test_a_check_does_not_rest_on_the_source_of_a_language_that_it_does_not_call(tmp_path):
+    scripts = {"build": "python schema.py && vite build", "lint": "eslint ."}
+    found = detected(tmp_path, {"web/package.json": package(scripts=scripts), "test_a.py": TEST})
+    reads = matcher(found["lint"].inputs)
+    assert reads("web/a.js") and reads("shared/.eslintrc") and not reads("app/views.py")
+    assert found["build"].rests_on == "tree"

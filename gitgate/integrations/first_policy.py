@@ -1,7 +1,7 @@
 """The policy that `init` writes: what the project already checks, as far as that works today."""
 
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 
 from gitgate.errors import GateError
@@ -25,7 +25,10 @@ def first_policy(repo: Repo) -> Generator[str, None, str]:
         # A failing test is there to be mended. A linter may be configured and never enforced.
         if commit and proposal.purpose != "tests" and not proposal.doubt:
             yield f"trying {name}: {proposal.verifier.command}"
-            proposals[name] = proposal = tried(repo, commit, name, proposal)
+            try:
+                proposals[name] = proposal = tried(repo, commit, name, proposal)
+            except GateError as error:  # That says nothing against the check itself.
+                yield f"{error.message}; gitgate doctor says more"
         if proposal.doubt:
             yield f"left {name} as a comment, since {proposal.doubt}"
     in_force = [name for name, proposal in proposals.items() if not proposal.doubt]
@@ -42,7 +45,7 @@ def _table(name: str, proposal: Proposal, settings: list[str]) -> Iterator[str]:
     if proposal.doubt:
         yield f"# Switched off, since {_quoted(proposal.doubt)[1:-1]}."
     yield f"{prefix}[verifiers.{name}]"
-    for key in ("command", "scope", "setup", "build"):
+    for key in ("command", "scope", "inputs", "setup", "build"):
         if value := getattr(verifier, key):
             yield f"{prefix}{key} = {_quoted(value)}"
     if proposal.suggested_build:
@@ -51,5 +54,5 @@ def _table(name: str, proposal: Proposal, settings: list[str]) -> Iterator[str]:
         yield f"# copy = {_quoted([f'/{path}' for path in settings])}  # for ignored files"
 
 
-def _quoted(value: str | list[str]) -> str:
+def _quoted(value: str | Sequence[str]) -> str:
     return json.dumps(value, ensure_ascii=False)  # JSON's strings and lists are TOML's too.

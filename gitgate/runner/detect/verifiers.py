@@ -6,15 +6,22 @@ from dataclasses import replace
 
 import msgspec
 
-from gitgate.errors import GateError
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import other_paths, untracked_paths
 from gitgate.graph.snapshot import Snapshots
 from gitgate.runner.detect import node, others, python
 from gitgate.runner.detect.project import Project, Proposal
 from gitgate.runner.run import Output, runner_on
+from gitgate.runner.steps import expanded, steps_of
 
 _TRIAL = 120.0  # seconds
+# Each language's suffixes, and what shows that a command uses that language.
+_SOURCES = {
+    "python": ("py", r"python|\.py\b|\b(uv|poetry|make|sh|bash)\b"),
+    "node": ("js jsx ts tsx", r"\b(node|npx|p?npm|yarn|make)\b"),
+    "go": ("go", r"\b(go|make|sh|bash)\b"),
+    "rust": ("rs", r"cargo|wasm|napi|tauri|\b(make|sh|bash)\b"),
+}
 _IS_LOCAL_SETTINGS = re.compile(
     r"(^|/)(\.env(\.(local|test|testing|development))*|\.npmrc|(local_settings|settings_local)\.py"
     r"|\.?secrets?\.(toml|ya?ml|json)|[\w.-]*[._]local\.(py|toml|ya?ml|json))$"
@@ -27,6 +34,7 @@ def detect(repo: Repo) -> dict[str, Proposal]:
     found = [p for source in (python, node, others) for p in source.proposals(project)]
     if not any(proposal.purpose == "tests" for proposal in found):
         found[:0] = others.from_makefile(project)
+    found = [_apart_from_other_languages(project, proposal, found) for proposal in found]
     named: dict[str, Proposal] = {}
     for proposal in sorted(found, key=lambda p: (bool(p.doubt), bool(p.folder))):
         detail = re.sub(r"[^A-Za-z0-9]+", "-", proposal.folder).strip("-") or proposal.language
@@ -34,6 +42,22 @@ def detect(repo: Repo) -> dict[str, Proposal]:
         choices = (proposal.purpose, name, *(f"{name}-{n}" for n in range(2, len(found) + 2)))
         named[next(choice for choice in choices if choice not in named)] = proposal
     return named
+
+
+def _apart_from_other_languages(project: Project, own: Proposal, found: list[Proposal]) -> Proposal:
+    """A check of one language need not run again for another's source, unless it calls that."""
+    verifier = own.verifier
+    steps = steps_of(f"{verifier.build or ':'}; {verifier.command}")
+    words = " ".join(word for s in expanded(steps, project.files, project.read) for word in s.words)
+    others = {p.language for p in found if p.language in _SOURCES} - {own.language}
+    if (
+        own.purpose == "tests"
+        or not others
+        or any(re.search(_SOURCES[o][1], words) for o in others)
+    ):
+        return own
+    inputs = ("*", *(f"!*.{suffix}" for o in sorted(others) for suffix in _SOURCES[o][0].split()))
+    return replace(own, verifier=msgspec.structs.replace(verifier, inputs=inputs))
 
 
 def local_settings(repo: Repo) -> list[str]:
@@ -45,11 +69,8 @@ def tried(repo: Repo, commit: str, name: str, proposal: Proposal) -> Proposal:
     """With a doubt if the check fails on the commit already, and so would refuse every patch."""
     verifier = msgspec.structs.replace(proposal.verifier, timeout=_TRIAL)
     quiet = Output(lambda _: None, subprocess.DEVNULL, subprocess.DEVNULL)
-    try:
-        with runner_on(repo, commit, quiet) as runner:
-            ran = runner.run(name, verifier, Snapshots(repo)[repo.tree(commit)])
-    except GateError:  # That is for `doctor` to explain, and says nothing against the check.
-        return proposal
+    with runner_on(repo, commit, quiet) as runner:
+        ran = runner.run(name, verifier, Snapshots(repo)[repo.tree(commit)])
     if ran.code:
         return replace(proposal, doubt=f"it fails on {commit[:7]} already")
     return replace(proposal, doubt=f"it rewrites {ran.edited[0]}") if ran.edited else proposal
