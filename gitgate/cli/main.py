@@ -62,7 +62,9 @@ def main() -> NoReturn:
     except OSError as error:
         _fail(UnknownStateError(str(error), "check the disk and the file's permissions"), state)
     except Exception as error:
-        if sys.flags.dev_mode:
+        # A hook's script tells an installation that cannot start by Python's own exit code.
+        is_broken = isinstance(error, ImportError | SyntaxError) and sys.argv[1:2] == ["hook"]
+        if sys.flags.dev_mode or is_broken:
             raise
         hint = "this is a fault in gitgate; PYTHONDEVMODE=1 shows where"
         _fail(UnknownStateError(f"unexpected {error!r}", hint), state)
