@@ -17,6 +17,7 @@ GITGATE = shlex.split(os.environ.get("GITGATE", "")) or [
 # Bytecode is cached, as it is for an installed package; and no run is taken for a CI job.
 _UNSET = ("PYTHONDONTWRITEBYTECODE", "GITHUB_", "GITLAB_", "CI_")
 ENV = {name: value for name, value in os.environ.items() if not name.startswith(_UNSET)}
+ENV["GITGATE_CACHE_DIR"] = ".git/gitgate"  # in the scratch clone, to be saved and restored
 
 
 class Cost(NamedTuple):

@@ -50,10 +50,10 @@ def test_one_worker_many_and_sixteen_checks_at_once_agree(make_team):
 
     expected = check(1)
     assert expected["verdict"] == "replan"
-    shutil.rmtree(team.agent.path / ".git/gitgate")
+    shutil.rmtree(Repo.discover(team.agent.path).cache_dir)
     with ThreadPoolExecutor(16) as threads:
         assert list(threads.map(check, [1, 2, 3, 4] * 4)) == [expected] * 16
-    shutil.rmtree(team.agent.path / ".git/gitgate")
+    shutil.rmtree(Repo.discover(team.agent.path).cache_dir)
     assert check(4) == check(1) == expected
 
 
@@ -63,7 +63,7 @@ def test_worktrees_and_a_restored_copy_parse_nothing(team, parsed):
     assert len(parsed) == len(oids)
     team.agent.git("worktree", "add", "--quiet", "../second")
     restored = team.clone("elsewhere")
-    shutil.copytree(team.agent.path / ".git/gitgate", restored.path / ".git/gitgate")
+    shutil.copytree(*(Repo.discover(clone.path).cache_dir for clone in (team.agent, restored)))
     for clone in (restored, Clone(team.folder / "second")):
         facts, oids = opened(clone)
         facts.ensure(oids)
@@ -82,7 +82,7 @@ def test_another_grammar_parses_again(team, parsed, monkeypatch):
 
 
 def test_where_nothing_can_be_stored_nothing_is_parsed_twice(team, parsed):
-    (team.agent.path / ".git/gitgate").write_text("a file in the folder's place")
+    Repo.discover(team.agent.path).cache_dir.write_text("a file in the folder's place")
     facts, oids = opened(team.agent)
     facts.ensure(oids)
     facts.load(oids)

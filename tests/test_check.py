@@ -4,6 +4,8 @@ import socket
 import pytest
 from conftest import BREAKING, PATCH, RELATED, UNRELATED, Clone, kinds, policy
 
+from gitgate.git.repo import Repo
+
 
 def test_three_kinds_of_drift(team):
     team.agent.commit(PATCH)
@@ -155,7 +157,7 @@ def test_a_damaged_cache_changes_nothing(team, name):
     team.agent.commit(PATCH)
     team.drift(RELATED)
     expected = team.agent.check()
-    cache = team.agent.path / ".git/gitgate" / name
+    cache = Repo.discover(team.agent.path).cache_dir / name
     assert team.agent.check() == expected
     cache.write_bytes(b"junk" * 999)
     assert team.agent.check() == expected

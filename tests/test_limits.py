@@ -146,7 +146,7 @@ def test_a_huge_source_is_not_read_and_may_reach_anything(make_team, monkeypatch
 
     asked, ask = [], Reader.ask
     monkeypatch.setattr(Reader, "ask", lambda *args: asked.append(args[1:]) or ask(*args))
-    (team.agent.path / ".git/gitgate/facts.sqlite").unlink()
+    (Repo.discover(team.agent.path).cache_dir / "facts.sqlite").unlink()
     tree = Snapshots(Repo.discover(team.agent.path))["HEAD"]
     assert tree.facts("shop/huge.py").unreadable == limits.TOO_LARGE
     assert [verb for verb, name in asked if name == tree.files["shop/huge.py"].oid] == ["info"] * 2

@@ -104,7 +104,7 @@ def test_any_one_lost_part_of_the_links_changes_nothing(team):
     team.agent.commit(PATCH)
     team.drift(RELATED)
     judged(team.agent)
-    file = team.agent.path / ".git/gitgate/links.sqlite"
+    file = Repo.discover(team.agent.path).cache_dir / "links.sqlite"
     saved = file.read_bytes()
     team.drift(BREAKING)
     repo = Repo.discover(team.agent.path)
@@ -126,7 +126,7 @@ def test_making_room_for_the_whole_graph_changes_nothing(team, monkeypatch):
     team.agent.commit(PATCH)
     team.drift(BREAKING)
     expected = judged(team.agent)
-    shutil.rmtree(team.agent.path / ".git/gitgate")
+    shutil.rmtree(Repo.discover(team.agent.path).cache_dir)
     monkeypatch.setattr(relations, "WORTH_MAKING_ROOM", 0)
     monkeypatch.setattr(relations, "LOADS_ALL_AT", 0)
     assert expected[0] and judged(team.agent) == expected

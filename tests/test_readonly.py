@@ -44,9 +44,7 @@ def test_the_answers_are_those_of_a_writable_clone(team, caches):
     assert [answer["exit"] for answer in answers] == [11, 0, 0, 0]
     assert answers == [agent.json(*question) for question in questions]
     (private,) = caches.iterdir()
-    assert {file.name for file in (agent.path / ".git/gitgate").iterdir()} <= {
-        file.name for file in private.iterdir()
-    }
+    assert (private / "cache/facts.sqlite").exists()
 
 
 def test_a_cache_that_others_can_write_is_passed_over(team, caches):
@@ -56,7 +54,7 @@ def test_a_cache_that_others_can_write_is_passed_over(team, caches):
     with Sandbox(team.agent.path) as sandbox:
         assert sandbox.check(env={"TMPDIR": str(team.folder)})["verdict"] == "fresh"
     assert not list(caches.iterdir())
-    assert list(team.folder.glob("gitgate-cache-*/*/objects-*"))
+    assert list(team.folder.glob("gitgate-cache-*/*/objects"))
 
 
 def test_what_must_be_recorded_is_refused_before_anything_is_done(team):

@@ -129,7 +129,7 @@ def test_a_change_relinks_only_the_files_that_read_it(tmp_path, monkeypatch):
         linked.clear()
         warm = stored_links(snapshot(tmp_path, change))
         assert set(linked) == {*change, *(f"src/{name}.rs" for name in readers)}
-        (tmp_path / ".git/gitgate/links.sqlite").unlink()
+        (Repo.discover(tmp_path).cache_dir / "links.sqlite").unlink()
         assert stored_links(snapshot(tmp_path, {"README": str(change)})) == warm
 
 

@@ -17,6 +17,7 @@ from gitgate.cli.output import (
     target_option,
 )
 from gitgate.errors import UsageError
+from gitgate.git.damage import require_sound
 from gitgate.git.remote import default_remote
 from gitgate.integrations.ci.job import add_upstream
 from gitgate.views.documents import approval_document, assumption_document
@@ -145,6 +146,7 @@ def revoke(claim: str, reason: str, erase: bool, as_json: bool) -> int:
 def sync(remote: str | None, only_pull: bool, as_json: bool) -> int:
     """Exchange claims with the target's remote, and prune old ones."""
     add_upstream(repo := here())
+    require_sound(repo)
     policy, target = known_policy(repo, online=True)
     if not (remote := remote or (target and target.remote) or default_remote(repo)):
         raise UsageError("this repository has no remote", "run git remote add origin URL")
@@ -158,4 +160,5 @@ def sync(remote: str | None, only_pull: bool, as_json: bool) -> int:
     parts += [f"pruned {done.pruned:,}"] if done.pruned else []
     parts += [f"ignored {done.malformed:,} altered or malformed"] if done.malformed else []
     parts += [f"{done.misdated:,} dated in the future: check the clocks"] if done.misdated else []
+    parts += [f"withheld {done.withheld:,} resting on untracked files"] if done.withheld else []
     return answer(as_json, asdict(done), ["; ".join(parts)])

@@ -9,17 +9,21 @@ from gitgate.errors import UsageError
 from gitgate.integrations.doctor import doctor_document, examine, is_sound
 from gitgate.integrations.hookproof import Check
 from gitgate.views.text import count
+from gitgate.workflows.ledger.repair import repair
 
 
 @click.command()
+@click.option("--repair", "repairs", is_flag=True, help="First rebuild a damaged ledger.")
 @json_option
-def doctor(as_json: bool) -> int:
+def doctor(repairs: bool, as_json: bool) -> int:
     """Prove that the gate is on in every worktree, or say how to fix it.
 
-    Runs the push hook with a probe that stops at gitgate, and checks git, the target, the policy
-    and the grammars. Exits with 2 if any check fails.
+    Runs the push hook with a probe that stops at gitgate, and checks git, the ledger, the target,
+    the policy and the grammars. Exits with 2 if any check fails.
     """
-    checks = examine(here())
+    repo = here()
+    done = repair(repo) if repairs else []
+    checks = [*(Check("ledger", "warning", line) for line in done), *examine(repo)]
     answer(as_json, doctor_document(checks), _lines(checks))
     return 0 if is_sound(checks) else UsageError.exit_code
 

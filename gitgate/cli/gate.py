@@ -205,6 +205,10 @@ def _conclude(
 ) -> int:
     from gitgate.workflows.check import FAILED
 
+    if job:  # Its log and its reports are for reviewers.
+        from gitgate.workflows.redaction import redacted
+
+        report = redacted(report)
     told = {f"{o.verifier}: {o.summary}": o.passed for o in outcomes or ()}
     failures = [line for line, passed in told.items() if not passed]
     if outcomes is None:
@@ -244,15 +248,15 @@ def ack(
     from gitgate.workflows import check as checking
     from gitgate.workflows.acknowledge import acknowledge
     from gitgate.workflows.candidate import Request, establish
+    from gitgate.workflows.redaction import redacted
 
     repo = here()
     situation = establish(repo, Request(base, target=target))
     if not situation.candidate.is_workspace:
         raise UsageError("ack adds a commit to the checked-out branch", "run it in a worktree")
     trees = situation.trees
-    commit = acknowledge(
-        situation, checking.check(situation, trees).findings, list(findings), reason, force
-    )
+    found = redacted(checking.check(situation, trees)).findings  # The commit quotes them.
+    commit = acknowledge(situation, found, list(findings), reason, force)
     say(f"acknowledged in {commit[:7]}")
     show(
         checking.check(establish(repo, Request(base, target=situation.target)), trees),

@@ -33,6 +33,7 @@ def is_checked_out(repo: Repo, ref: str) -> bool:
 
 def advance(repo: Repo, ref: str, old: str, new: str) -> str:
     """Moves the checked-out `ref` and its files, keeping edits. Returns why not, or ""."""
+    repo = repo.plain
     now = workspace.current_branch(repo), repo.find_commit("HEAD")
     if old == new or now == (ref, new):
         return ""
@@ -55,8 +56,7 @@ def advance(repo: Repo, ref: str, old: str, new: str) -> str:
 
 def _rehearse(repo: Repo, commit: str, paths: Iterable[str]) -> None:
     """Writes the files elsewhere first: a full disk or a broken filter would leave them cut off."""
-    repo.cache_dir.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=repo.cache_dir) as folder:
+    with tempfile.TemporaryDirectory(prefix="tmp_gitgate_", dir=repo.common_dir) as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/i"}
         names = os.fsencode("".join(f"{path}\0" for path in paths))
         write = ("checkout-index", f"--prefix={folder}/files/", "-z", "--stdin")
@@ -68,7 +68,7 @@ def _rehearse(repo: Repo, commit: str, paths: Iterable[str]) -> None:
 
 def _in_the_way(repo: Repo, arriving: Mapping[str, Entry]) -> Iterator[str]:
     """Untracked files where tracked ones arrive. Git would overwrite those that are ignored."""
-    tracked = set(repo.git("ls-files", "-z").split("\0"))
+    tracked = workspace.tracked_paths(repo)
     for path, entry in arriving.items():
         place = repo.folder / path
         found = [repo.folder / folder for folder in folders_above(path) if folder] + [place]

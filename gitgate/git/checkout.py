@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,7 @@ def check_out(repo: Repo, commit: str, folder: Path) -> None:
     """Fills `folder` with a commit's files, and a `.git` for tests and builds that ask git."""
     files = list_tree(repo, commit)
     fetch_missing(repo, (entry.oid for entry in files.values() if not entry.is_submodule))
-    _borrow(repo.common_dir, commit, folder)
+    _borrow(repo.common_dir, repo.object_dirs, commit, folder)
     # The user's repository writes the files, as it has the filters (LFS, line ends) configured.
     writer = replace(repo, root=folder)
     env = {"GIT_INDEX_FILE": os.fspath(folder / ".git" / "index")}
@@ -33,7 +34,7 @@ def check_out(repo: Repo, commit: str, folder: Path) -> None:
             _check_out_submodule(repo.root / path, entry.oid, folder / path)
 
 
-def _borrow(source: Path, commit: str, folder: Path) -> None:
+def _borrow(source: Path, objects: Sequence[Path], commit: str, folder: Path) -> None:
     """Makes `folder` a repository with the objects and tags of the git directory `source`.
 
     `git clone` would copy a shallow source instead of sharing, and fail on one that is partial too.
@@ -41,8 +42,8 @@ def _borrow(source: Path, commit: str, folder: Path) -> None:
     asked = f"--git-dir={source}"
     algorithm = _git(folder, asked, "rev-parse", "--show-object-format").decode().strip()
     _git(folder, "init", "--quiet", "--template=", f"--object-format={algorithm}")
-    objects = (source / "objects").absolute()
-    (folder / ".git/objects/info/alternates").write_bytes(_quoted(objects) + b"\n")
+    alternates = b"".join(_quoted(path.absolute()) + b"\n" for path in objects)
+    (folder / ".git/objects/info/alternates").write_bytes(alternates)
     (folder / ".git/info").mkdir(exist_ok=True)
     for name in ("shallow", "info/attributes"):
         with suppress(FileNotFoundError):
@@ -69,7 +70,8 @@ def _check_out_submodule(source: Path, commit: str, folder: Path) -> None:
         return
     try:
         common = _git(source, "rev-parse", "--path-format=absolute", "--git-common-dir")
-        _borrow(Path(os.fsdecode(common).removesuffix("\n")), commit, folder)
+        git_dir = Path(os.fsdecode(common).removesuffix("\n"))
+        _borrow(git_dir, [git_dir / "objects"], commit, folder)
         _git(folder, "read-tree", "--no-recurse-submodules", "-u", "--reset", commit)
     except GitError:
         message = f"submodule {source.name} lacks commit {commit[:7]}, which the merged tree needs"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from gitgate.git.keeping import whole_trees
 from gitgate.git.later import Later
 from gitgate.git.partial import fetch_trees, fetch_versions
 from gitgate.git.repo import Repo, as_lines
@@ -153,6 +154,12 @@ def dropped_stashes(repo: Repo, since: int) -> list[Written]:
 
 
 def existing(repo: Repo, oids: Iterable[str]) -> set[str]:
+    """The objects that are here; of trees, only those that are here with all that they hold."""
     env = {"GIT_NO_LAZY_FETCH": "1"}
     rows = repo.git("cat-file", "--batch-check", stdin=as_lines(oids), env=env).splitlines()
-    return {row.split()[0] for row in rows if not row.endswith(" missing")}
+    kinds = {row.split()[0]: row.split()[1] for row in rows if not row.endswith(" missing")}
+    doubtful = {oid for oid, kind in kinds.items() if kind == "tree"}
+    for commit in (oid for oid, kind in kinds.items() if kind == "commit"):
+        if doubtful and (found := repo.read(commit)):  # A commit vouches for its own tree.
+            doubtful.discard(found.content.split(maxsplit=2)[1].decode())
+    return kinds.keys() - (doubtful and doubtful - whole_trees(repo, doubtful))

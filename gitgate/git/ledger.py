@@ -1,37 +1,42 @@
 """The ledger's storage: files in commits under `refs/gitgate/`, replaced by compare-and-swap."""
 
-import fcntl
 import os
 import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 
 from gitgate.errors import UnknownStateError
+from gitgate.git import refs
+from gitgate.git.damage import naming_damage, require_sound
 from gitgate.git.merge import replace_files
+from gitgate.git.migration import migrate
 from gitgate.git.objects import entries, list_tree, write_blob
-from gitgate.git.repo import Repo, reason
+from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 
 OWN = "refs/gitgate/ledger"  # what was recorded in this clone
 SHARED = "refs/gitgate/shared"  # what clones have exchanged; the remote has it by the same name
-# Trees that claims rest on, kept from `git gc`. They hold untracked work, so they stay apart.
-TREES = "refs/gitgate/trees"
+MESSAGE = "gitgate ledger"  # of each of their commits
 Changes = Mapping[str, Entry | None]  # by path; None removes
 
 _ATTEMPTS = 60
 _FAULTS = 3
-_ABANDONED_AFTER = 3.0  # seconds; `git pack-refs`, the only other writer, needs milliseconds
 _FEW = 20  # changes for which rewriting single folders beats loading the whole tree
 _LARGEST = 32_000_000  # bytes in a file that is still read
 _may_go_unsaved = ContextVar("may_go_unsaved", default=False)
 
 
 def tips(repo: Repo) -> dict[str, str]:
-    return {ref: tip for ref in (OWN, SHARED) if (tip := _tip(repo, ref))}
+    """Of the refs that exist. Every use of the ledger starts here."""
+    found = {ref: tip for ref in (OWN, SHARED) if (tip := _tip(repo, ref))}
+    if repo.checked_refs != [set(found)]:
+        require_sound(repo, reads_all=False)
+        migrate(repo)
+        repo.checked_refs[:] = [set(found)]
+    return found
 
 
 def _tip(repo: Repo, ref: str) -> str | None:
@@ -48,32 +53,34 @@ def even_if_read_only() -> Iterator[None]:
         _may_go_unsaved.reset(token)
 
 
+def top_level(repo: Repo, commit: str) -> set[str]:
+    with naming_damage(repo):
+        return set(entries(repo, commit))
+
+
 def list_files(repo: Repo, commit: str, *folders: str) -> dict[str, Entry]:
     """The plain files under these folders, or all."""
-    if folders and all("/" in folder for folder in folders):  # the innermost ones, which are small
-        listed = {f: entries(repo, commit, f) for f in folders}
-        files = {f"{f}/{name}": entry for f in folders for name, entry in listed[f].items()}
-    else:
-        files = list_tree(repo, commit, *folders)
+    with naming_damage(repo):
+        if folders and all("/" in f for f in folders):  # the innermost ones, which are small
+            listed = {f: entries(repo, commit, f) for f in folders}
+            files = {f"{f}/{name}": entry for f in folders for name, entry in listed[f].items()}
+        else:
+            files = list_tree(repo, commit, *folders)
     return {path: entry for path, entry in files.items() if entry.mode == "100644"}
 
 
 def read_all(repo: Repo, oids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-    return ((oid, found.content) for oid in oids if (found := repo.read(oid, _LARGEST)))
+    """Leaves out a file that is too large. One that is lost is an error."""
+    with naming_damage(repo):
+        for oid in oids:
+            if found := repo.read(oid, _LARGEST):
+                yield oid, found.content
+            elif not repo.resolve(oid):
+                raise UnknownStateError(f"the ledger's object {oid} is missing", "run git fsck")
 
 
 def blobs(repo: Repo, files: Mapping[str, bytes]) -> dict[str, Entry]:
-    return {path: Entry("100644", write_blob(repo, data)) for path, data in files.items()}
-
-
-def keep_trees(repo: Repo, *trees: str) -> None:
-    if trees:
-        change(repo, TREES, lambda: {f"{t[:2]}/{t}": Entry("040000", t) for t in trees})
-
-
-def drop_trees(repo: Repo, trees: list[str]) -> None:
-    for start in range(0, len(trees), _FEW):
-        change(repo, TREES, dict.fromkeys(f"{t[:2]}/{t}" for t in trees[start : start + _FEW]).copy)
+    return {path: Entry("100644", write_blob(repo.plain, data)) for path, data in files.items()}
 
 
 def change(repo: Repo, ref: str, changes: Callable[[], Changes]) -> None:
@@ -82,7 +89,7 @@ def change(repo: Repo, ref: str, changes: Callable[[], Changes]) -> None:
 
 
 def commit_of(repo: Repo, tree: str, *parents: str) -> str:
-    return repo.commit_tree(tree, *parents, message="gitgate ledger")
+    return repo.plain.commit_tree(tree, *parents, message=MESSAGE)
 
 
 def update(repo: Repo, ref: str, successor: Callable[[str], str]) -> str:
@@ -91,49 +98,28 @@ def update(repo: Repo, ref: str, successor: Callable[[str], str]) -> str:
         repo.unsaved_refs[ref] = successor(_tip(repo, ref) or "")
         return repo.unsaved_refs[ref]
     repo.require_writable("write the ledger")
-    lock, faults = repo.common_dir / f"{ref}.lock", 0
+    faults = 0
     for attempt in range(_ATTEMPTS):
         old = repo.ask("rev-parse", "-q", "--verify", ref) or ""
         try:
-            new = successor(old)
+            with naming_damage(repo):
+                new = successor(old)
         except UnknownStateError:  # `git gc --prune=now` takes objects that no ref holds yet.
             if (faults := faults + 1) == _FAULTS:
                 raise
             continue
-        if new == old:
+        if new == old or not (obstacle := refs.swap(repo, ref, old, new)):
             return new
-        with _writers(repo, fcntl.LOCK_SH):
-            done = repo.attempt("-c", f"core.hooksPath={os.devnull}", "update-ref", ref, new, old)
-        if not done.returncode:
-            return new
-        _break_abandoned(repo, lock)
         time.sleep(random.uniform(0, 0.005 * (attempt + 1)))
+    require_sound(repo)
+    lock = refs.lock_file(repo, ref)
     hint = f"if no gitgate is running, delete {lock}" if lock.exists() else "check the disk"
-    raise UnknownStateError(f"cannot write the ledger: {reason(done.stderr)}", hint)
-
-
-@contextmanager
-def _writers(repo: Repo, mode: int) -> Iterator[bool]:
-    """A lock that dies with its process, which git's lock files do not. Says if it was had."""
-    folder, is_held = os.open(repo.common_dir, os.O_RDONLY), False
-    try:
-        with suppress(OSError):
-            fcntl.flock(folder, mode)
-            is_held = True
-        yield is_held
-    finally:
-        os.close(folder)
-
-
-def _break_abandoned(repo: Repo, lock: Path) -> None:
-    """Removes the lock file of a writer that was killed."""
-    with _writers(repo, fcntl.LOCK_EX | fcntl.LOCK_NB) as is_alone, suppress(OSError):
-        if is_alone and abs(time.time() - lock.stat().st_mtime) > _ABANDONED_AFTER:
-            lock.unlink()
+    raise UnknownStateError(f"cannot write the ledger: {obstacle}", hint)
 
 
 def edited(repo: Repo, tree: str, changes: Changes) -> str:
-    """`tree`, or nothing for "", with these changes. Only a few at a time can be folders."""
+    """`tree`, or nothing for "", with these changes."""
+    repo = repo.plain
     if len(changes) > _FEW:
         return replace_files(repo, tree or repo.git("mktree"), changes)
     return _rewritten(repo, tree, changes) or repo.git("mktree")

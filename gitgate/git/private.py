@@ -1,4 +1,8 @@
-"""Where the cache and new objects go when `.git` cannot be written, as in an agent's sandbox."""
+"""A repository's private folder, for what is made from the workspace and so may hold a secret.
+
+It lies outside `.git`, so nothing in it is pushed, bundled or copied with the repository, and it
+can be written where `.git` cannot. Any part of it may be deleted at any time.
+"""
 
 import atexit
 import errno
@@ -8,12 +12,18 @@ import shutil
 import stat
 import tempfile
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-_WEEK = 7 * 86_400
+OBJECTS, CACHE = "objects", "cache"
+MAX_AGE = 30 * 86_400  # seconds since an object was last written or kept
+MAX_BYTES = 512 * 2**20  # of objects
+_SWEPT = "swept"  # a file that names the repository, and is as old as the last sweep
+_SWEEP_EVERY = 3600
+_IN_USE = 3 * 3600  # seconds for which a run may still need what it wrote
 
 
 def is_read_only(folder: Path) -> bool:
@@ -25,27 +35,38 @@ def is_read_only(folder: Path) -> bool:
     return False
 
 
-@cache
 def private_dir(common_dir: Path) -> Path:
     """One for each user and repository; failing that, one that lasts as long as this process."""
-    name = hashlib.sha256(os.fsencode(common_dir)).hexdigest()[:16]
-    for home in _homes():
+    for folder in _places(common_dir):
         with suppress(OSError):
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if _is_private(home):
-                (home / name).mkdir(exist_ok=True)
-                if not is_read_only(home / name):
-                    return home / name
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if _is_private(folder.parent):
+                folder.mkdir(mode=0o700, exist_ok=True)
+                if not is_read_only(folder):
+                    return folder
+    return _temporary(common_dir)
+
+
+@cache
+def _temporary(common_dir: Path) -> Path:
     folder = tempfile.mkdtemp(prefix="gitgate-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)
 
 
-def _homes() -> Iterator[Path]:
+def _places(common_dir: Path) -> Iterator[Path]:
+    name = hashlib.sha256(os.fsencode(common_dir)).hexdigest()[:16]
     caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    if caches.is_absolute():
-        yield caches / "gitgate"
-    yield Path(tempfile.gettempdir(), f"gitgate-cache-{os.getuid()}")
+    spare = f"gitgate-cache-{os.getuid()}"
+    for home in (caches / "gitgate", Path(tempfile.gettempdir(), spare), Path("/tmp", spare)):
+        if home.is_absolute() and not _is_in_a_work_tree(home):
+            yield home / name
+
+
+def _is_in_a_work_tree(folder: Path) -> bool:
+    """There, `git add --all` would take it, and so would the next hash of the workspace."""
+    above = Path(os.path.realpath(folder)).parents
+    return any(os.path.isfile(f"{f}/.git") or os.path.isfile(f"{f}/.git/HEAD") for f in above)
 
 
 def _is_private(folder: Path) -> bool:
@@ -54,19 +75,69 @@ def _is_private(folder: Path) -> bool:
     return stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o077
 
 
-def object_variables(private: Path, objects: Path) -> list[str]:
-    """Settings under which git reads the repository's objects, and writes new ones elsewhere.
+def open_objects(common_dir: Path) -> Path:
+    """The object directory in the private folder, made if need be and kept within its bounds."""
+    folder = private_dir(common_dir)
+    (folder / OBJECTS / "pack").mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        if not (folder / _SWEPT).exists() or _age(folder / _SWEPT) > _SWEEP_EVERY:
+            (folder / _SWEPT).write_bytes(os.fsencode(common_dir))
+            _sweep(folder / OBJECTS)
+            _sweep_abandoned(folder)
+    return folder / OBJECTS
 
-    No `git gc` visits those, so each week starts afresh. The last week's may still be in use.
-    """
-    week = int(time.time() // _WEEK)
-    scratch, last = private / f"objects-{week}", private / f"objects-{week - 1}"
-    for old in set(private.glob("objects-*")) - {scratch, last}:
-        shutil.rmtree(old, ignore_errors=True)
-    (scratch / "pack").mkdir(parents=True, exist_ok=True)
-    escaped = os.fspath(objects).replace("\\", "\\\\").replace('"', '\\"')  # It may hold a colon.
-    borrowed = filter(None, (f'"{escaped}"', os.environ.get("GIT_ALTERNATE_OBJECT_DIRECTORIES")))
-    return [
-        f"GIT_OBJECT_DIRECTORY={scratch}",
-        f"GIT_ALTERNATE_OBJECT_DIRECTORIES={os.pathsep.join(borrowed)}",
-    ]
+
+def _age(file: Path) -> float:
+    return abs(time.time() - file.stat().st_mtime)
+
+
+def _sweep(objects: Path) -> None:
+    """No `git gc` comes here. Git renews a file's time whenever it would write the object again."""
+    files = []
+    for file in objects.glob("*/*"):
+        with suppress(OSError):  # Another process is sweeping too.
+            files.append((_age(file), file.stat().st_size, file))
+    total = 0
+    for age, size, file in sorted(files):
+        total += size
+        if age > MAX_AGE or (total > MAX_BYTES and age > _IN_USE):
+            with suppress(OSError):
+                file.unlink()
+
+
+def _sweep_abandoned(own: Path) -> None:
+    """Nothing else would visit the folder of a repository that was deleted, or is out of use."""
+    for stamp in own.parent.glob(f"{'[0-9a-f]' * len(own.name)}/{_SWEPT}"):
+        with suppress(OSError):
+            if (age := _age(stamp)) > _IN_USE and (
+                age > MAX_AGE or not os.path.exists(stamp.read_bytes())
+            ):
+                _empty(stamp.parent)
+
+
+def clear(common_dir: Path) -> None:
+    """Deletes a repository's private objects and cache, wherever they have been put."""
+    for folder in _places(common_dir):
+        with suppress(OSError):
+            if _is_private(folder.parent):
+                _empty(folder)
+
+
+def _empty(folder: Path) -> None:
+    for name in (OBJECTS, CACHE):
+        shutil.rmtree(folder / name, ignore_errors=True)
+    (folder / _SWEPT).unlink(missing_ok=True)
+    folder.rmdir()  # It stays if it holds anything else, such as checkouts.
+
+
+def loose_file(objects: Path, oid: str) -> Path:
+    return objects / oid[:2] / oid[2:]
+
+
+def discard_if_corrupt(file: Path) -> None:
+    """Git never writes an object whose file is there, even one that a power cut left empty."""
+    with suppress(OSError):
+        try:
+            zlib.decompress(file.read_bytes())
+        except zlib.error:
+            file.unlink()

@@ -52,7 +52,7 @@ def push(repo: Repo, remote: str, ref: str, old: str, new: str) -> Reply:
 
 
 def swap(repo: Repo, branch: str, old: str, new: str) -> Reply:
-    done = repo.attempt("update-ref", "-m", "gitgate land", f"refs/heads/{branch}", new, old)
+    done = repo.plain.attempt("update-ref", "-m", "gitgate land", f"refs/heads/{branch}", new, old)
     if not done.returncode:
         return Reply("accepted")
     is_raced = repo.find_commit(f"refs/heads/{branch}") != old or b".lock" in done.stderr

@@ -4,6 +4,7 @@ import os
 import subprocess
 import threading
 import weakref
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +17,8 @@ class Found(NamedTuple):
 
 
 class Reader:
-    def __init__(self, command: list[str], folder: Path) -> None:
-        self._command, self._folder = command, folder
+    def __init__(self, command: list[str], folder: Path, env: Mapping[str, str]) -> None:
+        self._command, self._folder, self._env = command, folder, env
         self._process: subprocess.Popen[bytes] | None = None
         self._lock, self._owner = threading.Lock(), os.getpid()
 
@@ -48,6 +49,7 @@ class Reader:
         process = subprocess.Popen(
             self._command,
             cwd=self._folder,
+            env=self._env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 from gitgate.errors import UnknownStateError, UsageError
+from gitgate.git.damage import require_sound
 from gitgate.git.repo import Repo, as_lines, reason
 
 _DEFAULT_WAIT = 15.0
@@ -108,7 +109,7 @@ def fetch_commit(repo: Repo, remote: str, commit: str, ref: str = "") -> None:
     """`ref` holds the commit, and is asked for where a server hands out only its tips."""
     # In a partial clone, `--objects` would fetch each absent blob by itself.
     walk = "--missing=print" if is_partial(repo) else "--objects"
-    if repo.ask("rev-list", "--quiet", walk, commit, "--not", "--all") == "":
+    if repo.plain.ask("rev-list", "--quiet", walk, commit, "--not", "--all") == "":
         return
     whole = ref.startswith("refs/gitgate/")  # Every file of a ledger is about to be read.
     try:
@@ -125,6 +126,7 @@ def contact(repo: Repo, remote: str, *args: str, stdin: bytes = b"") -> str:
     is_transfer = args[0] != "ls-remote"
     done = exchange(repo, remote, repo.command(*args), is_transfer=is_transfer, stdin=stdin)
     if done.returncode:
+        require_sound(repo)  # Git ends a fetch at any ref that it cannot read.
         name, cause = without_secrets(remote), without_secrets(reason(done.stderr))
         raise UnknownStateError(f"cannot reach {name}: {cause}", f"check with git ls-remote {name}")
     return os.fsdecode(done.stdout)
@@ -144,7 +146,7 @@ def exchange(
     with subprocess.Popen(
         command,
         cwd=repo.folder,
-        env={**os.environ, **_NO_PROMPTS, **(env or {})},
+        env={**repo.plain.environment(), **_NO_PROMPTS, **(env or {})},
         stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -1,15 +1,21 @@
-"""A repository, and the one way in which git is run on it."""
+"""A repository, and the one way in which git is run on it.
 
+Git runs as it does for a push in quarantine: it reads the repository's objects, writes new ones to
+the private folder, and refuses to move a ref. Whatever must last goes through `Repo.plain`, which
+cannot see that folder. So no ref can come to rest on an object that only the private folder has.
+"""
+
+import codecs
 import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
 from gitgate.errors import UnknownStateError, UsageError
-from gitgate.git import readonly
+from gitgate.git import private
 from gitgate.git.reader import Found, Reader
 
 HEADS = "refs/heads/"
@@ -23,6 +29,8 @@ _IDENTITY = {
     for field, value in (("NAME", "gitgate"), ("EMAIL", "gitgate@invalid"), ("DATE", "@0 +0000"))
 }
 _IS_ID = re.compile(r"[0-9a-f]{40,64}").fullmatch
+_LOOSE_FILES = re.compile(rb"/objects/([0-9a-f]{2}/[0-9a-f]{38,62})").findall  # in a complaint
+_ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 
 
 class GitError(UnknownStateError):
@@ -63,11 +71,23 @@ def config_variables(key: str, value: str) -> dict[str, str]:
     }
 
 
+def _quoted(folder: Path) -> str:
+    """For a list of alternates, in which a colon would end it."""
+    return '"{}"'.format(os.fspath(folder).replace("\\", "\\\\").replace('"', '\\"'))
+
+
+def _alternates() -> list[str]:
+    """The object directories that the environment adds, as it does in a server's hook."""
+    listed = re.findall(rb'"((?:\\.|[^"])*)"|([^:]+)', os.fsencode(os.environ.get(_ALTERNATES, "")))
+    return [os.fsdecode(bare or codecs.escape_decode(quoted)[0]) for quoted, bare in listed]
+
+
 @dataclass(frozen=True)
 class Repo:
     git_dir: Path
     common_dir: Path
     root: Path | None  # None in a bare repository
+    is_plain: bool = False
 
     @classmethod
     def discover(cls, folder: Path) -> "Repo":
@@ -89,23 +109,57 @@ class Repo:
         return cls(Path(lines[0]), Path(lines[1]), Path(lines[3]) if lines[2] == "true" else None)
 
     def command(self, *args: str) -> list[str]:
+        """To be run in `environment()`."""
         work_tree = [f"--work-tree={self.root}"] if self.root else []
-        return [*self._git, f"--git-dir={self.git_dir}", *work_tree, "--literal-pathspecs", *args]
+        return ["git", f"--git-dir={self.git_dir}", *work_tree, "--literal-pathspecs", *args]
+
+    def environment(self) -> dict[str, str]:
+        """Not this process's own, which the user's commands inherit."""
+        if self.is_plain:
+            return dict(os.environ)
+        return {
+            **os.environ,
+            "GIT_OBJECT_DIRECTORY": os.fspath(objects := self.private_objects),
+            "GIT_QUARANTINE_PATH": os.fspath(objects),
+            _ALTERNATES: os.pathsep.join(map(_quoted, self._own_object_dirs)),
+            # Or fetching a partial clone's missing object could start a `git gc` there.
+            **config_variables("maintenance.auto", "false"),
+        }
 
     @cached_property
-    def _git(self) -> list[str]:
-        """Not through this process's environment, which the user's own commands inherit."""
-        if not self.is_read_only:
-            return ["git"]
-        return ["env", *readonly.object_variables(self.cache_dir, self._objects), "git"]
+    def plain(self) -> "Repo":
+        """The repository as the user's git sees it: for refs, the index, fetches and commits.
+
+        A read-only one has none of these to write but what it fetches, which stays private.
+        """
+        return self if self.is_plain or self.is_read_only else replace(self, is_plain=True)
+
+    @cached_property
+    def _private_objects(self) -> Path:
+        return private.open_objects(self.common_dir)
 
     @property
-    def _objects(self) -> Path:
-        return self.folder / (os.environ.get("GIT_OBJECT_DIRECTORY") or self.common_dir / "objects")
+    def private_objects(self) -> Path:
+        if not self._private_objects.is_dir():  # Without it, git would see no repository at all.
+            vars(self).pop("_private_objects", None)
+        return self._private_objects
+
+    @cached_property
+    def _own_object_dirs(self) -> tuple[Path, ...]:
+        first = os.environ.get("GIT_OBJECT_DIRECTORY") or self.common_dir / "objects"
+        return tuple(self.folder / name for name in (first, *_alternates()))
+
+    @property
+    def object_dirs(self) -> tuple[Path, ...]:
+        """Every object directory that this reads, the one that it writes first.
+
+        Git also follows the `info/alternates` of each.
+        """
+        return (*(() if self.is_plain else (self.private_objects,)), *self._own_object_dirs)
 
     @cached_property
     def is_read_only(self) -> bool:
-        return any(map(readonly.is_read_only, (self.common_dir, self._objects)))
+        return any(map(private.is_read_only, (self.common_dir, self._own_object_dirs[0])))
 
     def require_writable(self, purpose: str) -> None:
         if self.is_read_only:
@@ -117,6 +171,11 @@ class Repo:
         """Where refs of the ledger would be by now, if the repository could be written."""
         return {}
 
+    @cached_property
+    def checked_refs(self) -> list[set[str]]:
+        """The refs that the ledger had when it was last found sound, if it has been."""
+        return []
+
     @property
     def folder(self) -> Path:
         return self.root or self.git_dir
@@ -124,9 +183,7 @@ class Repo:
     @property
     def cache_dir(self) -> Path:
         """Shared by all worktrees; may be deleted at any time."""
-        if self.is_read_only:
-            return readonly.private_dir(self.common_dir)
-        return self.common_dir / "gitgate"
+        return self.private_objects.with_name(private.CACHE)
 
     @property
     def audit_dir(self) -> Path:
@@ -136,13 +193,16 @@ class Repo:
     def attempt(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
-        return subprocess.run(
+        done = subprocess.run(
             self.command(*args),
             cwd=self.folder,
             input=stdin,
             capture_output=True,
-            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
+            env={**self.environment(), "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
         )
+        for name in _LOOSE_FILES(done.stderr):
+            private.discard_if_corrupt(self.private_objects / name.decode())
+        return done
 
     def output(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         done = self.attempt(*args, stdin=stdin, env=env)
@@ -160,7 +220,7 @@ class Repo:
 
     @cached_property
     def _reader(self) -> Reader:
-        return Reader(self.command("cat-file", "--batch-command"), self.folder)
+        return Reader(self.command("cat-file", "--batch-command"), self.folder, self.environment())
 
     def resolve(self, name: str) -> str | None:
         """The id of the object that a name stands for, if there is one."""
@@ -174,12 +234,17 @@ class Repo:
 
     def read(self, name: str, limit: int | None = None) -> Found | None:
         """None if there is no such object, or if it has more bytes than `limit`."""
+        found = None
         try:
-            if limit and (found := self._reader.ask("info", name)) and found.size > limit:
+            if limit and (info := self._reader.ask("info", name)) and info.size > limit:
                 return None
-            return self._reader.ask("contents", name)
+            found = self._reader.ask("contents", name)
         except BrokenPipeError:
             raise UnknownStateError(f"git cannot read {name}", "check with git fsck") from None
+        finally:
+            if not found and _IS_ID(oid := name.partition("^")[0]):
+                private.discard_if_corrupt(private.loose_file(self.private_objects, oid))
+        return found
 
     def find_commit(self, revision: str) -> str | None:
         return self.resolve(f"{revision}^{{commit}}")

@@ -100,6 +100,15 @@ def untracked_paths(repo: Repo) -> list[str]:
     return repo.git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
 
 
+def tracked_paths(repo: Repo) -> set[str]:
+    return set(repo.git("ls-files", "-z").split("\0")[:-1]) if repo.root else set()
+
+
+def added_paths(repo: Repo, old: str, new: str) -> set[str]:
+    flags = ("-r", "-z", "--name-only", "--no-renames", "--diff-filter=A")
+    return set(repo.git("diff-tree", *flags, old, new).split("\0")[:-1])
+
+
 def ignored_paths(repo: Repo) -> list[str]:
     """What the checkout holds beside its tree, a folder standing for everything in it."""
     listed = repo.git("ls-files", "-z", "--others", "--ignored", "--directory", *_EXCLUDES)

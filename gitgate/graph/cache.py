@@ -86,7 +86,7 @@ class FactsCache:
         self._repo = repo
         self._store = Store(cache_folder(repo) / "facts.sqlite", BOUND)
         self._loaded: dict[str, FileFacts] = {}
-        self._unstored: dict[str, bytes] = {}  # as where `.git` is read-only
+        self._unstored: dict[str, bytes] = {}  # as where the disk is full
         self._is_stored = True
 
     def get(self, path: str, oid: str) -> FileFacts:

@@ -9,6 +9,8 @@ from importlib.metadata import version
 
 from gitgate.claims.policy import Policy, parse_policy
 from gitgate.errors import GateError, UsageError
+from gitgate.git.damage import require_sound
+from gitgate.git.migration import migrate
 from gitgate.git.objects import read_file
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import (
@@ -42,6 +44,7 @@ _SAMPLES = {
 def examine(repo: Repo) -> list[Check]:
     parts: dict[str, Callable[[Repo], Iterator[Check]]] = {
         "git": _git,
+        "ledger": _ledger,
         "hook": _hooks,
         "agent": _agents,
         "target": _target,
@@ -71,6 +74,12 @@ def _git(repo: Repo) -> Iterator[Check]:
     if tuple(map(int, re.findall(r"\d+", found)[:2])) < _OLDEST_GIT:
         raise UsageError(f"{found} is too old", "install git {}.{} or later".format(*_OLDEST_GIT))
     yield Check("git", "ok", found)
+
+
+def _ledger(repo: Repo) -> Iterator[Check]:
+    require_sound(repo)
+    migrate(repo)
+    yield Check("ledger", "ok", "every ref under refs/gitgate/ can be read")
 
 
 def _agents(repo: Repo) -> Iterator[Check]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gitgate.errors import GateError, UsageError
+from gitgate.git.migration import forget_workspaces
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import (
     is_server,
@@ -173,6 +174,7 @@ def remove(repo: Repo) -> Iterator[str]:
             f"removed {POLICY_FILE}" if is_untouched else f"kept {POLICY_FILE}, which is yours now"
         )
     repo.attempt("config", "--local", "--remove-section", "gitgate")
+    forget_workspaces(repo)
 
 
 def _digest(file: Path) -> str:

@@ -278,6 +278,7 @@ class Exchange(Versioned):
     pruned: int
     malformed: int
     misdated: int
+    withheld: int
 
 
 class Event(TypedDict):

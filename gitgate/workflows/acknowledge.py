@@ -76,8 +76,8 @@ def acknowledge(
     must_sign = situation.policy.trust.acknowledgers is not None
     signing = ["-S"] if must_sign or repo.is_enabled("commit.gpgsign") else []
     stdin = message.encode(errors="surrogateescape")
-    commit = repo.git("commit-tree", *signing, "-p", head, repo.tree(head), stdin=stdin)
-    repo.git("update-ref", "-m", f"commit: {subject}", "HEAD", commit, head)
+    commit = repo.plain.git("commit-tree", *signing, "-p", head, repo.tree(head), stdin=stdin)
+    repo.plain.git("update-ref", "-m", f"commit: {subject}", "HEAD", commit, head)
     return commit
 
 

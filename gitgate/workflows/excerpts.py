@@ -1,7 +1,7 @@
 """What the patch and the target each did, line by line, at the places that a finding names."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.interface import split
 from gitgate.trees import Entry, is_under
 from gitgate.workflows.candidate import Situation
+from gitgate.workflows.redaction import untracked_in
 
 _LARGEST_FILE = 1 << 20
 _MOST_BYTES = 16 << 20  # compared on one side
@@ -47,8 +48,10 @@ class Excerpt:
 class Side:
     """The change from one tree to another."""
 
-    def __init__(self, trees: Snapshots, old: str, new: str) -> None:
-        self._repo = trees.repo
+    def __init__(
+        self, trees: Snapshots, old: str, new: str, untracked: Collection[str] = ()
+    ) -> None:
+        self._repo, self._untracked = trees.repo, untracked
         self.old, self.new = trees[self._repo.tree(old)], trees[self._repo.tree(new)]
         self.paths = dict.fromkeys(self.new.differing(self.old))
         self._bytes_left = _MOST_BYTES
@@ -85,6 +88,8 @@ class Side:
     def _file(self, path: str) -> Excerpt:
         spot, before, after = Spot(path), self.old.files.get(path), self.new.files.get(path)
         what = "changed" if before and after else "removed" if before else "added"
+        if path in self._untracked:
+            return Excerpt(spot, (), "untracked file; its content is left out")
         if any(entry and entry.is_submodule for entry in (before, after)):
             commits = " to ".join(entry.oid[:7] for entry in (before, after) if entry)
             return Excerpt(spot, (), f"submodule {what}: {commits}")
@@ -139,7 +144,7 @@ class Comparison:
         self._trees, self._merged = trees, trees[situation.merge.tree]
         base, work = situation.candidate.base, situation.candidate.work
         target = situation.target.sha
-        self.patch = Side(trees, work.merge_base, work.tree)
+        self.patch = Side(trees, work.merge_base, work.tree, untracked_in(situation))
         self.drift = Side(trees, target if base.sha == target else base.ground or base.sha, target)
 
     def of(self, finding: Finding) -> Compared:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gitgate.errors import UsageError
+from gitgate.git.keeping import adopt_tree
 from gitgate.git.merge import merge_trees
 from gitgate.git.repo import Repo, reason
 from gitgate.workflows.candidate import Situation
@@ -72,7 +73,8 @@ def build(situation: Situation, steps: Plan, trailers: Sequence[str]) -> str:
         return head
     *earlier, last = steps.drafts
     for draft in (*earlier, last._replace(message=_with_trailers(repo, last.message, trailers))):
-        tip = _commit(repo, draft, [tip, head] if steps.method == "merge" else [tip])
+        adopt_tree(repo, draft.tree, tip, head)
+        tip = _commit(repo.plain, draft, [tip, head] if steps.method == "merge" else [tip])
     return tip
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import branch, history, workspace
+from gitgate.git.damage import require_sound
 from gitgate.git.objects import write_blob
 from gitgate.git.push import Reply, push, swap
 from gitgate.git.repo import Repo
@@ -17,6 +18,8 @@ from gitgate.workflows.audit import note_judgement
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import Report, check
 from gitgate.workflows.landings import Attempt
+from gitgate.workflows.ledger.privacy import Untracked
+from gitgate.workflows.ledger.store import Ledger
 from gitgate.workflows.ledger.sync import sync
 from gitgate.workflows.target import Target, find_target, refreshed
 from gitgate.workflows.trailers import missing_trailers
@@ -79,6 +82,17 @@ def _as_gate_error(error: Exception) -> GateError:
     return error if isinstance(error, GateError) else UnknownStateError(str(error), hint)
 
 
+def _needs_runs_to_share(report: Report) -> bool:
+    """A server that asks for signed runs never gets one that was made with untracked files."""
+    situation = report.situation
+    if not (situation.target.remote and situation.policy.trust.allowed_signers):
+        return False
+    store, untracked = Ledger(situation.repo, shared=False), Untracked(situation.repo)
+    store.about("run", situation.candidate.base.sha)
+    runs = (run for evidence in report.evidence.values() for run in store.lineage(evidence.claim))
+    return any(store.is_own(run) and untracked.is_under(run) for run in runs)
+
+
 class _Lander:
     def __init__(
         self, repo: Repo, request: Request, console: Console, dry_run: bool, result: Landing
@@ -88,6 +102,7 @@ class _Lander:
         workspace.require_settled(repo)
         if not dry_run:
             repo.require_writable("record a landing")
+        require_sound(repo)
         self._repo, self._console, self._dry_run, self._result = repo, console, dry_run, result
         # Fixed now: a commit that is made while land runs was not offered.
         self._ref, self._head = workspace.current_branch(repo), repo.commit("HEAD")
@@ -109,11 +124,11 @@ class _Lander:
         result.error = UnknownStateError(message, f"{_AGAIN} --attempts {2 * attempts}")
 
     def _is_settled_despite_gc(self, is_last: bool) -> bool:
-        """No ref holds the fetched target or the merge, so `git gc --prune=now` can take them.
+        """No ref holds the fetched target or the new commit, so `git gc --prune=now` can take them.
 
         It then takes the canary too, which tells its harm from a real refusal.
         """
-        canary = write_blob(self._repo, os.urandom(16))
+        canary = write_blob(self._repo.plain, os.urandom(16))
 
         def was_pruned() -> bool:
             return not is_last and not history.existing(self._repo, [canary])
@@ -193,8 +208,9 @@ class _Lander:
             return None
         runs: list[Outcome] = []
         if not report.open_findings:
-            chosen = choose(report, None, None, False) if situation.policy.verifiers else {}
-            report, runs = settle(report, chosen, self._console)
+            again = _needs_runs_to_share(report)
+            chosen = choose(report, None, None, again) if situation.policy.verifiers else {}
+            report, runs = settle(report, chosen, self._console, whole=again)
             result.report = report
             result.runs += runs
         if not all(run.passed for run in runs):
@@ -261,7 +277,7 @@ class _Lander:
         attempt = self._result.attempt
         if target.remote and self._tracking and attempt and not self._result.moved:
             ref = f"refs/remotes/{target.ref}"
-            self._repo.attempt("update-ref", ref, self._tracking, attempt.commit)
+            self._repo.plain.attempt("update-ref", ref, self._tracking, attempt.commit)
 
     def _conclude(self, target: Target, arrived: Attempt) -> bool:
         repo, result = self._repo, self._result
@@ -286,5 +302,5 @@ class _Lander:
             # A push that was cut short has not moved it.
             ref = f"refs/remotes/{target.ref}"
             if (old := repo.find_commit(ref)) and repo.is_ancestor(old, arrived.commit):
-                repo.attempt("update-ref", "-m", "gitgate land", ref, arrived.commit, old)
+                repo.plain.attempt("update-ref", "-m", "gitgate land", ref, arrived.commit, old)
         return True

@@ -9,7 +9,7 @@ from pathlib import Path
 from gitgate.claims.policy import Verifier
 from gitgate.claims.runs import AD_HOC, Evidence, Results, Run, pack
 from gitgate.errors import UsageError
-from gitgate.git.ledger import keep_trees
+from gitgate.git.keeping import keep_trees
 from gitgate.git.remote import fetch_commit
 from gitgate.git.workspace import worktree_roots
 from gitgate.graph.readers import Readers

@@ -14,12 +14,14 @@ from gitgate.views.page.picture import picture
 from gitgate.views.text import count, headline, moment, render
 from gitgate.workflows.check import Report
 from gitgate.workflows.excerpts import Comparison, Side
+from gitgate.workflows.redaction import redacted
 from gitgate.workflows.target import branch_name
 
 _MOST_COMMITS, _MOST_FILES, _MOST_TESTS = 50, 200, 200
 
 
 def render_page(report: Report, trees: Snapshots) -> str:
+    report = redacted(report)
     comparison = Comparison(report.situation, trees)
     compared = [comparison.of(finding) for finding in report.findings[:MOST_FINDINGS]]
     body = tag(
@@ -106,7 +108,7 @@ def _side(report: Report, name: str, side: Side, span: tuple[str, str], more: st
         for commit in history.commits(repo, f"-{_MOST_COMMITS}", "..".join(span))
     ]
     paths: list[Content] = [tag("code", path) for path in list(side.paths)[:_MOST_FILES]]
-    diff = f"git diff {side.old.tree[:12]} {side.new.tree[:12]}"
+    diff = f"git diff {span[0][:12]}" if more else f"git diff {short}"
     sizes = f": {count(total, 'commit')}, {count(len(side.paths), 'file')}{more}"
     return tag(
         f"details.{name}",

@@ -1,13 +1,11 @@
-"""Which claims are old enough to go, and the attachments and trees that go with them."""
+"""Which claims are old enough to go, and the attachments that go with them."""
 
 import time
 
 from gitgate.claims.durations import seconds
 from gitgate.claims.policy import Policy
 from gitgate.claims.record import Claim
-from gitgate.git import ledger
 from gitgate.git.history import LOG
-from gitgate.git.ledger import TREES
 from gitgate.git.repo import Repo
 from gitgate.workflows.ledger import journal
 from gitgate.workflows.ledger.standing import MISDATING, REVOCATION
@@ -60,10 +58,5 @@ def prune(repo: Repo, policy: Policy, target: str) -> int:
     store, horizon = Ledger(repo), now - seconds(policy.retention)
     paths, old = _outdated(store, horizon)
     store.remove(paths)
-    ids = {claim.id for claim in old}
-    used = {c.depends.get("tree") for c in store.known.values() if c.id not in ids}
-    trees = sorted(filter(None, {claim.depends.get("tree") for claim in old} - used))
-    if repo.resolve(TREES):
-        ledger.drop_trees(repo, trees)
     journal.prune(repo, horizon)
     return len(old)

@@ -12,8 +12,8 @@ import msgspec
 from gitgate.claims.record import SCHEMA, Claim, decode, encode, require_known
 from gitgate.errors import UsageError
 from gitgate.git import ledger, signatures
+from gitgate.git.keeping import keep_trees
 from gitgate.git.ledger import OWN, SHARED
-from gitgate.git.objects import entries
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 
@@ -45,11 +45,14 @@ def claim_in(path: str, content: bytes) -> Claim | None:
 
 
 def kinds_in(repo: Repo, commit: str) -> set[str]:
-    """Refuses a ledger of a later format."""
-    names = set(entries(repo, commit))
+    require_format(names := ledger.top_level(repo, commit))
+    return names
+
+
+def require_format(names: Iterable[str]) -> None:
+    """Refuses a ledger whose top folder shows that it is of a later format."""
     for match in filter(None, (re.fullmatch(r"format-([0-9]{1,9})", name) for name in names)):
         require_known(int(match[1]))
-    return names
 
 
 class Ledger:
@@ -170,7 +173,7 @@ class Ledger:
         files = filed(claim, subjects, max([int(claim.observed_at * 1000), *times]))
         files |= {attachment_path(attachment_id(data)): data for data in attachments}
         files |= {} if FORMAT in self._shelves.get(OWN, ("", ""))[1] else {FORMAT: b""}
-        ledger.keep_trees(self.repo, *trees)  # First, so that no claim rests on an unkept tree.
+        keep_trees(self.repo, *trees)  # First, so that no claim rests on an unkept tree.
         ledger.change(self.repo, OWN, lambda: ledger.blobs(self.repo, files))
         self.forget()
         self.known[claim.id] = claim

@@ -10,7 +10,6 @@ from functools import partial
 from gitgate.claims.evaluate import SKEW
 from gitgate.claims.policy import Policy
 from gitgate.claims.record import Claim, decode
-from gitgate.claims.runs import AD_HOC
 from gitgate.claims.statements import Mark
 from gitgate.errors import UnknownStateError, UsageError
 from gitgate.git import diffs, ledger
@@ -19,6 +18,7 @@ from gitgate.git.ledger import OWN, SHARED
 from gitgate.git.push import push
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
+from gitgate.workflows.ledger.privacy import Untracked, is_local
 from gitgate.workflows.ledger.retention import attachment_of, prune
 from gitgate.workflows.ledger.standing import MISDATING, REVOCATION
 from gitgate.workflows.ledger.store import (
@@ -45,6 +45,7 @@ class Exchange:
     pruned: int = 0
     malformed: int = 0
     misdated: int = 0
+    withheld: int = 0  # They rest on untracked files.
 
 
 def pull(repo: Repo, remote: str, counts: Exchange) -> str:
@@ -73,7 +74,7 @@ def pull(repo: Repo, remote: str, counts: Exchange) -> str:
     counts.malformed += len(records) - len(claims)
     counts.misdated += len(early)
     if any(path.startswith((REVOCATION, ATTACHMENTS)) for path in new):
-        _erase(store)
+        erase(store)
     return theirs
 
 
@@ -109,7 +110,7 @@ def _mark_misdated(store: Ledger, claims: list[Claim]) -> None:
     ledger.change(store.repo, OWN, lambda: ledger.blobs(store.repo, files))
 
 
-def _erase(store: Ledger) -> None:
+def erase(store: Ledger) -> None:
     """A tombstone can erase the words of its own note, and no other attachment."""
     store.forget()
     marks = [m for c in store.of_kind(REVOCATION) if (m := c.said(Mark)) and m.erases]
@@ -126,7 +127,7 @@ def sync(
     for attempt in range(_ATTEMPTS):
         theirs = pull(repo, remote, counts)
         counts.pruned = max(counts.pruned, prune(repo, policy, target))
-        commit, counts.sent = _offer(Ledger(repo), theirs, kinds)
+        commit = _offer(Ledger(repo), theirs, kinds, counts)
         if commit == theirs:
             return counts
         reply = push(repo, remote, SHARED, theirs, commit)
@@ -144,8 +145,8 @@ def sync(
     raise UnknownStateError("other clones kept writing first", "run gitgate sync again")
 
 
-def _offer(store: Ledger, theirs: str, kinds: Collection[str]) -> tuple[str, int]:
-    """The commit that the remote should have, and how many claims in it are new there."""
+def _offer(store: Ledger, theirs: str, kinds: Collection[str], counts: Exchange) -> str:
+    """The commit that the remote should have."""
     repo, shelves = store.repo, store.files()
     there = ledger.list_files(repo, theirs) if theirs else {}
     wanted: dict[str, Entry] = dict(shelves.get(SHARED, {}))
@@ -154,20 +155,21 @@ def _offer(store: Ledger, theirs: str, kinds: Collection[str]) -> tuple[str, int
         p: m for p in own if own[p] != there.get(p) and (m := FILED(p)) and m["kind"] in kinds
     }
     contents = dict(ledger.read_all(repo, {own[path].oid for path in unsent}))
+    untracked, withheld = Untracked(repo), set()
     for path in unsent:
-        if (claim := decode(contents.get(own[path].oid, b""))) and not _is_private(claim):
+        if not (claim := decode(contents.get(own[path].oid, b""))) or is_local(claim):
+            continue
+        if untracked.is_under(claim):
+            withheld.add(claim.id)
+        else:
             wanted |= {p: own[p] for p in (path, attachment_of(claim)) if p and p in own}
     added = {path: entry for path, entry in wanted.items() if entry != there.get(path)}
     removed = dict.fromkeys(there.keys() - wanted.keys())  # pruned or erased here
+    counts.sent = len({match["id"] for match in map(FILED, added) if match})
+    counts.withheld = len(withheld)
     if not added and not removed:
-        return theirs, 0
+        return theirs
     tree = ledger.edited(repo, theirs, {**ledger.blobs(repo, {FORMAT: b""}), **added, **removed})
     # A parent keeps transfers small. It would also keep what is removed.
     parents = [theirs] if theirs and not removed else []
-    sent = {match["id"] for match in map(FILED, added) if match}
-    return ledger.commit_of(repo, tree, *parents), len(sent)
-
-
-def _is_private(claim: Claim) -> bool:
-    """A command that was typed may hold a secret, and a worktree means nothing elsewhere."""
-    return claim.statement.get("verifier") == AD_HOC or claim.scope.get("audience") == "worktree"
+    return ledger.commit_of(repo, tree, *parents)
