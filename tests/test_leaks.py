@@ -124,11 +124,12 @@ def test_old_and_surplus_objects_go_and_so_do_those_of_a_deleted_clone(team, mon
     assert sweep_after({}) == [False, False, True]
 
 
-def test_git_itself_refuses_a_ref_where_it_sees_private_objects(team):
+def test_no_ref_is_moved_with_private_objects_in_view(team):
     repo = Repo.discover(team.agent.path)
-    commit = repo.commit_tree(repo.tree("HEAD"))
-    for view in (repo, repo.plain):
-        assert view.attempt("update-ref", "refs/heads/new", commit).returncode
+    move = ("-c", "a.b=c", "update-ref", "refs/heads/new", repo.commit_tree(repo.tree("HEAD")))
+    with pytest.raises(ValueError, match="plain"):
+        repo.attempt(*move)
+    assert repo.plain.attempt(*move).returncode
     assert repo.object_dirs == (repo.private_objects, repo.common_dir / "objects")
 
 

@@ -1,8 +1,8 @@
 """A repository, and the one way in which git is run on it.
 
-Git runs as it does for a push in quarantine: it reads the repository's objects, writes new ones to
-the private folder, and refuses to move a ref. Whatever must last goes through `Repo.plain`, which
-cannot see that folder. So no ref can come to rest on an object that only the private folder has.
+Git reads the repository's objects, and writes new ones to the private folder. Whatever must last
+goes through `Repo.plain`, which cannot see that folder, and nothing else may move a ref. So no ref
+can come to rest on an object that only the private folder has.
 """
 
 import codecs
@@ -30,6 +30,11 @@ _IDENTITY = {
 }
 _IS_ID = re.compile(r"[0-9a-f]{40,64}").fullmatch
 _LOOSE_FILES = re.compile(rb"/objects/([0-9a-f]{2}/[0-9a-f]{38,62})").findall  # in a complaint
+_MOVE_REFS = (
+    *("update-ref", "fetch", "pull", "push", "branch", "tag", "notes", "replace", "stash"),
+    *("commit", "merge", "rebase", "cherry-pick", "revert", "am", "reset", "checkout", "switch"),
+    *("fast-import", "gc", "repack"),
+)
 _ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 
 
@@ -69,6 +74,11 @@ def config_variables(key: str, value: str) -> dict[str, str]:
         f"GIT_CONFIG_KEY_{index}": key,
         f"GIT_CONFIG_VALUE_{index}": value,
     }
+
+
+def _verb(args: tuple[str, ...]) -> str:
+    """The word after any `-c` settings."""
+    return next(word for word in args[::2] if word != "-c")
 
 
 def _quoted(folder: Path) -> str:
@@ -119,8 +129,7 @@ class Repo:
             return dict(os.environ)
         return {
             **os.environ,
-            "GIT_OBJECT_DIRECTORY": os.fspath(objects := self.private_objects),
-            "GIT_QUARANTINE_PATH": os.fspath(objects),
+            "GIT_OBJECT_DIRECTORY": os.fspath(self.private_objects),
             _ALTERNATES: os.pathsep.join(map(_quoted, self._own_object_dirs)),
             # Or fetching a partial clone's missing object could start a `git gc` there.
             **config_variables("maintenance.auto", "false"),
@@ -193,6 +202,9 @@ class Repo:
     def attempt(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
+        # Git's own guard, GIT_QUARANTINE_PATH, would also stop a partial clone's lazy fetches.
+        if not self.is_plain and _verb(args) in _MOVE_REFS:
+            raise ValueError(f"git {_verb(args)} must be run through Repo.plain")
         done = subprocess.run(
             self.command(*args),
             cwd=self.folder,
