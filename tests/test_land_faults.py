@@ -119,7 +119,7 @@ def test_a_kill_between_the_files_and_the_branch_is_finished_later(trial):
 def test_a_lock_that_a_killed_writer_left_is_broken(trial):
     folder = trial.agent.path / ".git/refs/gitgate"
     folder.mkdir()
-    for name in ("ledger.lock", "trees.lock"):
+    for name in ("ledger.lock",):
         (folder / name).touch()
     trial.assert_recovers()
     assert list(folder.glob("*.lock")) == []

@@ -18,6 +18,7 @@ def keep_trees(repo: Repo, *trees: str) -> None:
     """Keeps trees from `git gc`, in the private folder and for as long as that keeps anything."""
     if not trees:
         return
+    repo.require_writable("write the ledger")  # Only a claim has any use for them.
     lacking = []
     for oid in _objects(repo, trees, _lasting(repo), "--missing=allow-any"):
         try:

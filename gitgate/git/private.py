@@ -80,7 +80,7 @@ def open_objects(common_dir: Path) -> Path:
     folder = private_dir(common_dir)
     (folder / OBJECTS / "pack").mkdir(parents=True, exist_ok=True)
     with suppress(OSError):
-        if not (folder / _SWEPT).exists() or _age(folder / _SWEPT) > _SWEEP_EVERY:
+        if not (folder / _SWEPT).exists() or abs(_age(folder / _SWEPT)) > _SWEEP_EVERY:
             (folder / _SWEPT).write_bytes(os.fsencode(common_dir))
             _sweep(folder / OBJECTS)
             _sweep_abandoned(folder)
@@ -88,7 +88,7 @@ def open_objects(common_dir: Path) -> Path:
 
 
 def _age(file: Path) -> float:
-    return abs(time.time() - file.stat().st_mtime)
+    return time.time() - file.stat().st_mtime
 
 
 def _sweep(objects: Path) -> None:
@@ -109,9 +109,8 @@ def _sweep_abandoned(own: Path) -> None:
     """Nothing else would visit the folder of a repository that was deleted, or is out of use."""
     for stamp in own.parent.glob(f"{'[0-9a-f]' * len(own.name)}/{_SWEPT}"):
         with suppress(OSError):
-            if (age := _age(stamp)) > _IN_USE and (
-                age > MAX_AGE or not os.path.exists(stamp.read_bytes())
-            ):
+            age = 0 if stamp.parent == own else _age(stamp)
+            if age > MAX_AGE or (age > _IN_USE and not os.path.exists(stamp.read_bytes())):
                 _empty(stamp.parent)
 
 
