@@ -14,9 +14,9 @@ from conftest import BREAKING, GITGATE, PATCH, RELATED, SHOP, UNRELATED, Clone, 
 
 from gitgate.errors import UsageError
 from gitgate.integrations.ci.job import gitlab_job
+from gitgate.runner.shards import Shard
 from gitgate.views.annotations import Remark, defused, workflow_commands
 from gitgate.views.summary import literal
-from gitgate.workflows.shards import Shard
 
 ROOT = Path(__file__).parent.parent
 WORKFLOWS = ROOT / "hooks/github"

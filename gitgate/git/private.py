@@ -13,7 +13,7 @@ import stat
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -37,14 +37,19 @@ def is_read_only(folder: Path) -> bool:
 
 def private_dir(common_dir: Path) -> Path:
     """One for each user and repository; failing that, one that lasts as long as this process."""
-    for folder in _places(common_dir):
+    homes = [home for home in _homes() if not _is_in_a_work_tree(home)]
+    return next(private_dirs(common_dir, homes), None) or _temporary(common_dir)
+
+
+def private_dirs(common_dir: Path, homes: Iterable[Path] | None = None) -> Iterator[Path]:
+    """The repository's folder in each home that only this user can write, the best first."""
+    for home in _homes() if homes is None else homes:
         with suppress(OSError):
-            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if _is_private(folder.parent):
-                folder.mkdir(mode=0o700, exist_ok=True)
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if _is_private(home):
+                (folder := home / _name(common_dir)).mkdir(mode=0o700, exist_ok=True)
                 if not is_read_only(folder):
-                    return folder
-    return _temporary(common_dir)
+                    yield folder
 
 
 @cache
@@ -54,13 +59,15 @@ def _temporary(common_dir: Path) -> Path:
     return Path(folder)
 
 
-def _places(common_dir: Path) -> Iterator[Path]:
-    name = hashlib.sha256(os.fsencode(common_dir)).hexdigest()[:16]
+def _name(common_dir: Path) -> str:
+    return hashlib.sha256(os.fsencode(common_dir)).hexdigest()[:16]
+
+
+def _homes() -> list[Path]:
     caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     spare = f"gitgate-cache-{os.getuid()}"
-    for home in (caches / "gitgate", Path(tempfile.gettempdir(), spare), Path("/tmp", spare)):
-        if home.is_absolute() and not _is_in_a_work_tree(home):
-            yield home / name
+    homes = (caches / "gitgate", Path(tempfile.gettempdir(), spare), Path("/tmp", spare))
+    return [home for home in dict.fromkeys(homes) if home.is_absolute()]
 
 
 def _is_in_a_work_tree(folder: Path) -> bool:
@@ -116,10 +123,10 @@ def _sweep_abandoned(own: Path) -> None:
 
 def clear(common_dir: Path) -> None:
     """Deletes a repository's private objects and cache, wherever they have been put."""
-    for folder in _places(common_dir):
+    for home in _homes():
         with suppress(OSError):
-            if _is_private(folder.parent):
-                _empty(folder)
+            if _is_private(home):
+                _empty(home / _name(common_dir))
 
 
 def _empty(folder: Path) -> None:

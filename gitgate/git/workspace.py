@@ -15,7 +15,7 @@ from gitgate.git.repo import Repo
 # What running tests leaves behind. Untracked, it is nobody's work, even where nobody ignored it.
 _LITTER = (
     *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
-    *(".coverage", ".coverage.*", "*.egg-info/", ".venv/", "node_modules/", ".DS_Store"),
+    *(".coverage", ".coverage.*", "*.egg-info/", ".venv", "node_modules", ".DS_Store"),
 )
 _EXCLUDES = ("--exclude-standard", *(f"--exclude={pattern}" for pattern in _LITTER))
 _QUIET = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
@@ -109,9 +109,9 @@ def added_paths(repo: Repo, old: str, new: str) -> set[str]:
     return set(repo.git("diff-tree", *flags, old, new).split("\0")[:-1])
 
 
-def ignored_paths(repo: Repo) -> list[str]:
-    """What the checkout holds beside its tree, a folder standing for everything in it."""
-    listed = repo.git("ls-files", "-z", "--others", "--ignored", "--directory", *_EXCLUDES)
+def other_paths(repo: Repo) -> list[str]:
+    """What git does not track, ignored or not; a folder stands for everything in it."""
+    listed = repo.git("ls-files", "-z", "--others", "--directory")
     return [path.removesuffix("/") for path in listed.split("\0")[:-1]]
 
 

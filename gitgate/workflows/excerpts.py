@@ -146,6 +146,7 @@ class Comparison:
         target = situation.target.sha
         self.patch = Side(trees, work.merge_base, work.tree, untracked_in(situation))
         self.drift = Side(trees, target if base.sha == target else base.ground or base.sha, target)
+        self._since = cache(lambda tree: Side(trees, tree, target))
 
     def of(self, finding: Finding) -> Compared:
         if finding.kind == "conflict" and (clash := self._clash(finding)):
@@ -161,7 +162,7 @@ class Comparison:
             repo, "--no-walk", "--min-parents=1", commit
         ):
             return Side(self._trees, f"{commit}^", commit)
-        return self.drift
+        return self._since(finding.since) if finding.since else self.drift
 
     def _spots(self, finding: Finding) -> list[Spot]:
         spots = [self._spot(step) for step in finding.chain]
