@@ -205,7 +205,7 @@ def test_the_ledger_an_ack_and_a_server_rest_on_no_private_object(make_team):
 @pytest.fixture
 def old_clone(make_team):
     """A pass whose tree is where earlier releases kept it: in `.git`, under a ref."""
-    team = make_team(policy("true"))
+    team = make_team(policy("true", scope="inputs", inputs=["shop/**"]))
     agent = team.agent
     agent.git("config", "core.logAllRefUpdates", "always")
     agent.write(PATCH | SECRET)
