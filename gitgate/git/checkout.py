@@ -40,7 +40,7 @@ def check_out(
     fetch_missing(repo, (entry.oid for entry in files.values() if not entry.is_submodule))
     # The user's repository writes the files, as it has the filters (LFS, line ends) configured.
     _on(repo, folder, index, "read-tree", "--no-recurse-submodules", "--reset", "-u", commit)
-    _borrow(repo.common_dir, commit, folder)
+    _borrow(repo.common_dir, repo.object_dirs, commit, folder)
     shutil.copy2(index, folder / ".git/index")
     for path in (path for path, entry in files.items() if entry.is_submodule):
         (folder / path).mkdir(parents=True, exist_ok=True)
@@ -76,7 +76,7 @@ def _on(repo: Repo, folder: Path, index: Path, *args: str) -> str:
     return os.fsdecode(done.stdout)
 
 
-def _borrow(source: Path, commit: str, folder: Path) -> None:
+def _borrow(source: Path, objects: Sequence[Path], commit: str, folder: Path) -> None:
     """Makes `folder` a repository with the objects and tags of the git directory `source`.
 
     `git clone` would copy a shallow source instead of sharing, and fail on one that is partial too.
@@ -84,8 +84,8 @@ def _borrow(source: Path, commit: str, folder: Path) -> None:
     asked = f"--git-dir={source}"
     algorithm = _git(folder, asked, "rev-parse", "--show-object-format").decode().strip()
     _git(folder, "init", "--quiet", "--template=", f"--object-format={algorithm}")
-    objects = (source / "objects").absolute()
-    (folder / ".git/objects/info/alternates").write_bytes(_quoted(objects) + b"\n")
+    alternates = b"".join(_quoted(path.absolute()) + b"\n" for path in objects)
+    (folder / ".git/objects/info/alternates").write_bytes(alternates)
     (folder / ".git/info").mkdir(exist_ok=True)
     for name in ("shallow", "info/attributes"):
         with suppress(FileNotFoundError):
@@ -111,7 +111,8 @@ def _check_out_submodule(source: Path, commit: str, folder: Path) -> None:
         return
     try:
         common = _git(source, "rev-parse", "--path-format=absolute", "--git-common-dir")
-        _borrow(Path(os.fsdecode(common).removesuffix("\n")), commit, folder)
+        git_dir = Path(os.fsdecode(common).removesuffix("\n"))
+        _borrow(git_dir, [git_dir / "objects"], commit, folder)
         _git(folder, "read-tree", "--no-recurse-submodules", "-u", "--reset", commit)
     except GitError:
         message = f"submodule {source.name} lacks commit {commit[:7]}, which the merged tree needs"

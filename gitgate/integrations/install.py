@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gitgate.errors import UsageError
+from gitgate.git.migration import forget_workspaces
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import (
     is_server,
@@ -174,6 +175,7 @@ def remove(repo: Repo) -> Iterator[str]:
         )
     yield from pool.clear(repo)
     repo.attempt("config", "--local", "--remove-section", "gitgate")
+    forget_workspaces(repo)
 
 
 def _digest(file: Path) -> str:

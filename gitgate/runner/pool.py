@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gitgate.errors import UnknownStateError
-from gitgate.git.readonly import private_dirs
+from gitgate.git.private import private_dirs
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import worktree_roots
 

@@ -279,6 +279,7 @@ class Exchange(Versioned):
     pruned: int
     malformed: int
     misdated: int
+    withheld: int
 
 
 class Event(TypedDict):

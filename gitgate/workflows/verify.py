@@ -9,7 +9,7 @@ from gitgate.claims.policy import Verifier
 from gitgate.claims.record import storable
 from gitgate.claims.runs import AD_HOC, Evidence, Run, pack
 from gitgate.errors import UsageError
-from gitgate.git.ledger import keep_trees
+from gitgate.git.keeping import keep_trees
 from gitgate.git.remote import fetch_commit
 from gitgate.graph.readers import Readers
 from gitgate.languages.roles import Role, role_of
