@@ -80,7 +80,8 @@ def test_a_new_worktree_works_offline_with_a_copy_that_has_only_what_is_declared
     make_team, index, tmp_path
 ):
     files = {"requirements.txt": "-r base.txt\n", "w.py": "print('tree')\n"}
-    command = f"{SHOW} && PYTHONPATH=. zones && ! python -c 'import extra' 2>&- && rm .venv/lib/*/*/zones.py"
+    lacks_extra, spoil = "! python -c 'import extra' 2>&-", "rm .venv/lib/*/*/zones.py"
+    command = f"{SHOW} && PYTHONPATH=. zones && {lacks_extra} && {spoil}"
     team = make_team(files, policy(command, setup=PIP))
     (team.agent.path / "base.txt").write_text("zones==1  # pinned\r\n", encoding="utf-16")
     team.agent.commit({}, "Pin zones")

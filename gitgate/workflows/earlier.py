@@ -130,11 +130,12 @@ class Past:
         unlanded = history.beyond(repo, present & {r[2] for r in records}, target.sha)
         for claim, (base, merge_base, head, tree) in zip(claims, records, strict=True):
             is_for_another = claim.scope.get("target") != storable(target.ref)
-            if not present.issuperset((base, merge_base, tree)) or (
+            if not present.issuperset((base, merge_base)) or (
                 is_for_another and not repo.is_ancestor(base, target.sha)
             ):
                 continue
             head = head if head in present else merge_base
+            tree = tree if tree in present else head  # The private folder may have been cleared.
             meets = (repo.merge_base(head, target.sha) or merge_base) if head in unlanded else head
             if meets != merge_base and repo.is_ancestor(merge_base, meets):
                 yield Earlier(base, "record", Work(meets, head, tree), Lower(merge_base, meets))

@@ -41,6 +41,7 @@ _CHECKS = (
 )
 _TEST_FILE = r"(^|/)(test[^/]*|[^/]*_test)\.py$"
 _IMPORT = re.compile(r"(?m)^\s*(?:from|import) +(\w+)")
+_MAKES_FILES = re.compile(r"((touch|cp)( \.?\w[\w./-]*)+( && )?)+")
 _PREPARES = re.compile(r"(touch|cp|make|(uv|poetry|pdm|pipenv) run|python3? (?!-m (pip|venv)))")
 
 
@@ -71,13 +72,17 @@ class _Python:
         launcher = "" if self._manager == "pip" else f"{self._manager} run "
 
         def proposal(purpose: str, command: str, doubt: str = "") -> Proposal:
+            first = self._ci_first(steps_of(command)[0].tool)
+            # Anything else may reach beyond the checkout, as a migration does.
+            is_harmless = _MAKES_FILES.fullmatch(first)
             verifier = Verifier(
                 within(self._folder, launcher + command),
                 "cone" if purpose == "tests" else None,
                 setup=setup and within(self._folder, setup),
+                build=first if is_harmless and purpose != "tests" else None,
             )
-            first = self._ci_first(steps_of(command)[0].tool)
-            return Proposal(purpose, "python", self._folder, verifier, doubt, first)
+            suggested = "" if verifier.build else first
+            return Proposal(purpose, "python", self._folder, verifier, doubt, suggested)
 
         if tests:
             yield proposal("tests", tests)
