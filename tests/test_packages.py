@@ -126,6 +126,15 @@ def test_a_bare_pip_setup_gets_an_environment_of_its_own(make_team, index):
     assert agent.run("python", "-c", "import zones").returncode == 1
 
 
+def test_packages_are_installed_again_for_another_python(make_team, index):
+    install = f"uv pip install -q --no-index -f {index} zones"
+    setup = f"python3 -m venv --without-pip .venv && {install}"
+    agent = make_team(policy(SHOW, setup=setup)).agent
+    assert "installing" in agent.gitgate("verify").stderr
+    sh(agent, f"{sys.executable} -m venv --without-pip --copies .venv")
+    assert "installing" in agent.gitgate("verify", "--again").stderr
+
+
 def test_what_setup_makes_from_source_is_made_again(make_team):
     team = make_team({"a.txt": "one"}, policy("cat made.log", setup="cp a.txt made.log"))
     assert team.agent.gitgate("verify").stdout.startswith("one")

@@ -71,9 +71,11 @@ class Packages:
         self._python = [
             PythonLoan(i, verifier, checkout, env, earlier) for i in self._installs if not i.is_node
         ]
-        node = shutil.which("node", path=env["PATH"]) if self._node else None  # Addons suit one.
+        # Installed packages suit one interpreter, and the user may have changed theirs.
+        node = shutil.which("node", path=env["PATH"]) if self._node else None
+        interpreters = [os.path.realpath(node or "/"), *(one.interpreter for one in self._python)]
         inputs = inputs_digest(verifier, self._installs if self._can_borrow else None, checkout)
-        self._own_key = digest([inputs, os.path.realpath(node) if node else ""])
+        self._own_key = digest([inputs, *interpreters])
         self._key, self._set = "", _Set()
 
     @property

@@ -59,6 +59,13 @@ class PythonLoan:
             if donor := self._donors[python]:
                 yield donor
 
+    @property
+    def interpreter(self) -> str:
+        """The user's choice of Python, as far as it shows without starting one."""
+        folders = (root / self._install.folder for root in self._checkout.worktrees)
+        pythons = (f"{venv}/bin/python" for folder in folders for venv in venvs_in(folder))
+        return os.path.realpath(next(pythons, None) or python_on_path() or "/")
+
     def _pythons(self) -> Iterator[str]:
         folders = [root / self._install.folder for root in self._checkout.worktrees]
         for folder in folders:
