@@ -54,7 +54,7 @@ def pytest_configure(config):
 
 
 @pytest.fixture(autouse=True)
-def isolated(monkeypatch, tmp_path):
+def isolated(monkeypatch, tmp_path, tmp_path_factory):
     for name in os.environ:
         if name.startswith(("GIT", "CI", "PYTEST_")) or name == "PYTHONPATH":
             monkeypatch.delenv(name)
@@ -65,6 +65,8 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    # One for all tests: each would otherwise compile Go's standard library again.
+    monkeypatch.setenv("GOCACHE", str(tmp_path_factory.getbasetemp().parent / "gitgate-go-cache"))
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     # Two edits within a second can be of one size, which bytecode caches cannot tell apart.
@@ -165,9 +167,3 @@ def kinds(answer):
 
 def states(answer):
     return {entry["verifier"]: entry["state"] for entry in answer["evidence"]}
-
-
-@pytest.fixture
-def go_cache(monkeypatch, tmp_path_factory):
-    """One for all tests: each would otherwise compile the standard library again."""
-    monkeypatch.setenv("GOCACHE", str(tmp_path_factory.getbasetemp().parent / "gitgate-go-cache"))

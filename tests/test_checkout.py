@@ -52,7 +52,7 @@ def test_untracked_work_is_tested_and_not_left_in_the_checkout(make_team, tmp_pa
 
 
 def test_links_and_variables_that_name_the_worktree_lead_to_the_checkout(make_team):
-    command = 'rm -f data/* "$DATA"/*; test "$URL" = "sqlite:///$PWD/x" && hello'
+    command = 'rm -f data/* "$APP_HOME"/*; test "$URL" = "sqlite:///$PWD/x" && hello'
     team = make_team(IGNORED, policy(command), {"bin/hello": "#!/bin/sh\necho old\n"})
     agent = team.agent
     agent.write({"instance/dev.db": "orders", "bin/hello": "#!/bin/sh\necho merged\n"})
@@ -60,7 +60,7 @@ def test_links_and_variables_that_name_the_worktree_lead_to_the_checkout(make_te
     (agent.path / "data").symlink_to(agent.path / "instance")
     agent.commit({}, "Link the data")
     agent.write({"bin/hello": "#!/bin/sh\necho uncommitted\n"})
-    env = {"DATA": f"{agent.path}/instance", "URL": f"sqlite:///{agent.path}/x"}
+    env = {"APP_HOME": f"{agent.path}/instance", "URL": f"sqlite:///{agent.path}/x"}
     env["PATH"] = f"{agent.path}/bin:{os.environ['PATH']}"
     assert "merged\n" in agent.gitgate("verify", "--head", "HEAD", env=env).stdout
     assert (agent.path / "instance/dev.db").exists()

@@ -81,6 +81,18 @@ def detected(folder, files):
                 "lint": "cd api && uv run ruff check .",
             },
         ),
+        (
+            {"pyproject.toml": "", "api/requirements/base.txt": "", "api/site/manage.py": ""},
+            {"tests": "cd api && cd site && python manage.py test"},
+        ),
+        (
+            {
+                "package.json": package(workspaces=["*"]),
+                "app/package.json": package(dependencies={"tax": "*"}, scripts={"build": "tsc"}),
+                "tax/package.json": package(name="tax", scripts={"build": "tsc"}),
+            },
+            {"build": "npm run build --workspace=tax --workspace=app"},
+        ),
         ({"Makefile": "test:\n\t./check\n", "package.json": "{ broken"}, {"tests": "make test"}),
         ({"README.md": "", ".github/workflows/ci.yml": "[ broken"}, {}),
     ],

@@ -52,7 +52,7 @@ NEEDS_DB = {
 
 
 @pytest.mark.parametrize("runner", NEEDS_DB)
-def test_a_newly_skipped_test_stays_owed_until_it_runs(make_team, runner, go_cache):
+def test_a_newly_skipped_test_stays_owed_until_it_runs(make_team, runner):
     command, path, text = NEEDS_DB[runner]
     if not shutil.which(command.split()[0]):
         pytest.skip(f"{runner} is not installed")
@@ -67,6 +67,27 @@ def test_a_newly_skipped_test_stays_owed_until_it_runs(make_team, runner, go_cac
         assert states(landing) == {"tests": "stale"} and not landing["evidence"][0]["flaky"]
         assert "test_db ran before" in landing["evidence"][0]["reason"]
     assert team.agent.gitgate("land", env={"DB": "1"}).returncode == 0
+
+
+CLASS = "import os, pytest\n\n{}class Test{}:\n    def test_db(self):\n{}\n{}"
+SKIP = "        if not os.environ.get('DB'):\n            pytest.skip()\n"
+OTHER = "@pytest.mark.skipif(False, reason='')\ndef test_other():\n    pass\n"
+
+
+@pytest.mark.parametrize(
+    ("edited", "code"),
+    [
+        (CLASS.format("", "Old", SKIP, OTHER), 10),
+        (CLASS.format("", "Old", SKIP + "        assert True\n", ""), 10),
+        (CLASS.format("@pytest.mark.skip\n", "Old", SKIP, ""), 0),
+        (CLASS.format("", "New", "        pass\n", ""), 0),
+    ],
+)
+def test_only_an_edit_about_that_very_test_excuses_it(make_team, edited, code):
+    agent = make_team({"tests/test_db.py": CLASS.format("", "Old", SKIP, "")}, policy()).agent
+    agent.gitgate("verify", env={"DB": "1"})
+    agent.commit({"tests/test_db.py": edited})
+    assert agent.gitgate("verify").returncode == code
 
 
 def test_an_earlier_result_can_be_given_up_as_the_message_says(make_team):
@@ -159,6 +180,7 @@ def test_a_command_is_only_tests_if_every_step_is_known_to_be(command, is_plain)
     [
         ({"command": "no-such-runner -q"}, "no-such-runner is not installed"),
         ({"command": "python -m no_such_runner"}, "module no_such_runner is not installed"),
+        ({"command": "make test"}, "module no_such_runner is not installed"),
         ({"command": "npm test"}, "no-such-runner is not installed"),
         ({"command": "true", "build": "no-such-compiler"}, "no-such-compiler is not installed"),
         ({"command": "true", "setup": "exit 7"}, "its setup failed with exit code 7"),
@@ -166,6 +188,7 @@ def test_a_command_is_only_tests_if_every_step_is_known_to_be(command, is_plain)
 )
 def test_could_not_run_is_no_failure_and_doctor_sees_it_coming(make_team, keys, cause):
     scripts = {"package.json": '{"scripts": {"test": "no-such-runner"}}'}
+    scripts["Makefile"] = "test:\n\tpython -m no_such_runner\n"
     agent = make_team(scripts, policy(**keys)).agent
     agent.commit(PATCH)
     landing = agent.json("land")

@@ -135,6 +135,82 @@ def test_packages_are_installed_again_for_another_python(make_team, index):
     assert "installing" in agent.gitgate("verify", "--again").stderr
 
 
+@pytest.mark.parametrize("key", ["setup", "build"])
+def test_an_install_within_a_run_never_reaches_the_users_environment(
+    make_team, index, tmp_path, monkeypatch, key
+):
+    pip = f"{sys.executable} -m pip --python $(command -v python) install -q zones==2"
+    agent = make_team({"install.sh": pip}, policy(SHOW, **{key: "sh install.sh"})).agent
+    install(agent, tmp_path / "venv", "zones==1")
+    monkeypatch.setenv("PATH", f"{tmp_path}/venv/bin:{os.environ['PATH']}")
+    assert "zones 2" in agent.gitgate("verify").stdout
+    assert "zones 1" in agent.run("sh", "-c", SHOW).stdout
+    assert "zones 1" in agent.gitgate("verify", "--", "sh", "-c", SHOW).stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"requirements/base.txt": "zones==2\n"}, "has zones 1, and the tree asks for ==2"),
+        ({".python-version": "3.99\n"}, ".python-version asks for 3.99"),
+    ],
+)
+def test_other_pins_are_compared_too(make_team, index, change, cause):
+    team = make_team({"requirements/base.txt": "zones==1\n"}, policy(SHOW))
+    install(team.agent, ".venv", "zones==1")
+    assert team.agent.gitgate("verify").returncode == 0
+    team.drift(change)
+    done = team.agent.gitgate("verify")
+    assert done.returncode == 3 and cause in done.stderr
+
+
+BACKEND = """
+import os, tomllib, zipfile
+def build_editable(folder, *_, **__):
+    project = tomllib.load(open("pyproject.toml", "rb"))["project"]
+    open(project["readme"]).close()
+    info, name = f"lib-{project['version']}.dist-info", f"lib-{project['version']}-py3-none-any.whl"
+    with zipfile.ZipFile(f"{folder}/{name}", "w") as wheel:
+        wheel.writestr("lib.pth", os.path.abspath("src"))
+        metadata = f"Metadata-Version: 2.1\\nName: lib\\nVersion: {project['version']}\\n"
+        wheel.writestr(f"{info}/METADATA", metadata)
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    return name
+"""
+OWN = (
+    '[project]\nname = "lib"\nversion = "{}"\nreadme = "README.md"\n'
+    '[dependency-groups]\ndocs = ["extra"]\n'
+    '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    '[tool.uv]\nno-index = true\nfind-links = ["{}"]\n'
+)
+
+
+@needs("uv")
+def test_the_projects_own_install_is_what_a_fresh_clone_would_make(make_team, index):
+    show = (
+        "import lib, importlib.metadata as m; print(m.version('lib'), len(list(m.distributions())))"
+    )
+    files = {"backend.py": BACKEND, "src/lib.py": "", "pyproject.toml": OWN.format(1, index)}
+    team = make_team(files, policy(f'uv run python -c "{show}"', setup="uv sync"))
+    sh(team.agent, "uv sync -q --all-groups")
+    team.agent.commit({}, "Lock")
+    done = team.agent.gitgate("verify")
+    assert done.stdout.startswith("1 1\n") and "installing" not in done.stderr
+    team.agent.commit({"pyproject.toml": OWN.format(2, index)})
+    assert team.agent.gitgate("verify").stdout.startswith("2 1\n")
+    team.agent.commit({"pyproject.toml": OWN.format(1, index), "README.md": False})
+    assert team.agent.run(*GITGATE, "verify").returncode == 3
+
+
+def test_build_output_is_never_taken_for_packages(make_team):
+    build = "mkdir -p vendor/x && cp shop/*.py vendor/x"
+    team = make_team({"Gemfile": ""}, policy("test -e vendor/x/text.py", setup="true", build=build))
+    assert team.agent.gitgate("verify").returncode == 0
+    team.drift({"shop/text.py": False})
+    assert team.agent.gitgate("verify").returncode == 1
+
+
 def test_what_setup_makes_from_source_is_made_again(make_team):
     team = make_team({"a.txt": "one"}, policy("cat made.log", setup="cp a.txt made.log"))
     assert team.agent.gitgate("verify").stdout.startswith("one")
@@ -286,10 +362,12 @@ def test_cargo_stays_warm_and_sees_what_a_build_script_forgot_to_name(make_team,
     assert "Compiling" not in team.agent.gitgate("verify", "--again").stderr
     team.drift({"n.txt": "2"})
     assert team.agent.gitgate("verify").returncode == 1 and not (tmp_path / "mine").exists()
+    team.drift({"Cargo.toml": files["Cargo.toml"] + '[dependencies]\nnot-downloaded = "1"\n'})
+    assert team.agent.gitgate("verify", env={"CARGO_NET_OFFLINE": "true"}).returncode == 3
 
 
 @needs("go")
-def test_go_runs_its_tests_although_it_has_their_results_cached(make_team, go_cache):
+def test_go_runs_its_tests_although_it_has_their_results_cached(make_team):
     test = (
         'package n\n\nimport (\n\t"os"\n\t"testing"\n)\n\nvar n, _ = os.ReadFile("n.txt")\n\n'
         'func TestN(t *testing.T) {\n\tif string(n) != "1" {\n\t\tt.Fatal("it is not 1")\n\t}\n}\n'

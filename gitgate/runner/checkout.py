@@ -1,6 +1,7 @@
 """The checkout in a slot: a tree's files, and beside them nothing but caches that stay true."""
 
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -28,13 +29,13 @@ class Checkout:
         name = repo.common_dir.parent if repo.common_dir.name == ".git" else repo.common_dir
         self.root = slot.work / "tree" / (name.name.removesuffix(".git") or "repo")
         self._index = slot.work / "index"
-        self.copied: set[str] = set()
+        self.held: set[str] = set()  # copies and packages, which are no outputs
         self._has_copied_python = False
         self.reset(commit)
 
     def reset(self, commit: str) -> None:
         """Undoes all that has been done to the checkout."""
-        self.copied = set()
+        self.held = set()
         try:
             self._update(commit)
         except GitError:  # Whatever state a run left the files in, a new start mends it.
@@ -82,6 +83,16 @@ class Checkout:
             for path, entry in self.files.items():
                 if entry.is_file and f"/{path}".endswith(".rs" if is_data else "/build.rs"):
                     os.utime(self.root / path)
+                if entry.is_file and f"/{path}".endswith("/build.rs"):
+                    manifest = self.read(path.removesuffix("build.rs") + "Cargo.toml") or b""
+                    name = re.search(rb'(?m)^name *= *"([\w-]+)"', manifest)
+                    self._delete_build_script_output(name[1].decode() if name else "*")
+
+    def _delete_build_script_output(self, package: str) -> None:
+        for target in filter(self._is_cargos, git.others(self.repo, self.root, self._index)):
+            for depth in ("*", "*/*"):  # The second is for a cross build.
+                for file in (self.root / target).glob(f"{depth}/build/{package}-{'?' * 16}/out/*"):
+                    delete(file)
 
     def _holds(self, path: str) -> bool:
         """False where a symbolic link of the tree leads out of the checkout."""
@@ -92,9 +103,9 @@ class Checkout:
         return file.read_bytes() if path in self.files and file.is_file() else None
 
     def outputs(self) -> list[str]:
-        """What lies beside the tree's files, caches and copies aside. A folder counts as one."""
+        """What lies beside the tree's files, but for caches and what is held."""
         others = git.others(self.repo, self.root, self._index)
-        return [path for path in others if not (self._is_cache(path) or self._is_copy(path))]
+        return [path for path in others if not (self._is_cache(path) or self._is_held(path))]
 
     def edited(self) -> set[str]:
         return set(git.edited(self.repo, self.root, self._index))
@@ -102,8 +113,8 @@ class Checkout:
     def _is_cache(self, path: str) -> bool:
         return os.path.basename(path) in _CACHES or self._is_cargos(path)
 
-    def _is_copy(self, path: str) -> bool:
-        return any(copy == path or is_under(copy, path) for copy in self.copied)
+    def _is_held(self, path: str) -> bool:
+        return any(held == path or is_under(held, path) for held in self.held)
 
     def _is_cargos(self, path: str) -> bool:
         return os.path.isfile(self.root / path / ".rustc_info.json")
@@ -116,7 +127,7 @@ class Checkout:
                 made = (f for glob in ("*/*", "*/examples/*") for f in self._below(path, glob))
                 for file in made:
                     file.unlink()
-            elif not (self._is_cache(path) or self._is_copy(path)):
+            elif not (self._is_cache(path) or self._is_held(path)):
                 self._delete(path)
 
     def _below(self, folder: str, pattern: str) -> Iterator[Path]:
@@ -144,12 +155,12 @@ class Checkout:
                 if not os.path.lexists(self.root / path) and self._holds(path):
                     (self.root / path).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(source.folder / path, self.root / path)
-                    self.copied.add(path)
+                    self.held.add(path)
                     self._has_copied_python |= path.endswith(".py")
 
     def tidy(self) -> None:
         """Leaves only what git tracks for the user, and the caches."""
-        self.copied = set()
+        self.held = set()
         untracked = workspace.untracked_paths(self.repo) if self.repo.root else []
         for path in (*filter(self.files.__contains__, untracked), *self.edited()):
             self._delete(path)

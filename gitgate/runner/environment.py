@@ -32,7 +32,9 @@ _SELECTING_FLAGS = {
 }
 # CI keeps toolchains and downloads inside the checkout, and they are no part of the project.
 _OF_THE_MACHINE = re.compile(
-    r"(?i).*(HOME|CACHE.*|CERT.*|CA_BUNDLE|FIND_LINKS|STORE_DIR)|GO(PATH|ROOT)|GIT_.*|TMPDIR"
+    r"""(?ix) HOME | TMPDIR | (GIT|XDG|PIP|UV|POETRY|PDM|P?NPM|YARN|COREPACK|PLAYWRIGHT|CYPRESS)_.*
+    | (CARGO|RUSTUP|JAVA|GRADLE_USER|MAVEN|ANDROID|VOLTA)_HOME | GO(PATH|ROOT|(MOD)?CACHE)
+    | S?CCACHE_DIR | SSL_CERT_(FILE|DIR) | .*_CA_(BUNDLE|CERTS)"""
 ).fullmatch
 _INSTALLERS = {
     # Poetry and Pipenv pick their environment by the project's path, outside the checkout.

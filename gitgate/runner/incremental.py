@@ -1,38 +1,33 @@
 """Keeps TypeScript's incremental builds warm, for as long as no output can be stale.
 
 `tsc` trusts a `.tsbuildinfo` without looking for the output, and leaves the output of a deleted
-source. So the two are kept together, and go together when a source goes or a setting changes.
+source. So the two are kept together, and go together when a setting changes, or which files
+are compiled: that also decides where their output goes.
 """
 
 import os
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from gitgate.languages.facts import digest
 from gitgate.languages.roles import is_manifest, pins_packages
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.shelf import Shelf
+from gitgate.runner.steps import inside
 
 _INFO = ".tsbuildinfo"
 _COMPILED = re.compile(r"(\.d)?\.([cm]?[jt]sx?|json)(\.map)?$")
+_IMPORTED = re.compile(rb"""(?:from|import|path=)[ (]*["']([^"'\n]+)""")
 _IS_SETTINGS = re.compile(r"(^|/)[tj]sconfig[^/]*\.json$|\.config\.[^/]*$").search
-
-
-class _Built(Struct):
-    settings: str
-    sources: list[str]
 
 
 class IncrementalBuilds:
     def __init__(self, checkout: Checkout, key: str) -> None:
         self._checkout, self._key = checkout, key
-        self._shelf = Shelf(checkout.slot.work / "built", checkout.root, _Built)
+        self._shelf = Shelf(checkout.slot.work / "built", checkout.root, str)
 
     def restore(self) -> None:
-        built, files = self._shelf.label(self._key), self._checkout.files
-        if built and built.settings == self._settings() and files.keys() >= set(built.sources):
+        if (built := self._shelf.label(self._key)) and built == self._layout():
             self._shelf.take(self._key)
 
     def keep(self) -> None:
@@ -47,7 +42,7 @@ class IncrementalBuilds:
         stems = set(map(_stem, sources))
         emitted = [path for path in made if _COMPILED.search(path)]
         if all(_stem(path) in stems for path in emitted):  # Otherwise more than tsc was at work.
-            self._shelf.put(self._key, [*infos, *emitted], _Built(self._settings(), sources))
+            self._shelf.put(self._key, [*infos, *emitted], self._layout())
 
     def _files(self) -> Iterator[str]:
         root = self._checkout.root
@@ -59,10 +54,17 @@ class IncrementalBuilds:
             for folder, _, names in os.walk(root / path):
                 yield from (os.path.relpath(f"{folder}/{name}", root) for name in names)
 
-    def _settings(self) -> str:
-        files = self._checkout.files
-        chosen = (p for p in files if _IS_SETTINGS(p) or is_manifest(p) or pins_packages(p))
-        return digest(files[path].oid for path in chosen)
+    def _layout(self) -> str:
+        checkout, files = self._checkout, self._checkout.files
+        settings = (p for p in files if _IS_SETTINGS(p) or is_manifest(p) or pins_packages(p))
+        sources = list(filter(_COMPILED.search, files))
+        imported = {
+            inside(os.path.dirname(path), name) if name.startswith(".") else name
+            for path in sources
+            if path.endswith(("ts", "tsx"))
+            for name in map(os.fsdecode, _IMPORTED.findall(checkout.read(path) or b""))
+        }
+        return digest([*(files[path].oid for path in settings), *sources, *sorted(imported)])
 
 
 def _stem(path: str) -> str:

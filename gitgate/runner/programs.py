@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Mapping
 from itertools import dropwhile, pairwise
@@ -12,7 +13,8 @@ from gitgate.runner.process import output_of
 from gitgate.runner.steps import Step, expanded, steps_of
 from gitgate.trees import folders_above
 
-_WAIT = 60.0
+_WAIT, _DOWNLOAD = 60.0, 300.0
+_FETCHES = {"go": "go mod download", "cargo": "cargo tree"}
 _IS_PYTHON = re.compile(r"python[\d.]*").fullmatch
 _IS_LITERAL = re.compile(r"[\w./@+-]+").fullmatch
 # After one of these, what the next steps run, or where they find it, cannot be told.
@@ -20,7 +22,9 @@ _SHELL = ("if", "for", "while", "until", "case", "{", ".", "source", "export", "
 _FIND_MODULE = "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))"
 
 
-def missing_program(command: str, checkout: Checkout, env: Mapping[str, str]) -> str:
+def missing_program(
+    command: str, checkout: Checkout, env: Mapping[str, str], *, in_make: bool = False
+) -> str:
     """Names the first program that a command needs and cannot find; "" if there is none."""
     typed = steps_of(command)
     for step in dict.fromkeys([*typed, *expanded(typed, checkout.files, checkout.read)]):
@@ -29,6 +33,22 @@ def missing_program(command: str, checkout: Checkout, env: Mapping[str, str]) ->
         folder = checkout.root / step.folder
         if folder.is_dir() and (missing := _missing(step, checkout.root, env)):
             return missing
+        if folder.is_dir() and step.tool[0] == "make" and not in_make:
+            code, recipes = output_of(["make", "-sn", *step.tool[1:]], folder, env, _WAIT)
+            lines = [] if code else os.fsdecode(recipes).replace("\\\n", " ").splitlines()
+            inner = (f"cd {shlex.quote(f'./{step.folder}')} && {line}" for line in lines)
+            for line in inner:
+                if missing := missing_program(line, checkout, env, in_make=True):
+                    return missing
+    return ""
+
+
+def failing_download(command: str, checkout: Checkout, env: Mapping[str, str]) -> str:
+    """Go and Cargo fetch packages as they test. Names the command for just that, if it fails."""
+    for step in steps_of(command):
+        fetch, folder = _FETCHES.get(step.tool[0]), checkout.root / step.folder
+        if fetch and folder.is_dir() and output_of(fetch, folder, env, _DOWNLOAD)[0] != 0:
+            return fetch
     return ""
 
 
@@ -59,4 +79,5 @@ def _missing(step: Step, root: Path, env: Mapping[str, str]) -> str:
     if words[0] == "cargo" and words[1:2] in (["clippy"], ["fmt"], ["nextest"]):
         return "" if works("cargo", words[1], "--version") else f"cargo {words[1]}"
     is_launched = words[0] in ("uv", "poetry", "pdm", "pipenv", "npx") and step.tool[0] in words
-    return step.tool[0] if is_launched and not shutil.which(step.tool[0], path=env["PATH"]) else ""
+    is_there = shutil.which(step.tool[0], path=env["PATH"]) or (folder / step.tool[0]).exists()
+    return step.tool[0] if is_launched and not is_there else ""

@@ -19,9 +19,9 @@ from gitgate.runner import pool
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.environment import environment
 from gitgate.runner.incremental import IncrementalBuilds
-from gitgate.runner.packages.provide import Packages
+from gitgate.runner.packages.provide import Packages, Place, provide
 from gitgate.runner.process import Stream, run_bounded
-from gitgate.runner.programs import missing_program
+from gitgate.runner.programs import failing_download, missing_program
 from gitgate.runner.recording import Recording
 from gitgate.runner.reports import relay_go_events, with_go_events
 from gitgate.runner.shards import Shard
@@ -54,7 +54,7 @@ class Output:
 def runner_on(
     repo: Repo, commit: str, output: Output, earlier: Sequence[str] = ()
 ) -> Iterator["Runner"]:
-    """`earlier` are the trees that led to the commit, whose packages the user may still have."""
+    """`earlier` are the trees that led to the commit: the base first, the target last."""
     stop: BaseException | None = None
     with pool.lease(repo, output.say) as slot:  # Any other failure costs the slot its checkout.
         runner = Runner(Checkout(repo, slot, commit), commit, output, earlier)
@@ -73,23 +73,27 @@ class Runner:
     ) -> None:
         self.checkout, self._commit, self._output, self._earlier = checkout, commit, output, earlier
         self._env = environment(checkout)
-        self._packages: Packages | None = None
+        self._packages: list[Packages] = []
+        self._is_used = False
         self._builds: IncrementalBuilds | None = None
 
     def prepare(self, name: str, verifier: Verifier) -> dict[str, str]:
         """Gives the checkout a verifier's packages and copies. Returns its command's variables."""
-        if self._packages:
+        if self._is_used:
             self._put_away()
             self.checkout.reset(self._commit)
+        self._is_used = True
 
         def shell(command: str, env: Mapping[str, str]) -> int | None:
             self._output.say(f"{name}: installing with {command}")
             return self._shell(command, env, verifier, self._output.stdout)
 
         self.checkout.copy_in(verifier.copy)  # First, as an install may need `.npmrc`.
-        self._packages = Packages(name, verifier, self.checkout, self._env, shell, self._earlier)
-        self._packages.provide()
-        return self._env | self._packages.variables()
+        env, place = self._env, Place(self.checkout, self._env, shell, self._earlier)
+        for packages in provide(name, verifier, place):
+            self._packages.append(packages)
+            env = packages.variables(env)
+        return env
 
     def require_programs(self, name: str, command: str, env: Mapping[str, str]) -> None:
         if missing := missing_program(command, self.checkout, env):
@@ -97,6 +101,11 @@ class Runner:
                 f"install it, or have the setup of {name} do so; gitgate doctor tries each verifier"
             )
             raise UnknownStateError(f"{name} could not run: {missing} is not installed", hint)
+
+    def _require_downloads(self, name: str, command: str, env: Mapping[str, str]) -> None:
+        if fetch := failing_download(command, self.checkout, env):
+            hint = f"see that `{fetch}` works, with the network"
+            raise UnknownStateError(f"{name} could not run: its packages cannot be fetched", hint)
 
     def run(
         self,
@@ -110,9 +119,9 @@ class Runner:
     ) -> Ran:
         """`command` stands in for the verifier's own, and pytest runs only `tests` if given."""
         env, command = self.prepare(name, verifier), command or verifier.command
-        assert self._packages
-        self._builds = IncrementalBuilds(self.checkout, verifier.version)
-        self._builds.restore()
+        if not verifier.copy:  # Output that was made from a secret must not be kept.
+            self._builds = IncrementalBuilds(self.checkout, verifier.version)
+            self._builds.restore()
         started = time.monotonic()
         if verifier.build:
             self._output.say(f"{name}: building with {verifier.build}")
@@ -130,8 +139,9 @@ class Runner:
         results, failures = recording.results(tree, code)
         if code and not failures:
             self.require_programs(name, verifier.command, env)
+            self._require_downloads(name, verifier.command, env)
         edited = sorted(self.checkout.edited() - built)
-        saw, rests_on = recording.saw_selection, self._packages.rests_on
+        saw, rests_on = recording.saw_selection, [p for one in self._packages for p in one.rests_on]
         return Ran("command", code, seconds, results, failures, saw, edited, rests_on)
 
     def _test(
@@ -163,11 +173,11 @@ class Runner:
         )
 
     def _put_away(self) -> None:
-        if self._packages:
-            self._packages.put_away()
+        for packages in self._packages:
+            packages.put_away()
         if self._builds:
             self._builds.keep()
-        self._packages = self._builds = None
+        self._packages, self._builds = [], None
 
     def tidy(self) -> None:
         self._put_away()

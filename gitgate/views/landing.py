@@ -76,6 +76,7 @@ def landing_lines(landing: Landing) -> list[str]:
         headline = f"not landed: {'a run' if report.owed else 'an approval'} is owed"
         if short := next((run for run in landing.runs if run.owed), None):
             headline = f"not landed: {short.verifier}: {short.summary}"
+            closing = [f"next: do as the first line says, then {steps[-1]}"]
     else:
         runs = f"run {', '.join(report.owed)}, then " if report.owed else ""
         headline = f"dry run: would {runs}land on {target} by {landing.method}"

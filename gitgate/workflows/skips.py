@@ -4,29 +4,18 @@ A test that was always skipped is the project's choice. One that ran before, and
 stays owed unless an edit says that it is not to run.
 """
 
-import posixpath
-import re
-from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
 
 from gitgate.claims.policy import Verifier
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Evidence, Results, Run, TestResult, unpack
 from gitgate.git import history
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.roles import Role, role_of
 from gitgate.workflows.context import Context
+from gitgate.workflows.excuses import Excuses
 
 _BASELINES = 5  # earlier runs that a run is compared with
 _NEWEST = 200
-_SKIPS = re.compile(
-    r"(?i)skip|ignore|todo|\.only|mark|disable|\bx(it|test|describe)\b|runIf|go:build"
-)
-_CHOOSES = re.compile(
-    r"(?i)skip|ignore|clude|select|test_?(paths|match|regex)|addopts|python_|\"test"
-)
 
 
 def tested(tree: str) -> str:
@@ -52,10 +41,12 @@ def shortfall(
     )
     lost: dict[str, None] = {}
     witnesses: dict[str, None] = {}
-    for claim, before, edits in _baselines(context, name, verifier):
+    for claim, before, excuses in _baselines(context, name, verifier):
         for test, then in before.tests.items():
             is_asked = asked is None or _is_among(test, asked)
-            if then.ran and is_asked and edits.has_lost(test, then, results.tests.get(test)):
+            now = results.tests.get(test)
+            has_run = now and now.ran and set(now.skipped) <= set(then.skipped)
+            if then.ran and is_asked and not has_run and not excuses.cover(test, before, results):
                 lost[test] = witnesses[claim.id[:12]] = None
     for test in lost:
         results.tests[test] = TestResult(False, skipped=("",))
@@ -78,7 +69,7 @@ def _is_among(test: str, owed: tuple[str, ...]) -> bool:
 
 def _baselines(
     context: Context, name: str, verifier: Verifier
-) -> Iterator[tuple[Claim, Results, "_Edits"]]:
+) -> Iterator[tuple[Claim, Results, Excuses]]:
     """This clone's latest runs of the same work, of its base and of the target."""
     situation, repo, store = context.situation, context.repo, context.standing.ledger
     base = situation.candidate.base.sha
@@ -94,8 +85,7 @@ def _baselines(
         and (run.tree in grounds or context.is_ours(claim, run.head))
     )
     for claim, run in islice(runs, _BASELINES):
-        is_settled = run.passed and run.tree == situation.merge.tree
-        if is_settled:
+        if run.passed and run.tree == situation.merge.tree:  # That run has settled them.
             return
         if not context.standing.revocation(claim) and (
             results := unpack(store.attachment(run.results))
@@ -105,54 +95,4 @@ def _baselines(
                 if history.existing(repo, [run.tree])
                 else context.target_tree
             )
-            yield claim, results, _Edits(then, context)
-
-
-class _Edits:
-    """What has been edited, by either side, since an earlier run."""
-
-    def __init__(self, then: Snapshot, context: Context) -> None:
-        self._then, self._now, self._context = then, context.merged, context
-
-    @cached_property
-    def _changed(self) -> list[str]:
-        return self._now.differing(self._then)
-
-    def has_lost(self, test: str, then: TestResult, now: TestResult | None) -> bool:
-        if now and now.ran and set(now.skipped) <= set(then.skipped):
-            return False
-        path, title = test.partition("::")[0], test.rpartition("::")[2]
-        if path in self._then.files:
-            homes = [path]
-        else:  # Go's reports and JUnit's name no file.
-            title = re.split(r"[/(\[]", title)[0]
-            homes = [p for p in self._changed if title.encode() in self._then.read(p)]
-        if now is None and not (path in self._now.files and self._spells(path, title)):
-            return False  # It is gone, or its name is made up as it runs.
-        if any(
-            _SKIPS.search(line) or title in line for p in homes for line in self._edited_lines(p)
-        ):
-            return False
-        # The runner's settings excuse the target's tests, but not those that the patch brings.
-        settings = filter(_configures_tests, self._changed)
-        own = set(self._context.paths)
-        excusing = (p for p in settings if path not in own or p in own)
-        return not any(_CHOOSES.search(line) for p in excusing for line in self._edited_lines(p))
-
-    def _spells(self, path: str, title: str) -> bool:
-        return bool(
-            re.search(rf"(?<!\w){re.escape(title)}(?!\w)", "\n".join(self._now.lines(path)))
-        )
-
-    def _edited_lines(self, path: str) -> set[str]:
-        if self._then.files.get(path) == self._now.files.get(path):
-            return set()
-        before, after = (Counter(tree.lines(path)) for tree in (self._then, self._now))
-        return {*(before - after), *(after - before)}
-
-
-def _configures_tests(path: str) -> bool:
-    return posixpath.basename(path) == "conftest.py" or role_of(path) in (
-        Role.CONFIG,
-        Role.MANIFEST,
-    )
+            yield claim, results, Excuses(then, context.merged, set(context.paths))

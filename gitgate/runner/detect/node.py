@@ -2,12 +2,15 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 
 from gitgate.claims.policy import Verifier
 from gitgate.runner.detect.project import Project, Proposal, within
 from gitgate.runner.packages.installs import NODE_LOCKS, node_manager, node_root
-from gitgate.runner.packages.requirements import table
+from gitgate.runner.packages.manifests import table
 from gitgate.runner.steps import expanded, inside, read_manifest, scripts_of, steps_of
 
 _SCRIPTS = {
@@ -31,6 +34,7 @@ _SETUPS = {
     "yarn": "yarn install --frozen-lockfile",
     "bun": "bun install --frozen-lockfile",
 }
+_DEPENDENCIES = ("dependencies", "devDependencies")
 _EVERYWHERE = {"npm": "npm run {} --workspaces --if-present", "pnpm": "pnpm -r run {}"}
 _IS_NO_CHECK = re.compile(r"no test specified|--(write|fix|apply|watch)(?![\w=-])|\s-w$").search
 _TEST_FILE = r"(^|/)(tests?|__tests__)/.*\.[cm]?[jt]sx?$|\.(test|spec)\.[cm]?[jt]sx?$"
@@ -90,8 +94,28 @@ class _Node:
         for name in _SCRIPTS[purpose] if is_workspace and manager in _EVERYWHERE else ():
             holders = [f for f in self._members if name in scripts_of(self._project.read, f)]
             if holders and all(has(folder, name) for folder in holders):
+                if manager == "npm" and purpose == "build":  # It goes by the order of its list.
+                    return f"npm run {name} {shlex.join(self._in_order(holders))}"
                 return _EVERYWHERE[manager].format(name)
         return None
+
+    def _in_order(self, folders: list[str]) -> Iterator[str]:
+        """npm's flags for these packages, each after those that it depends on."""
+        manifests = {
+            f: read_manifest(self._project.read, inside(f, "package.json")) for f in folders
+        }
+        needs = {
+            folder: [
+                f
+                for f in folders
+                if f != folder
+                and any(manifests[f].get("name") in table(own, key) for key in _DEPENDENCIES)
+            ]
+            for folder, own in manifests.items()
+        }
+        with suppress(CycleError):
+            folders = list(TopologicalSorter(needs).static_order())
+        return (f"--workspace={posixpath.relpath(f, self._root or '.')}" for f in folders)
 
     def _tools(self, command: str | None) -> list[tuple[str, ...]]:
         steps = steps_of(command or "", self._root)
@@ -101,9 +125,7 @@ class _Node:
         return set(self._tools(other)) <= set(self._tools(command))
 
     def _declares(self, package: str) -> bool:
-        return any(
-            package in table(self._manifest, key) for key in ("dependencies", "devDependencies")
-        )
+        return any(package in table(self._manifest, key) for key in _DEPENDENCIES)
 
     def _tsc(self, commands: dict[str, str | None]) -> str | None:
         """Where no script checks the types already."""
@@ -116,7 +138,7 @@ class _Node:
     def _uses_built_files(self) -> bool:
         """Whether a package of the workspace, or a test, leads to a file that git does not hold."""
         project = self._project
-        for folder in self._members:
+        for folder in (self._root, *self._members):
             manifest = read_manifest(project.read, inside(folder, "package.json"))
             entries = repr([manifest.get(key) for key in ("main", "module", "exports", "bin")])
             named = re.findall(r"'([\w./-]+\.[cm]?js)'", entries)

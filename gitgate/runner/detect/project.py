@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from gitgate.claims.policy import Verifier
-from gitgate.runner.packages.requirements import table
+from gitgate.runner.packages.manifests import table
 from gitgate.trees import is_under
 
 # Projects in such folders are samples, or somebody else's.

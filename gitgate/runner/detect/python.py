@@ -13,12 +13,18 @@ from packaging.utils import canonicalize_name
 from gitgate.claims.policy import Verifier
 from gitgate.runner.detect.project import Project, Proposal, within
 from gitgate.runner.packages.installs import PYTHON_LOCKS, Install
+from gitgate.runner.packages.manifests import pyproject, table
 from gitgate.runner.packages.matching import Comparison
-from gitgate.runner.packages.requirements import DEVELOPMENT_FILES, pyproject, table, wanted_by
+from gitgate.runner.packages.requirements import DEVELOPMENT_FILES, wanted_by
 from gitgate.runner.packages.venvs import Environment, describe, python_on_path, venvs_in
 from gitgate.runner.steps import inside, steps_of
+from gitgate.trees import is_under
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "manage.py")
+_REQUIREMENTS = (
+    "requirements.txt",
+    *(f"requirements/{n}.txt" for n in ("base", "common", "local")),
+)
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _SETUPS = {
     "uv": "uv sync --locked",
@@ -46,21 +52,42 @@ _PREPARES = re.compile(r"(touch|cp|make|(uv|poetry|pdm|pipenv) run|python3? (?!-
 
 
 def proposals(project: Project) -> Iterator[Proposal]:
-    folders = project.top_folders_with(*_MANIFESTS)
+    listing = (
+        path.rpartition("requirements/")[0].rstrip("/")
+        for path in project.below("", r"^([\w-]+/)?requirements/base\.txt$")
+    )
+    declaring = [f for f in {*project.folders_with(*_MANIFESTS), *listing} if _declares(project, f)]
+    # A root that holds only tools' settings is the project, unless there are real ones below it.
+    folders = [f for f in declaring if not any(o != f and is_under(f, o) for o in declaring)]
+    folders = folders or project.top_folders_with("pyproject.toml", "setup.cfg", "manage.py")
     locked = project.folders_with(*PYTHON_LOCKS.values())
     for folder in sorted({*folders, *locked} or {""}):
         if any(project.below(folder, r"\.py$")):
             yield from _Python(project, folder).proposals()
 
 
+def _declares(project: Project, folder: str) -> bool:
+    text = project.text(inside(folder, "pyproject.toml"), inside(folder, "setup.cfg"))
+    names = (inside(folder, name) for name in ("setup.py", "requirements.txt", "Pipfile"))
+    is_declared = re.search(r"(?m)^\[(project|tool\.poetry|options|dependency-groups)]", text)
+    is_listed = any(project.below(folder, r"^requirements/.*\.txt$"))
+    return bool(is_declared) or is_listed or any(name in project.files for name in names)
+
+
 class _Python:
     def __init__(self, project: Project, folder: str) -> None:
         self._project, self._folder = project, folder
         self._document = pyproject(project.read, folder)
-        self._settings = project.text(*(inside(folder, name) for name in _SETTINGS))
+        self._settings = project.text(
+            *(inside(f, name) for f in {folder, ""} for name in _SETTINGS)
+        )
         self._manager = next(
             (name for name, lock in PYTHON_LOCKS.items() if self._has(lock)), "pip"
         )
+
+    @property
+    def _launcher(self) -> str:
+        return "" if self._manager == "pip" else f"{self._manager} run "
 
     def _has(self, *names: str) -> bool:
         return any(inside(self._folder, name) in self._project.files for name in names)
@@ -69,14 +96,13 @@ class _Python:
         tests, checks = self._tests(), dict(self._checks())
         tools = [steps_of(line)[0].tool[0] for line in (*checks, *filter(None, [tests]))]
         setup = self._setup(tools)
-        launcher = "" if self._manager == "pip" else f"{self._manager} run "
 
         def proposal(purpose: str, command: str, doubt: str = "") -> Proposal:
             first = self._ci_first(steps_of(command)[0].tool)
             # Anything else may reach beyond the checkout, as a migration does.
             is_harmless = _MAKES_FILES.fullmatch(first)
             verifier = Verifier(
-                within(self._folder, launcher + command),
+                within(self._folder, command),
                 "cone" if purpose == "tests" else None,
                 setup=setup and within(self._folder, setup),
                 build=first if is_harmless and purpose != "tests" else None,
@@ -88,7 +114,9 @@ class _Python:
             yield proposal("tests", tests)
         for (command, purpose), tool in zip(checks.items(), tools, strict=False):
             is_there = tool in self._declared or tool in self._installed or shutil.which(tool)
-            yield proposal(purpose, command, "" if is_there else f"{tool} is not installed")
+            yield proposal(
+                purpose, self._launcher + command, "" if is_there else f"{tool} is not installed"
+            )
 
     def _tests(self) -> str | None:
         is_venv = self._manager != "pip" or any(venvs_in(self._project.root / self._folder))
@@ -100,8 +128,13 @@ class _Python:
             or self._has("pytest.ini", ".pytest.ini", "pytest.toml")
             or any(self._project.below(self._folder, r"(^|/)conftest\.py$"))
         )
-        if self._has("manage.py") and not is_pytest:
-            return f"{python} manage.py test"
+        sites = self._project.folders_with("manage.py")
+        sites = [site for site in sites if is_under(f"{site}/", self._folder)]
+        if sites and not is_pytest:  # Django looks for tests below the folder that it runs in.
+            return within(
+                sites[0][len(self._folder) :].lstrip("/"),
+                f"{self._launcher}{python} manage.py test",
+            )
         if not files and not is_pytest:
             return None
         is_unittest = all(re.search(r"TestCase|^$", self._project.text(path)) for path in files)
@@ -112,8 +145,8 @@ class _Python:
                 if top and not self._has(f"{top}/__init__.py")
                 else ""
             )
-            return f"{python} -m unittest{start}"
-        return f"{python} -m pytest -q"
+            return f"{self._launcher}{python} -m unittest{start}"
+        return f"{self._launcher}{python} -m pytest -q"
 
     def _checks(self) -> Iterator[tuple[str, str]]:
         """Each command with its purpose. CI's own line wins, as it has the project's arguments."""
@@ -164,7 +197,7 @@ class _Python:
         if self._manager != "pip":
             is_poetry = self._manager == "poetry"
             return [f"--extras={extra}" for extra in extras if is_poetry]
-        files = [name for name in ("requirements.txt", *DEVELOPMENT_FILES) if self._has(name)]
+        files = [name for name in (*_REQUIREMENTS, *DEVELOPMENT_FILES) if self._has(name)]
         is_package = "build-system" in document or self._has("setup.py")
         is_own = is_package or project.get("dependencies") or extras
         own = ["-e", f".[{','.join(extras)}]" if extras else "."] if is_own else []
@@ -199,12 +232,15 @@ class _Python:
             return f"{_SETUPS[self._manager]} {arguments}".strip()
         if not arguments:
             return None  # Nothing is declared, so the user's environment is all that there is.
-        used = {*self._undeclared(), *(t for t in tools if t in self._installed or t == "pytest")}
+        used = {
+            *self._undeclared("pytest" in tools),
+            *(t for t in tools if t in self._installed or t == "pytest"),
+        }
         more = "".join(f" {name}" for name in sorted(used - self._declared))
         newer = ".venv/bin/pip install -q -U pip && " if "--group" in self._arguments else ""
         return f"python3 -m venv .venv && {newer}.venv/bin/pip install -q {arguments}{more}"
 
-    def _undeclared(self) -> Iterator[str]:
+    def _undeclared(self, with_plugins: bool) -> Iterator[str]:
         """What the user has installed for the project, which only its imports or pytest tell of."""
         sources = self._project.below(self._folder, r"^(?!docs?/).*\.py$")
         imported = {name for path in sources for name in _IMPORT.findall(self._project.text(path))}
@@ -213,7 +249,7 @@ class _Python:
         }
         for name, one in self._environment.installed.items() if self._environment else ():
             modules = {entry.partition(".")[0] for entry in one.entries if entry != one.info.name}
-            is_plugin = "pytest11" in one.metadata.entry_points.groups
+            is_plugin = with_plugins and "pytest11" in one.metadata.entry_points.groups
             if not one.source and (is_plugin or modules & imported - own):
                 yield name
 

@@ -10,6 +10,7 @@ from gitgate.languages.facts import digest
 from gitgate.languages.packages import owner_of, read_pins
 from gitgate.languages.roles import is_manifest, pins_packages
 from gitgate.runner.checkout import Checkout
+from gitgate.runner.packages.manifests import build_of
 from gitgate.runner.steps import NODE_MANAGERS, Step, expanded, inside, read_manifest, steps_of
 from gitgate.trees import folders_above, is_under
 
@@ -130,7 +131,8 @@ def inputs_digest(verifier: Verifier, installs: list[Install] | None, checkout: 
 def _meaning(checkout: Checkout, path: str) -> str:
     """A manifest's scripts and linter settings change often, and install nothing."""
     if path.endswith("pyproject.toml"):
-        return repr(read_pins(path, checkout.read(path) or b""))
+        build = build_of(checkout.read, checkout.files, posixpath.dirname(path))
+        return repr([read_pins(path, checkout.read(path) or b""), build])
     if not path.endswith("package.json") or not (manifest := read_manifest(checkout.read, path)):
         return checkout.files[path].oid
     folders = copied_folders(manifest, posixpath.dirname(path))

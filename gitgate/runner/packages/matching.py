@@ -8,7 +8,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from gitgate.runner.packages.requirements import Wanted, pyproject, requirements_of, table
+from gitgate.runner.packages.manifests import table
+from gitgate.runner.packages.requirements import Wanted, requirements_of
 from gitgate.runner.packages.venvs import Environment, Installed
 from gitgate.runner.steps import Read
 
@@ -33,8 +34,10 @@ class Comparison:
         for constraint in filter(self._applies, wanted.constraints):
             if canonicalize_name(constraint.name) in self.reached:
                 self.follow([constraint])
-        for name, folder in self.own.items():
-            self._check_own(self._installed[name], folder)
+        for name, choices in wanted.alternatives.items():
+            version = self._installed[name].metadata.version if name in self._installed else None
+            if version and not any(one.specifier.contains(version, True) for one in choices):
+                self._check(choices[0], self._installed[name], is_direct=True)
 
     def _is_installed(self, requirement: Requirement) -> bool:
         return canonicalize_name(requirement.name) in self._installed
@@ -87,22 +90,6 @@ class Comparison:
             self.differing.append(
                 f"has {requirement.name} {version}, and the tree asks for {asked}"
             )
-
-    def _check_own(self, installed: Installed, folder: str) -> None:
-        """A project of the tree's own, as it was when the user installed it."""
-        name = installed.metadata.name
-        if not installed.is_editable:
-            self.differing.append(f"has a copy of {name} itself, and not an editable install")
-        project = table(pyproject(self._read, folder), "project")
-        groups = {"console_scripts": table(project, "scripts"), **table(project, "entry-points")}
-        groups["gui_scripts"] = table(project, "gui-scripts")
-        declared = {(g, k, v.replace(" ", "")) for g in groups for k, v in table(groups, g).items()}
-        points = {
-            (p.group, p.name, p.value.replace(" ", "")) for p in installed.metadata.entry_points
-        }
-        is_static = project and not {"scripts", "entry-points"} & set(project.get("dynamic", ()))
-        if is_static and declared != points and (declared or self._wanted.locked is None):
-            self.differing.append(f"has other entry points for {name} than the tree")
 
 
 def _needs(installed: Installed) -> Iterator[Requirement]:

@@ -4,14 +4,16 @@ In order: those that the slot has kept, a copy of the user's, and `setup`.
 """
 
 import os
+import posixpath
 import re
-import shlex
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice, product
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gitgate.claims.policy import Verifier
 from gitgate.errors import UnknownStateError
@@ -21,16 +23,28 @@ from gitgate.runner.checkout import Checkout
 from gitgate.runner.packages.installs import Install, inputs_digest, installs_for, installs_in
 from gitgate.runner.packages.node import NodeLoan
 from gitgate.runner.packages.python import PythonLoan
+from gitgate.runner.packages.setup import Setup, Shell
 from gitgate.runner.packages.venvs import Environment, installed_in
 from gitgate.runner.pool import delete
 from gitgate.runner.shelf import Shelf
-from gitgate.runner.steps import inside, steps_of
+from gitgate.runner.steps import inside
 
-Shell = Callable[[str, Mapping[str, str]], int | None]
 _HOLDS_PACKAGES = re.compile(
-    r"(^|/)(node_modules|vendor|deps|\.(venv|bundle|pixi|yarn|pnp\..*|pdm-python)|__pypackages__"
+    r"(^|/)(node_modules|\.(bundle|pixi|yarn|pnp\..*|pdm-python)|__pypackages__"
     r"|[^/]*\.egg-info|_*version_*\.py|\.husky/_)(/|$)"
 ).search
+_VENDORED = re.compile(r"(.*?)/?(vendor|deps)(/.*)?").fullmatch  # beside one of these manifests
+_VENDORING = ("Gemfile", "composer.json", "go.mod", "mix.exs")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where packages are wanted."""
+
+    checkout: Checkout
+    env: Mapping[str, str]
+    shell: Shell  # runs a command of the user's there
+    earlier: Sequence[str]  # the trees that led to this one: the base first, the target last
 
 
 class _Set(Struct):
@@ -41,88 +55,114 @@ class _Set(Struct):
     rests_on: list[str] = []  # the user's distributions that it links to
     by_products: list[str] = []  # what else `setup` left, which may have been made from source
     tree: str = ""  # the only one that it is good for, if it holds a copy of the project
+    paths: list[str] = []  # where it lies in the checkout
     entries: dict[str, list[str]] = {}  # what each `node_modules` held before any test ran
+    distributions: list[str] = []  # and what the virtual environment did
+
+
+def provide(name: str, verifier: Verifier, place: Place) -> Iterator["Packages"]:
+    """What `setup` installs, and then whatever else the command takes the user to have."""
+    line = "; ".join(filter(None, (verifier.build, verifier.command)))
+    implied = installs_for(line, place.checkout)
+    if verifier.setup:
+        own = Packages(name, verifier, installs_in(verifier.setup), implied, place)
+        own.provide()
+        yield own
+        implied = [one for one in implied if one.is_sure and not own.covers(one)]
+    if implied:
+        others = Packages(name, replace(verifier, setup=None), implied, implied, place)
+        others.provide()
+        yield others
 
 
 class Packages:
-    """`shell` runs a command of the user's, and `earlier` are the trees that led to this one."""
+    """One set. `installs` is None for a `setup` that no copy of the user's can stand in for."""
 
     def __init__(
         self,
         name: str,
         verifier: Verifier,
-        checkout: Checkout,
-        env: Mapping[str, str],
-        shell: Shell,
-        earlier: Sequence[str],
+        installs: list[Install] | None,
+        implied: list[Install],
+        place: Place,
     ) -> None:
-        self._name, self._verifier, self._checkout = name, verifier, checkout
-        self._env, self._shell = env, shell
+        self._name, self._verifier, self._installs = name, verifier, installs
+        self._checkout = checkout = place.checkout
+        self._env, self._shell = place.env, place.shell
         self._shelf = Shelf(checkout.slot.shelf, checkout.root, _Set)
-        line = "; ".join(filter(None, (verifier.build, verifier.command)))
-        implied = installs_for(line, checkout)
-        installs = installs_in(verifier.setup) if verifier.setup else implied
-        self._can_borrow = installs is not None
-        # A `setup` for one language leaves another's to the user.
-        covered = {install.is_node for install in installs or ()}
-        others = (i for i in implied if i.is_sure and i.is_node not in covered)
-        self._installs: list[Install] = [*installs, *others] if installs else implied
-        self._node = [NodeLoan(i, checkout, env) for i in self._installs if i.is_node]
+        self._node = [NodeLoan(i, checkout, place.env) for i in installs or implied if i.is_node]
         self._python = [
-            PythonLoan(i, verifier, checkout, env, earlier) for i in self._installs if not i.is_node
+            PythonLoan(install, verifier, checkout, place.env, place.earlier)
+            for install in installs or implied
+            if not install.is_node
         ]
         # Installed packages suit one interpreter, and the user may have changed theirs.
-        node = shutil.which("node", path=env["PATH"]) if self._node else None
+        node = shutil.which("node", path=place.env["PATH"]) if self._node else None
         interpreters = [os.path.realpath(node or "/"), *(one.interpreter for one in self._python)]
-        inputs = inputs_digest(verifier, self._installs if self._can_borrow else None, checkout)
-        self._own_key = digest([inputs, *interpreters])
+        self._own_key = digest([inputs_digest(verifier, installs, checkout), *interpreters])
+        spare = self._shelf.place(self._own_key) / "venv"
+        self._setup = Setup(verifier.setup or "", checkout, spare)
         self._key, self._set = "", _Set()
 
     @property
     def rests_on(self) -> list[str]:
         return self._set.rests_on
 
-    def variables(self) -> dict[str, str]:
-        env = {"UV_NO_SYNC": "1"} if self._set.is_borrowed else {}  # It would need the network.
+    def covers(self, install: Install) -> bool:
+        if self._installs:
+            return any(own.is_node == install.is_node for own in self._installs)
+        return bool(self._set.paths if install.is_node else self._set.venv)
+
+    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """`env`, leading to these packages."""
+        more = {"UV_NO_SYNC": "1"} if self._set.is_borrowed else {}  # It would need the network.
         if venv := self._set.venv:
-            env |= {"VIRTUAL_ENV": venv, "PATH": f"{venv}/bin{os.pathsep}{self._env['PATH']}"}
-        return env
+            more |= {"VIRTUAL_ENV": venv, "PATH": f"{venv}/bin{os.pathsep}{env['PATH']}"}
+        return {**env, **more}
 
     def provide(self) -> None:
         if self._verifier.setup and self._restore(self._own_key):
             return
-        reason = self._borrow() if self._can_borrow else ""
+        reason = self._borrow() if self._installs else ""
         if self._key:
             return
         if not self._verifier.setup:
             message = f"{self._name} could not run: {reason}"
-            hint = f"install what the merged tree asks for, or give {self._name} a setup command"
+            hint = f"install what the merged tree asks for, or have a setup of {self._name} do so"
             raise UnknownStateError(message, hint)
         self._set_up(reason)
 
     def put_away(self) -> None:
-        """Shelves the packages, less what tools have cached among them, which may go stale."""
-        if self._key:
-            for folder, names in self._set.entries.items():
-                modules = self._checkout.root / folder
-                for name in set(os.listdir(modules) if modules.is_dir() else ()) - set(names):
-                    delete(modules / name)
-            self._shelf.put(self._key, self._folders(), self._set)
-            self._key = ""
+        """Shelves the packages as they were installed, if the run has left them so."""
+        root, found = self._checkout.root, self._set
+        is_whole = all(os.path.lexists(root / path) for path in found.paths)
+        if is_whole and _distributions(found.venv) == found.distributions:
+            for folder, names in found.entries.items():  # What tools cache there may go stale.
+                for name in set(os.listdir(root / folder)) - set(names):
+                    delete(root / folder / name)
+            self._shelf.put(self._key, found.paths, found)
 
     def _folders(self) -> list[str]:
-        root = self._checkout.root
-        return [
-            path
-            for path in self._checkout.outputs()
-            if _HOLDS_PACKAGES(path) or pins_packages(path) or (root / path / "pyvenv.cfg").exists()
-        ]
+        return list(filter(self._holds_packages, self._checkout.outputs()))
+
+    def _holds_packages(self, path: str) -> bool:
+        if vendored := _VENDORED(path):
+            return any(inside(vendored[1], name) in self._checkout.files for name in _VENDORING)
+        return bool(_HOLDS_PACKAGES(path)) or pins_packages(path) or self._is_venv(path)
+
+    def _is_venv(self, path: str) -> bool:
+        return os.path.exists(self._checkout.root / path / "pyvenv.cfg")
 
     def _adopt(self, key: str, found: _Set) -> None:
-        root = self._checkout.root
-        modules = (path for path in self._folders() if path.endswith("node_modules"))
+        root, found.paths = self._checkout.root, self._folders()
+        modules = (path for path in found.paths if posixpath.basename(path) == "node_modules")
         found.entries = {path: os.listdir(root / path) for path in modules}
+        found.distributions = _distributions(found.venv)
+        self._use(key, found)
+
+    def _use(self, key: str, found: _Set) -> None:
         self._key, self._set = key, found
+        self._checkout.held.update([*found.paths, *self._checkout.outputs()])
 
     def _restore(self, key: str) -> bool:
         found = self._shelf.label(key)
@@ -134,7 +174,7 @@ class Packages:
             self._checkout.sweep()
             self._set = _Set()
             return False
-        self._key = key
+        self._use(key, found)
         return True
 
     def _remake(self) -> bool:
@@ -143,9 +183,8 @@ class Packages:
         def is_whole() -> bool:
             return all(os.path.lexists(self._checkout.root / p) for p in self._set.by_products)
 
-        env = {**self._env, **self.variables()}
         scripts = [script for loan in self._node for script in loan.install_scripts()]
-        if any(self._shell(script, env) != 0 for script in scripts):
+        if any(self._shell(script, self.variables(self._env)) != 0 for script in scripts):
             if self._verifier.setup:
                 return False
             message = f"{self._name} could not run: an install script of the project failed"
@@ -196,44 +235,30 @@ class Packages:
             yield ()
 
     def _set_up(self, reason: str) -> None:
-        checkout, verifier = self._checkout, self._verifier
+        checkout = self._checkout
+        delete(self._shelf.place(self._own_key))
         if (code := self._run_setup()) != 0:
             ending = "timed out" if code is None else f"failed with exit code {code}"
-            message = f"{self._name} could not run: its setup {ending}"
-            install = f"; with no network, first install it yourself ({reason})" if reason else ""
-            raise UnknownStateError(
-                message, f"see that `{verifier.setup}` works in a fresh clone{install}"
-            )
+            hint = f"see that `{self._verifier.setup}` works in a fresh clone"
+            hint += f"; with no network, first install it yourself ({reason})" if reason else ""
+            raise UnknownStateError(f"{self._name} could not run: its setup {ending}", hint)
         folders = self._folders()
-        venvs = [checkout.root / p for p in folders if (checkout.root / p / "pyvenv.cfg").exists()]
         found = _Set(by_products=sorted(set(checkout.outputs()) - set(folders)))
-        found.venv = os.fspath(min(venvs, key=lambda v: v != self._venv, default=self._venv))
-        sites = [site for venv in venvs for site in venv.glob("lib/*/site-packages")]
-        copies = (one.source for one in installed_in(sites).values() if not one.is_editable)
-        if any(source and source.is_relative_to(checkout.root) for source in copies):
-            found.tree, found.by_products = checkout.tree, []
-        found.venv = found.venv if os.path.exists(f"{found.venv}/bin/python") else ""
+        if venv := self._setup.venv([checkout.root / p for p in folders if self._is_venv(p)]):
+            found.venv = os.fspath(venv)
+            if wrong := next((loan.wrong_python(venv) for loan in self._python), ""):
+                hint = "install that version, and make your virtual environment with it"
+                raise UnknownStateError(f"{self._name} could not run: its setup {wrong}", hint)
+            installed = installed_in(list(venv.glob("lib/*/site-packages"))).values()
+            copies = (one.source for one in installed if not one.is_editable)
+            if any(source and source.is_relative_to(checkout.root) for source in copies):
+                found.tree, found.by_products = checkout.tree, []
         self._adopt(self._own_key, found)
 
-    @property
-    def _venv(self) -> Path:
-        """Where `setup` is to install Python's packages."""
-        steps = steps_of(self._verifier.setup or "")
-        return self._checkout.root / inside(steps[0].folder if steps else "", ".venv")
-
     def _run_setup(self) -> int | None:
-        setup, folders = self._verifier.setup or "", [self._venv / "bin"]
-        # The user's choice of Python, which the one on the `PATH` need not be.
-        for donor in (d for loan in self._python[:1] for d in islice(loan.donors(), 1)):
-            delete(shims := self._checkout.slot.shelf.with_name("python"))
-            shims.mkdir()
-            for name in ("python", "python3"):
-                (shims / name).write_text(f'#!/bin/sh\nexec {shlex.quote(donor.base)} "$@"\n')
-                (shims / name).chmod(0o755)
-            folders.append(shims)
-        env = {**self._env, "PATH": os.pathsep.join([*map(str, folders), self._env["PATH"]])}
-        env.pop("CONDA_PREFIX", None)
-        if re.search(r"\bpip[\d.]* install", setup) and not re.search(r"venv |virtualenv", setup):
-            # Otherwise it would install into the user's own environment.
-            setup = f"python3 -m venv {shlex.quote(os.fspath(self._venv))} && {setup}"
-        return self._shell(setup, env)
+        own = next((donor for loan in self._python for donor in loan.donors()), None)
+        return self._setup.run(self._shell, self._env, own)
+
+
+def _distributions(venv: str) -> list[str]:
+    return sorted(i.name for i in Path(venv).glob("lib/*/site-packages/*-info")) if venv else []

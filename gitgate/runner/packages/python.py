@@ -10,20 +10,26 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from gitgate.claims.policy import Verifier, matcher
-from gitgate.git.objects import read_file
-from gitgate.git.repo import Repo
-from gitgate.git.workspace import other_paths
+from gitgate.git.objects import list_tree, read_file
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.environment import relocation
+from gitgate.runner.packages import projects
 from gitgate.runner.packages.installs import Install
+from gitgate.runner.packages.manifests import build_of, pinned_python
 from gitgate.runner.packages.matching import Comparison, hand_edited
 from gitgate.runner.packages.replica import replicate
 from gitgate.runner.packages.requirements import Wanted, wanted_by
-from gitgate.runner.packages.venvs import Environment, describe, python_on_path, venvs_in
+from gitgate.runner.packages.setup import SEEDS
+from gitgate.runner.packages.venvs import (
+    Environment,
+    describe,
+    is_version,
+    python_on_path,
+    venvs_in,
+)
 from gitgate.runner.process import output_of
 from gitgate.runner.steps import inside, steps_of
 
-_SEEDS = ("pip", "setuptools", "wheel")
 _WAIT = 60.0
 _LOCK_CHECKS = {
     "uv": "uv lock --check --offline",
@@ -32,11 +38,10 @@ _LOCK_CHECKS = {
     "pipenv": "pipenv verify",
 }
 _ASKS_FOR_ITS_ENVIRONMENT = {"poetry": "poetry env info --path", "pipenv": "pipenv --venv"}
-_BUILT_IN_PLACE = re.compile(r"\.(so|pyd)$|(^|/)_*version_*\.py$").search
 
 
 class PythonLoan:
-    """`earlier` are trees whose packages the user may still have installed."""
+    """`earlier` are the trees that led to this one: the base first, the target last."""
 
     def __init__(
         self,
@@ -73,8 +78,9 @@ class PythonLoan:
             venvs = dict.fromkeys(v for v in (*named, *venvs_in(folder)) if v.is_dir())
             yield from (os.fspath(venv / "bin/python") for venv in venvs)
         question = _ASKS_FOR_ITS_ENVIRONMENT.get(self._install.manager)
-        if question and folders and folders[0].is_dir():
-            code, answer = output_of(question, folders[0], os.environ, _WAIT)
+        # It is slow to answer, so it is asked only in this worktree and the main one.
+        for folder in filter(Path.is_dir, folders[:2]) if question else ():
+            code, answer = output_of(str(question), folder, os.environ, _WAIT)
             yield from [] if code else [f"{os.fsdecode(answer.strip())}/bin/python"]
         if self._install.manager == "pip":
             yield from filter(None, [python_on_path()])
@@ -108,7 +114,10 @@ class PythonLoan:
 
     @cached_property
     def _wanted(self) -> Wanted:
-        return wanted_by(self._install, self._checkout.read)
+        install = self._install
+        if install.manager == "uv":  # `uv run` installs the extras and groups that it is given.
+            install = install._replace(words=(*install.words, *self._verifier.command.split()))
+        return wanted_by(install, self._checkout.read, self._checkout.files)
 
     @cached_property
     def _tools(self) -> list[str]:
@@ -131,12 +140,13 @@ class PythonLoan:
         is_strict = self._install.is_sure or self.place(donor)
         reasons = [*found.differing, *(found.missing if is_strict else ())]
         unread = (path for path in self._wanted.unread if not self._user_has(path))
+        reasons += filter(None, [self._wrong_version(donor)])
+        reasons += self._own_differences(donor, found)
         reasons += (f"cannot be compared with {path}" for path in unread)
         if is_replaceable and not reasons:
             shown = (donor.installed[n] for n in found.reached.keys() & donor.installed.keys())
             edited = filter(None, map(hand_edited, shown) if self.place(donor) else ())
             reasons += (f"has an edited {path}" for path in edited)
-            reasons += (f"needs {path}, which its install builds" for path in self._built(found))
         if not reasons and not self._is_lock_current():
             reasons.append("may fit the lockfile, but that does not fit the manifest")
         return f"{donor.python} {reasons[0]}" if reasons else ""
@@ -148,13 +158,48 @@ class PythonLoan:
             not self._verifier.setup and (file.read_bytes() if file.is_file() else None) == content
         )
 
-    def _built(self, found: Comparison) -> list[str]:
-        """Extension modules and version files, which an editable install puts by the source."""
-        repo: Repo = self._checkout.repo
-        others = other_paths(repo) if found.own and repo.root else []
+    def wrong_python(self, venv: Path) -> str:
+        """What is wrong with the Python of a new environment; "" if nothing is."""
+        made = describe(f"{venv}/bin/python", self._folder, self._env) if self._pinned else None
+        return self._wrong_version(made) if made else ""
+
+    def _wrong_version(self, environment: Environment) -> str:
+        version = environment.markers["python_full_version"]
+        wrong = f"has Python {version}, and .python-version asks for {self._pinned}"
+        return "" if is_version(version, self._pinned) else wrong
+
+    @cached_property
+    def _pinned(self) -> str:
+        """Projects also test on other versions, so a pin binds only under uv, or if it is new."""
+        folder, repo = self._install.folder, self._checkout.repo
+        pinned = pinned_python(self._checkout.read, folder)
+        before = (pinned_python(partial(read_file, repo, tree), folder) for tree in self._earlier)
+        is_obeyed = self._install.manager == "uv" and "UV_PYTHON" not in self._env
+        return pinned if pinned and (is_obeyed or any(old != pinned for old in before)) else ""
+
+    def _own_differences(self, donor: Environment, found: Comparison) -> Iterator[str]:
+        checkout, wanted, is_exact = self._checkout, self._wanted, bool(self._verifier.setup)
+        read, files = checkout.read, checkout.files
         is_copied = matcher(self._verifier.copy)
-        built = (path for path in others if _BUILT_IN_PLACE(path) and not is_copied(path))
-        return [path for path in built if path not in self._checkout.files]
+        for name, folder in found.own.items():
+            yield from projects.differences(donor.installed[name], read, folder, is_exact=is_exact)
+            source = donor.installed[name].source if is_exact else None
+            for path in projects.built_in_place(source) if source else ():
+                if path not in files and not is_copied(path):
+                    yield f"needs {path}, which its install builds"
+        for name in sorted(wanted.editable) if is_exact else ():
+            folder = wanted.projects[name]
+            is_wanted = name in found.reached or folder == self._install.folder or not wanted.locked
+            if (
+                is_wanted
+                and found.own.get(name) != folder
+                and projects.needs_installing(read, files, folder, self._install.folder)
+            ):
+                yield f"lacks an editable install of {name}"
+            for target in self._earlier[-1:]:
+                before = partial(read_file, checkout.repo, target), list_tree(checkout.repo, target)
+                if build_of(*before, folder) != build_of(read, files, folder):
+                    yield f"cannot show that {name} still installs, now that its build has changed"
 
     def _is_lock_current(self) -> bool:
         check = _LOCK_CHECKS.get(self._install.manager)
@@ -166,7 +211,8 @@ class PythonLoan:
         """What the user has installed, and a fresh install would not have."""
         found = self._compare(donor)
         found.follow(Requirement(name) for name in self._tools if name in donor.installed)
-        kept = {*found.reached, *found.own, *_SEEDS, *(self._wanted.locked or ())}
+        seeds = SEEDS if self._install.manager != "uv" else ()
+        kept = {*found.reached, *found.own, *seeds, *self._wanted.alternatives}
         if (self._verifier.setup or self._wanted.locked) and not self._wanted.unread:
             return donor.installed.keys() - kept
         # Only the user knows what else the tests need. But not what the tree no longer asks for.

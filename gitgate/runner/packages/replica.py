@@ -35,6 +35,12 @@ def replicate(
         message = f"{source.base} cannot make a virtual environment: {reason(made.stderr)}"
         raise UnknownStateError(message, "install its venv module")
     site = next(target.glob("lib/*/site-packages"))
+    if not copies:
+        # Installers leave alone what lies outside their environment, and so never follow a link.
+        outside = target.with_name(f"{target.name}-links") / site.name
+        outside.mkdir(parents=True)
+        (site / "links.pth").write_text(f"import site; site.addsitedir({str(outside)!a})\n")
+        site = outside
     shown = [one for name, one in source.installed.items() if name not in hidden]
     needed = {name for one in shown for name in one.entries}
     unwanted = {entry for name in hidden for entry in source.installed[name].entries} - needed

@@ -13,7 +13,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from gitgate.runner.packages.installs import PYTHON_LOCKS, Install
+from gitgate.runner.packages.manifests import pyproject, table, text_of
 from gitgate.runner.steps import Read, inside
+from gitgate.trees import is_under
 
 DEVELOPMENT_FILES = tuple(
     pattern.format(name)
@@ -21,6 +23,7 @@ DEVELOPMENT_FILES = tuple(
     for pattern in ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt",
                     "{}_requirements.txt", "requirements/{}.txt")
 )  # fmt: skip
+_IS_REQUIREMENTS = re.compile(r"(?!.*(docs?|examples?|fixtures)\b).*requirements.*\.txt").fullmatch
 _VALUED = re.compile(
     r"-[if]|--((extra-)?index-url|find-links|trusted-host|(no|only)-binary|python)"
 )
@@ -33,35 +36,19 @@ _LISTED = re.compile(r"""install_requires\s*=\s*\[((?:\s|,|"[^"]*"|'[^']*'|#.*)*
 class Wanted:
     required: list[Requirement] = field(default_factory=list)
     optional: list[Requirement] = field(default_factory=list)  # binding where it is installed
+    # From files of which the user may have installed any: an installed version must fit one.
+    alternatives: dict[str, list[Requirement]] = field(default_factory=dict)
     constraints: list[Requirement] = field(default_factory=list)
     locked: dict[str, set[str]] | None = None  # each name's versions
     lockfile: str = ""  # its text
     python: str = ""
     projects: dict[str, str] = field(default_factory=dict)  # the tree's own, by name: the folder
+    editable: set[str] = field(default_factory=set)  # those of them that the install installs
     unread: list[str] = field(default_factory=list)  # files that ask for more than is told here
 
 
-def table(document: Any, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document if isinstance(document, dict) else {}
-
-
-def text_of(read: Read, path: str) -> str:
-    """As pip reads it, which honours the byte order mark that PowerShell writes."""
-    content = read(path) or b""
-    return content.decode(json.detect_encoding(content), errors="replace")
-
-
-def pyproject(read: Read, folder: str) -> dict[str, Any]:
-    """Nothing for one that is missing or malformed, as its tools will say."""
-    try:
-        return tomllib.loads(text_of(read, inside(folder, "pyproject.toml")))
-    except (ValueError, RecursionError):
-        return {}
-
-
-def wanted_by(install: Install, read: Read) -> Wanted:
+def wanted_by(install: Install, read: Read, files: Iterable[str] = ()) -> Wanted:
+    """Without a `setup` to say which requirements files apply, all those among `files` may."""
     reader, folder = _Reader(read), install.folder
     if install.manager != "pip":
         reader.locked(install)
@@ -74,6 +61,11 @@ def wanted_by(install: Install, read: Read) -> Wanted:
         reader.groups(folder, ("dev", "test", "tests"), reader.wanted.optional)
         for name in DEVELOPMENT_FILES:
             reader.file(inside(folder, name), reader.wanted.optional, folder)
+        others: list[Requirement] = []
+        for path in (p for p in files if is_under(p, folder) and _IS_REQUIREMENTS(p)):
+            _Reader(read).file(path, others, folder)
+        for one in others:
+            reader.wanted.alternatives.setdefault(canonicalize_name(one.name), []).append(one)
     return reader.wanted
 
 
@@ -132,6 +124,7 @@ class _Reader:
                 next(rest, "")
             elif local := _LOCAL.fullmatch(word):
                 self.project(inside(start, local[1]), re.findall(r"[\w.-]+", local[2] or ""), into)
+                self.wanted.editable.update(self.wanted.projects)
                 if local[1].startswith("..") or local[1].endswith((".whl", ".gz", ".zip")):
                     self.wanted.unread.append(path or inside(start, local[1]))
             elif not word.startswith("-"):
@@ -145,7 +138,7 @@ class _Reader:
             self.wanted.projects[canonicalize_name(str(name))] = folder
         self.wanted.python = self.wanted.python or str(project.get("requires-python", ""))
         self._add(project.get("dependencies", ()), source, into)
-        self._add(_poetry_names(table(poetry, "dependencies")), source, into)
+        self._poetry(table(poetry, "dependencies"), source, into)
         offered = {
             canonicalize_name(k): v for k, v in table(project, "optional-dependencies").items()
         }
@@ -184,11 +177,20 @@ class _Reader:
             self.groups(folder, (e.get("include-group", "") for e in listed if table(e)), into)
             self._add((entry for entry in listed if not table(entry)), source, into)
             of_poetry = table(document, "tool", "poetry", "group", name, "dependencies")
-            self._add(_poetry_names(of_poetry), source, into)
+            self._poetry(of_poetry, source, into)
             if name == "dev":
                 self._add(table(document, "tool", "uv").get("dev-dependencies", ()), source, into)
                 older = table(document, "tool", "poetry", "dev-dependencies")
-                self._add(_poetry_names(older), source, into)
+                self._poetry(older, source, into)
+
+    def _poetry(self, dependencies: dict[str, Any], source: str, into: list[Requirement]) -> None:
+        """Poetry has a notation of its own for versions, but those are in its lockfile."""
+        for name, asked in dependencies.items():
+            conditions = {"optional", "markers", "python", "platform"} & table(asked).keys()
+            may_be_absent = conditions or isinstance(asked, list)
+            named = f"{name}[{','.join(table(asked).get('extras', ()))}]"
+            if name != "python":
+                self._add([named], source, self.wanted.optional if may_be_absent else into)
 
     def locked(self, install: Install) -> None:
         folder, wanted, flags = install.folder, self.wanted, " ".join(install.words)
@@ -210,6 +212,9 @@ class _Reader:
             folder, extras if "--all-extras" in flags else chosen("--extras?|-E"), wanted.required
         )
         self.groups(folder, [*groups, *chosen("--group|--with|-G")], wanted.required)
+        is_package = table(document, "tool", "poetry").get("package-mode", True)
+        if install.manager == "poetry" and is_package and "--no-root" not in flags:
+            wanted.editable.update(wanted.projects)
         wanted.lockfile = text_of(self._read, path)
         try:
             pins = list(_pins(wanted.lockfile, install.manager)) if wanted.lockfile else None
@@ -222,6 +227,8 @@ class _Reader:
             wanted.locked.setdefault(canonicalize_name(name), set()).add(version)
             if member:
                 wanted.projects[canonicalize_name(name)] = inside(folder, member)
+                is_editable = f'editable = "{member}"' in wanted.lockfile
+                wanted.editable.update([canonicalize_name(name)] if is_editable else ())
             if install.manager == "pipenv" or (member and "--all-packages" in flags):
                 self._add([name], path, wanted.required if member else wanted.optional)
 
@@ -237,11 +244,3 @@ def _pins(text: str, manager: str) -> Iterator[tuple[str, str, str]]:
         source = package.get("source", {})
         member = source.get("editable") or source.get("virtual") or ""
         yield package["name"], package.get("version", ""), member
-
-
-def _poetry_names(dependencies: dict[str, Any]) -> Iterator[str]:
-    """Poetry has a notation of its own for versions, but those are in its lockfile."""
-    for name, wanted in dependencies.items():
-        conditions = {"optional", "markers", "python", "platform"} & table(wanted).keys()
-        if name != "python" and not conditions and not isinstance(wanted, list):
-            yield f"{name}[{','.join(table(wanted).get('extras', ()))}]"

@@ -102,6 +102,11 @@ def describe(python: str, folder: Path, env: Mapping[str, str]) -> Environment |
     return None if code else described
 
 
+def is_version(version: str, pinned: str) -> bool:
+    """Whether a Python is of a pinned minor version. Another patch release will do."""
+    return not pinned or version.split(".")[:2] == pinned.split(".")[:2]
+
+
 def venvs_in(folder: Path) -> Iterator[Path]:
     """Activated or not."""
     return (folder / name for name in VENV_NAMES if (folder / name / "pyvenv.cfg").is_file())

@@ -1,0 +1,53 @@
+"""The tree's own Python projects: whether the user's install of one is what a new one would be."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from packaging.utils import canonicalize_version
+
+from gitgate.git.repo import Repo
+from gitgate.git.workspace import other_paths
+from gitgate.runner.packages.manifests import pyproject, table
+from gitgate.runner.packages.venvs import Installed
+from gitgate.runner.steps import Read, inside
+from gitgate.trees import is_under
+
+_BUILT_IN_PLACE = re.compile(r"\.(so|pyd)$|(^|/)_*version_*\.py$").search
+
+
+def needs_installing(read: Read, files: Collection[str], folder: str, start: str) -> bool:
+    """False where Python finds the project by itself, in the folder `start` that it runs in."""
+    has_src = any(is_under(path, inside(folder, "src")) for path in files)
+    return has_src or folder != start or bool(_entry_points(read, folder))
+
+
+def _entry_points(read: Read, folder: str) -> set[tuple[str, str, str]] | None:
+    """None where the manifest does not list them."""
+    project = table(pyproject(read, folder), "project")
+    if not project or {"scripts", "entry-points"} & set(project.get("dynamic", ())):
+        return None
+    groups = {"console_scripts": table(project, "scripts"), **table(project, "entry-points")}
+    groups["gui_scripts"] = table(project, "gui-scripts")
+    return {(g, k, str(v).replace(" ", "")) for g in groups for k, v in table(groups, g).items()}
+
+
+def differences(installed: Installed, read: Read, folder: str, *, is_exact: bool) -> Iterator[str]:
+    """Without `is_exact`, only those that would have tests run other code than the tree's."""
+    name, metadata = installed.metadata.name, installed.metadata
+    if not installed.is_editable:
+        yield f"has a copy of {name} itself, and not an editable install"
+    points = {(p.group, p.name, p.value.replace(" ", "")) for p in metadata.entry_points}
+    is_poetrys = "scripts" in table(pyproject(read, folder), "tool", "poetry")
+    if not is_poetrys and _entry_points(read, folder) not in (None, points):
+        yield f"has other entry points for {name} than the tree"
+    version = str(table(pyproject(read, folder), "project").get("version", metadata.version))
+    if is_exact and canonicalize_version(version) != canonicalize_version(metadata.version):
+        yield f"has {name} {metadata.version}, and the tree is at {version}"
+
+
+def built_in_place(source: Path) -> list[str]:
+    """The extension modules and version files that an editable install has put by its source."""
+    return (
+        list(filter(_BUILT_IN_PLACE, other_paths(Repo.discover(source)))) if source.is_dir() else []
+    )
