@@ -188,9 +188,8 @@ OWN = (
 
 @needs("uv")
 def test_the_projects_own_install_is_what_a_fresh_clone_would_make(make_team, index):
-    show = (
-        "import lib, importlib.metadata as m; print(m.version('lib'), len(list(m.distributions())))"
-    )
+    show = "import lib, importlib.metadata as m; "
+    show += "print(m.version('lib'), sum('gitgate' not in d.name for d in m.distributions()))"
     files = {"backend.py": BACKEND, "src/lib.py": "", "pyproject.toml": OWN.format(1, index)}
     team = make_team(files, policy(f'uv run python -c "{show}"', setup="uv sync"))
     sh(team.agent, "uv sync -q --all-groups")

@@ -139,6 +139,10 @@ class PythonLoan:
         # Where a command may not need Python at all, only the project's own environment must fit.
         is_strict = self._install.is_sure or self.place(donor)
         reasons = [*found.differing, *(found.missing if is_strict else ())]
+        # Nothing says which of these the tests need, but the likeliest environment shows it.
+        likeliest = next(filter(None, self._donors.values()), donor)
+        needed = self._wanted.alternatives.keys() & likeliest.installed.keys()
+        reasons += (f"lacks {name}" for name in sorted(needed - donor.installed.keys()))
         unread = (path for path in self._wanted.unread if not self._user_has(path))
         reasons += filter(None, [self._wrong_version(donor)])
         reasons += self._own_differences(donor, found)
