@@ -13,6 +13,7 @@ LAYERS = [
     {"api"},
     {"views"},
     {"workflows"},
+    {"evidence"},
     {"runner"},
     {"drift", "claims"},
     {"graph"},

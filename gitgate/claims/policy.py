@@ -38,6 +38,7 @@ class Verifier(Struct, frozen=True, omit_defaults=True):
     withdrawn: tuple[Text, ...] = ()
     build: Text | None = None
     copy: tuple[Text, ...] = ()
+    always: tuple[Text, ...] = ()
 
     def __post_init__(self) -> None:
         if self.scope == "inputs" and not self.inputs:
@@ -45,6 +46,7 @@ class Verifier(Struct, frozen=True, omit_defaults=True):
         age_limit(self.max_age, "merge")
         _check_globs(self.inputs)
         _check_globs(self.copy)
+        _check_globs(self.always)
 
     @property
     def rests_on(self) -> str:

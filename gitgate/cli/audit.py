@@ -9,7 +9,7 @@ import click
 from gitgate.cli.output import answer, here, json_option
 from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
-from gitgate.views.text import moment
+from gitgate.views.text import moment, plain
 from gitgate.workflows.ledger import attestations, events
 from gitgate.workflows.ledger.events import Event
 from gitgate.workflows.ledger.standing import Standing
@@ -96,13 +96,14 @@ def stats(as_json: bool) -> int:
         **{name: _share(share) for name, (share, _) in shares.items()},
         "test_seconds_spent": found.test_seconds_spent,
         "test_seconds_saved": found.test_seconds_saved,
+        "misses": found.misses,
     }
     rows = {verdict: (share, "judgements") for verdict, share in found.verdicts.items()} | shares
     lines = [_row(name, *row) for name, row in rows.items()]
     spent, saved = found.test_seconds_spent, found.test_seconds_saved
-    return answer(
-        as_json, document, [*lines, f"test time: {spent:,.1f} s spent, {saved:,.1f} s saved"]
-    )
+    lines.append(f"test time: {spent:,.1f} s spent, {saved:,.1f} s saved")
+    lines += (f"missed: {plain(test)} failed, and would have been carried" for test in found.misses)
+    return answer(as_json, document, lines)
 
 
 def _row(name: str, share: Share, noun: str) -> str:

@@ -13,7 +13,7 @@ from gitgate.git import refs
 from gitgate.git.damage import naming_damage, require_sound
 from gitgate.git.merge import replace_files
 from gitgate.git.migration import migrate
-from gitgate.git.objects import entries, list_tree, write_blob
+from gitgate.git.objects import entries, list_tree, write_blobs
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 
@@ -80,7 +80,9 @@ def read_all(repo: Repo, oids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
 
 
 def blobs(repo: Repo, files: Mapping[str, bytes]) -> dict[str, Entry]:
-    return {path: Entry("100644", write_blob(repo.plain, data)) for path, data in files.items()}
+    contents = list(dict.fromkeys(files.values()))
+    oids = dict(zip(contents, write_blobs(repo.plain, contents), strict=True))
+    return {path: Entry("100644", oids[data]) for path, data in files.items()}
 
 
 def change(repo: Repo, ref: str, changes: Callable[[], Changes]) -> None:

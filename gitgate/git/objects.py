@@ -87,5 +87,19 @@ def _missing(name: str) -> UnknownStateError:
     return UnknownStateError(f"object {name} is missing", "run git fetch, then git fsck")
 
 
+def write_blobs(repo: Repo, contents: list[bytes]) -> list[str]:
+    if len(contents) < 2:
+        return [write_blob(repo, content) for content in contents]
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [f"{folder}/{number}" for number in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            with open(path, "wb") as file:
+                file.write(content)
+        flags = ("-w", "--no-filters", "--stdin-paths")
+        return repo.git("hash-object", *flags, stdin=os.fsencode("\n".join(paths))).split()
+
+
 def write_blob(repo: Repo, content: bytes) -> str:
     return repo.git("hash-object", "-w", "--no-filters", "--stdin", stdin=content)

@@ -94,7 +94,7 @@ def _changes(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
 
 
 def _symbol_changes(path: str, old: dict[str, Symbol], new: dict[str, Symbol]) -> Iterator[Change]:
-    moved = _moved(old, new)
+    reordered = moved(old, new)
     old_order, new_order = (
         [n for n, s in one.items() if s.kind == Kind.IMPORT] for one in (old, new)
     )
@@ -102,7 +102,7 @@ def _symbol_changes(path: str, old: dict[str, Symbol], new: dict[str, Symbol]) -
         yield Change(node(path, "<order of imports>"), is_passive=True)
     for name in {**new, **old}:
         before, after = old.get(name), new.get(name)
-        if before and after and before.digest == after.digest and name not in moved:
+        if before and after and before.digest == after.digest and name not in reordered:
             continue
         versions = [symbol for symbol in (before, after) if symbol]
         is_passive = all(s.kind in (Kind.DOC, Kind.ATTRIBUTE) and not s.refs for s in versions)
@@ -110,7 +110,7 @@ def _symbol_changes(path: str, old: dict[str, Symbol], new: dict[str, Symbol]) -
         yield Change(shallow(node(path, name)), is_passive=True)
 
 
-def _moved(old: dict[str, Symbol], new: dict[str, Symbol]) -> set[str]:
+def moved(old: dict[str, Symbol], new: dict[str, Symbol]) -> set[str]:
     """What runs on import runs in order, so changing places with other such code is a change."""
 
     def ordered(symbols: dict[str, Symbol]) -> list[str]:

@@ -12,7 +12,6 @@ from gitgate.languages.interface import (
     CONTENT,
     IMPORTED,
     ON_IMPORT,
-    OUTSIDE,
     Language,
     Links,
     Node,
@@ -37,7 +36,6 @@ class Record(NamedTuple):
     calls: dict[Node, list[Node]]
     writes: set[tuple[Node, Node]]
     caches: set[Node]
-    unseen: set[Node]
     loads: dict[Node, Node]
     evaluated: set[Node]
     files: set[str]
@@ -133,14 +131,12 @@ def _record(path: str, links: Links, symbols: dict[str, Symbol]) -> Record:
     for caller, callee in links.calls:
         calls[intern(caller)].append(intern(callee))
     # One test's write may serve the next.
-    writers = {writer for writer, state in links.writes if state != OUTSIDE}
     return Record(
         edges,
         [tuple(map(intern, gate)) for gate in set(links.gates)],
         dict(calls),
         links.writes,
         links.caches,
-        links.unseen | links.caches | writers,
         {intern(load): intern(defined) for load, defined in links.loads.items()},
         links.evaluated,
         links.files,

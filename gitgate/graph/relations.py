@@ -66,7 +66,6 @@ class Relations:
         self.evaluated: set[Node] = set()
         self.modules: dict[Node, tuple[Node]] = {}  # from each ON_IMPORT to its IMPORTED
         self.caches: set[Node] = set()
-        self.unseen: set[Node] = set()
         self.read_files: set[str] = set()
         # These are of the main tree alone.
         self.tests: dict[Node, str] = {}
@@ -132,7 +131,6 @@ class Relations:
         self.modules |= {n: (node(split(n)[0], IMPORTED),) for n in record.modules}
         self.evaluated |= record.evaluated
         self.caches |= record.caches
-        self.unseen |= record.unseen
         self.read_files |= record.files
 
     def add_gates(self, gates: Iterable[Weak]) -> None:

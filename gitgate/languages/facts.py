@@ -77,10 +77,12 @@ class Symbol(Struct, array_like=True, gc=False):
     values: tuple[tuple[str, ...], ...] = ()  # the dotted names that it may be bound to
     traits: tuple[str, ...] = ()  # the language's own marks
     definitions: int = 1
+    header: str = ""  # of a function: a digest of all but its body
 
     def absorb(self, other: "Symbol") -> None:
         """Takes in a further definition of the same name."""
         self.digest = digest([self.digest, other.digest])
+        self.header += other.header
         self.refs += other.refs
         self.strings += other.strings
         self.entries += other.entries

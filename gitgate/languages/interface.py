@@ -97,7 +97,6 @@ class Links:
     calls: set[tuple[Node, Node]] = field(default_factory=set)  # caller, callee
     writes: set[tuple[Node, Node]] = field(default_factory=set)  # possible writer, state
     caches: set[Node] = field(default_factory=set)  # writers that read back what they store
-    unseen: set[Node] = field(default_factory=set)  # may give results without visibly running
     loads: dict[Node, Node] = field(default_factory=dict)  # runs on import: what it defines
     evaluated: set[Node] = field(
         default_factory=set
@@ -109,7 +108,7 @@ class Links:
     own_imports: dict[str, bool] = field(default_factory=dict)  # of the repository: did it resolve
     constants: list[tuple[Node, int, Node]] = field(default_factory=list)  # reader, line, constant
     tests: dict[Node, str] = field(default_factory=dict)  # as the runner names them
-    told_by_file: set[str] = field(default_factory=set)  # tests whose names only `narrow` knows
+    told_by_file: set[str] = field(default_factory=set)  # tests whose names no runner takes
     problems: list[Problem] = field(default_factory=list)
     is_aside: bool = False  # an example, or a file among the tests that no runner collects
     checks: list[Callable[[], Iterable[Problem]]] = field(default_factory=list)
@@ -192,7 +191,7 @@ class Rules:
 
     extract: Callable[[bytes, str], FileFacts]  # from a blob and its file's suffix
     linker: Callable[["WatchedTree"], Linker]
-    narrow: Narrow
+    narrow: Narrow | None  # None where a recorder leaves tests out instead
     ecosystem: Ecosystem | None = None  # without one, a lockfile changes as a whole
 
 

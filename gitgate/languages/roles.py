@@ -110,6 +110,11 @@ def role_of(path: str) -> Role:
     return Role.DATA
 
 
+def is_prose(path: str) -> bool:
+    """Inert, and none of the hidden files that formatters and linters take their settings from."""
+    return role_of(path) == Role.INERT and not posixpath.basename(path).startswith(".")
+
+
 def pins_packages(path: str) -> bool:
     return role_of(path) in (Role.LOCKFILE, Role.REQUIREMENTS)
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -115,6 +116,22 @@ def lease(repo: Repo, say: Callable[[str], None]) -> Iterator[Slot]:
         yield Slot(work, folder / "shelf", pipe.fileno())
         untidy.unlink()
         pipe.write(b"tidy\n")
+
+
+@contextmanager
+def turn(repo: Repo, task: str, say: Callable[[str], None]) -> Iterator[bool]:
+    """Lets one process at a time do a task. Gives whether this one had to wait."""
+    place = zlib.crc32(task.encode())
+    with (_pool(repo) / "turns").open("a") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, place)
+        except (BlockingIOError, PermissionError):
+            say("waiting for a run of the same tree that is under way")
+            fcntl.lockf(file, fcntl.LOCK_EX, 1, place)
+            has_waited = True
+        else:
+            has_waited = False
+        yield has_waited
 
 
 def _limit_size(folder: Path) -> None:

@@ -6,22 +6,38 @@ import re
 import shlex
 import shutil
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gitgate.claims.record import storable
-from gitgate.claims.runs import Results, TestResult, results_from
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Kind
-from gitgate.languages.interface import IMPORTED, node
-from gitgate.runner import recorders
+from gitgate.claims.runs import Results, TestResult
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.pool import delete
 from gitgate.runner.reports import Outcomes, junit_times, read_jest, read_junit
 
-_UNTRACED = "?"  # as the recorder writes it
-_HOLD_CODE = (Kind.FUNCTION, Kind.VARIABLE, Kind.EFFECT)
+# They run in the user's Python, from 3.8 on, or Node.js, and use only its standard library.
+RECORDERS = Path(__file__).with_name("recorders")
+_PROJECT_NAME = re.compile(rb"""(?m)^\s*name\s*=\s*["']?([\w.-]+)""").findall
+_PASSED_BY_TOX = "PYTHONPATH,NODE_OPTIONS,GITGATE_*"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which tests a runner is to run."""
+
+    settled: Sequence[str] = ()  # It leaves these out,
+    made: Sequence[tuple[str, str, list[str]]] = ()  # unless such a file has another digest now.
+    only: Sequence[str] | None = None  # tests or files; None for all
+    waived: Sequence[str] = ()  # for a runner that has no recorder
+
+
+class Reported(NamedTuple):
+    results: Results | None  # None if no runner reported
+    failures: list[str]  # the tests that failed, if only at first
+    failed_cases: set[tuple[str, str]]  # each a test, and its parameters
+    left_out: set[str]  # the settled tests that a runner came upon
 
 
 def offer_plugin(folder: Path, name: str, module: str) -> None:
@@ -35,67 +51,77 @@ def offer_plugin(folder: Path, name: str, module: str) -> None:
 class Recording:
     """The folder that holds one command's recorders and their reports."""
 
-    def __init__(
-        self, checkout: Checkout, tests: tuple[str, ...] | None, trace: bool, junit: str | None
-    ) -> None:
+    def __init__(self, checkout: Checkout, choice: Choice, trace: bool, junit: str | None) -> None:
         self.folder, self._root = checkout.slot.work / "recording", checkout.root
         self._junit = (checkout.root, self.folder / "junit", junit)
         delete(self.folder)
         (self.folder / "junit").mkdir(parents=True)
-        for file in Path(recorders.__file__).parent.glob("[!_]*.*"):
+        for file in RECORDERS.glob("[!_]*.*"):
             shutil.copy(file, self.folder)
         offer_plugin(self.folder, "gitgate", "gitgate_pytest")
         roots = {os.path.realpath(root) for root in (*checkout.worktrees, checkout.root)}
         settings = {
             "root": os.fspath(checkout.root),
             "checkouts": sorted(roots, key=len, reverse=True),
-            "tests": tests,
+            "settled": choice.settled,
+            "made": choice.made,
+            "only": choice.only,
             "trace": trace,
+            "files": list(checkout.files),
+            "copies": sorted(checkout.held),
+            "projects": _python_projects(checkout),
         }
         (self.folder / "settings.json").write_text(json.dumps(settings))
+        self._choice, self._trace, self._files = choice, trace, checkout.files
         self._junit_before = junit_times(*self._junit)
         self.streamed: Outcomes = []  # those that were read from the command's output
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         preload = json.dumps(os.fspath(self.folder / "gitgate_node.cjs"), ensure_ascii=False)
         paths = filter(None, [os.fspath(self.folder), env.get("PYTHONPATH")])
-        return {
+        return self._for_launchers(env) | {
             "PYTHONPATH": os.pathsep.join(paths),
             "NODE_OPTIONS": f"--require {preload} {env.get('NODE_OPTIONS', '')}".strip(),
             "GITGATE_JUNIT": os.fspath(self.folder / "junit/report.xml"),
         }
+
+    def _for_launchers(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Has tox pass the recorders on, and keeps a narrowed run out of a task runner's cache."""
+        passed = (f"{table}.pass_env+={_PASSED_BY_TOX}" for table in ("testenv", "env_run_base"))
+        found = {"TOX_OVERRIDE": ";".join(filter(None, [env.get("TOX_OVERRIDE"), *passed]))}
+        if self._trace:
+            found |= {"TURBO_CACHE": "local:,remote:", "NX_SKIP_NX_CACHE": "true"}
+        names = {test.rpartition("::")[2].partition("/")[0] for test in self._choice.waived}
+        if skipped := "|".join(sorted(filter(str.isidentifier, names))):
+            found["GOFLAGS"] = f"{env.get('GOFLAGS', '')} -skip=^({skipped})$".strip()
+        return found
 
     def command(self, command: str) -> str:
         """The command, with this folder kept on any `PYTHONPATH` that it sets."""
         prefix = shlex.quote(os.fspath(self.folder)) + os.pathsep
         return re.sub(r"""(?<![\w'"])PYTHONPATH=""", lambda match: match[0] + prefix, command)
 
-    def _pytest_reports(self) -> list[dict[str, Any]]:
-        return [json.loads(f.read_bytes()) for f in sorted(self.folder.glob("report-*.json"))]
+    def _read(self, kind: str) -> list[Any]:
+        return [
+            json.loads(file.read_bytes()) for file in sorted(self.folder.glob(f"{kind}-*.json"))
+        ]
 
-    @property
-    def saw_selection(self) -> bool:
-        """Whether a runner was told which tests are owed. Any other has run all of its own."""
-        return any(self.folder.glob("report-*.json"))
-
-    def results(self, tree: Snapshot, code: int) -> tuple[Results | None, list[str]]:
-        """What the runners reported, if any did, and the tests that ever failed."""
-        reports = self._pytest_reports()
+    def reported(self, code: int) -> Reported:
+        reports = self._read("report")
         others = self._other_outcomes(code, with_junit=not reports)
-        if not reports and others is None:
-            return None, []
+        left_out = {storable(name) for names in self._read("left") for name in names}
+        if not (reports or left_out) and others is None:
+            return Reported(None, [], set(), set())
         tests: dict[str, TestResult] = defaultdict(lambda: TestResult(True))
-        failures = {name for report in reports for name in report["failures"]}
+        failures = {storable(name) for report in reports for name in report["failures"]}
         for name, outcome in others or ():
             result = tests[storable(name)]
             result.passed &= outcome != "failed"
             result.ran |= outcome != "skipped"
             result.skipped = () if result.ran else ("",)
-            failures.update([name] if outcome == "failed" else ())
-        uses: dict[str, set[str]] = defaultdict(set)
-        on_import: set[str] = set()
-        tree.prepare(entry[0] for report in reports for entry in report["used"] if entry[1:])
+            failures.update([storable(name)] if outcome == "failed" else ())
         for report in reports:
+            left_out.update(map(storable, report["left_out"]))
             for name, passed in report["outcomes"].items():
                 tests[storable(name)].passed &= passed
             for name in report["ran"]:
@@ -103,47 +129,34 @@ class Recording:
             for name, cases in report["skipped"].items():
                 result = tests[storable(name)]
                 result.skipped = tuple(sorted({*result.skipped, *map(storable, cases)}))
-            named = [list(map(storable, _symbols(tree, *entry))) for entry in report["used"]]
-            for name, numbers in report["tests"].items():
-                uses[storable(name)].update(*map(named.__getitem__, numbers))
-            on_import.update(*map(named.__getitem__, report["on_import"]))
-        traces = {name: None if _UNTRACED in used else used for name, used in uses.items()}
-        results = results_from(tests, traces)
-        # Only pytest can be told which tests to run again.
-        results.is_complete = others is None and all(report["complete"] for report in reports)
-        results.on_import = sorted(on_import) if uses and _UNTRACED not in on_import else None
-        return results, sorted(failures)
+        cases = {(storable(t), case) for report in reports for t, case in report["failed_cases"]}
+        results = Results(dict(tests), all(report["complete"] for report in reports))
+        return Reported(results, sorted(failures), cases, left_out)
 
     def _other_outcomes(self, code: int, with_junit: bool) -> Outcomes | None:
         times = junit_times(*self._junit) if with_junit else {}
-        if asked := [file for file, time in times.items() if self._junit_before.get(file) != time]:
-            return [outcome for file in sorted(asked) for outcome in read_junit(file)]
-        found = [*self.streamed]
-        reports = [
-            f for kind in ("outcomes", "jest", "started") for f in self.folder.glob(f"{kind}-*")
-        ]
-        for file in sorted(reports):
-            if file.name.startswith("jest"):
-                found += read_jest(file, self._root)
-            elif file.name.startswith("outcomes"):
-                found += map(tuple, json.loads(file.read_bytes()))
+        files = sorted(file for file, time in times.items() if self._junit_before.get(file) != time)
+        asked = [outcome for file in files for outcome in read_junit(file)]
+        reports = self._read("outcomes")
+        recorded = [(name, how) for report in reports for name, how in report]
+        jests = sorted(self.folder.glob("jest-*"))
+        recorded += (outcome for file in jests for outcome in read_jest(file, self._root))
+        if files and not (self._trace and (recorded or self._read("left"))):
+            return asked
         # The command may have tried a test again. Nobody asked for these reports, so it decides.
-        outcomes = [
-            (name, "passed" if how == "failed" and not code else how) for name, how in found
+        found = [
+            (name, "passed" if how == "failed" and not (code or files) else how)
+            for name, how in (*self.streamed, *recorded)
         ]
-        return outcomes if reports or found else None
+        if all(how != "failed" for _, how in found):  # Footprints go by the recorder's names.
+            found += ((name, how) for name, how in asked if how == "failed")
+        return found if reports or jests or found else None
 
 
-def _symbols(tree: Snapshot, path: str, line: int = 0, qualified: str = "") -> list[str]:
-    """What a trace's entry means: a file or a mark as it is, and code as its symbols."""
-    if not line:
-        return [path]
-    symbols, outer = tree.symbols(path), qualified.partition(".<locals>")[0]
-    if outer == "<module>":
-        return [node(path, IMPORTED)]
-    around = [s.name for s in symbols.values() if s.line <= line <= s.end and s.kind in _HOLD_CODE]
-    if outer in symbols:
-        around.append(outer)
-    # Before 3.11, code knows only its own name; a setter is not at its property's lines.
-    found = around or [name for name in symbols if name.rpartition(".")[2] == outer]
-    return [node(path, name) for name in found] or [path]
+def _python_projects(checkout: Checkout) -> list[str]:
+    """The names that the tree's own distributions are installed under."""
+    manifests = (
+        p for p in checkout.files if p.endswith(("pyproject.toml", "setup.cfg", "setup.py"))
+    )
+    names = (name for path in manifests for name in _PROJECT_NAME(checkout.read(path) or b"")[:1])
+    return [re.sub(r"[-_.]+", "_", name.decode()).lower() for name in names]

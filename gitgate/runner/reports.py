@@ -48,7 +48,10 @@ def read_jest(file: Path, root: Path) -> Iterator[tuple[str, str]]:
     """The JSON that both jest and vitest write."""
     for suite in json.loads(file.read_bytes()).get("testResults", ()):
         path = os.path.relpath(suite["name"], root)
-        for test in suite.get("assertionResults", ()):
+        tests = suite.get("assertionResults", ())
+        if suite.get("status") == "failed" and all(test["status"] != "failed" for test in tests):
+            yield path, "failed"  # It did not load, or a hook failed.
+        for test in tests:
             outcome = test["status"] if test["status"] in ("passed", "failed") else "skipped"
             yield "::".join([path, *filter(None, test["ancestorTitles"]), test["title"]]), outcome
 

@@ -14,27 +14,31 @@ from gitgate.claims.policy import Verifier
 from gitgate.claims.runs import Results
 from gitgate.errors import GateError, UnknownStateError
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshot
 from gitgate.runner import pool
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.environment import environment
 from gitgate.runner.incremental import IncrementalBuilds
+from gitgate.runner.logs import Log, read_logs
 from gitgate.runner.packages.provide import Packages, Place, provide
 from gitgate.runner.process import Stream, run_bounded
 from gitgate.runner.programs import failing_download, missing_program
-from gitgate.runner.recording import Recording
+from gitgate.runner.recording import Choice, Recording
 from gitgate.runner.reports import relay_go_events, with_go_events
 from gitgate.runner.shards import Shard
 
 
 @dataclass(frozen=True)
 class Ran:
+    """`Reported` explains the fields that it has too."""
+
     step: str  # "build" if it got no further, else "command"
     code: int | None  # None on a time-out
     seconds: float
     results: Results | None = None
-    failures: list[str] = field(default_factory=list)  # the tests that failed, if only at first
-    saw_selection: bool = False
+    failures: list[str] = field(default_factory=list)
+    failed_cases: set[tuple[str, str]] = field(default_factory=set)
+    left_out: set[str] = field(default_factory=set)
+    logs: list[Log] = field(default_factory=list)
     edited: list[str] = field(default_factory=list)  # the tree's files that the command changed
     rests_on: list[str] = field(default_factory=list)  # distributions outside the repository
 
@@ -74,12 +78,14 @@ class Runner:
         self.checkout, self._commit, self._output, self._earlier = checkout, commit, output, earlier
         self._env = environment(checkout)
         self._packages: list[Packages] = []
-        self._is_used = False
+        self._checked_out, self._is_used = commit, False
         self._builds: IncrementalBuilds | None = None
 
     def prepare(self, name: str, verifier: Verifier) -> dict[str, str]:
         """Gives the checkout a verifier's packages and copies. Returns its command's variables."""
-        if self._is_used:
+        if self._checked_out != self._commit:
+            self._move_to(self._commit)
+        elif self._is_used:
             self._put_away()
             self.checkout.reset(self._commit)
         self._is_used = True
@@ -111,13 +117,13 @@ class Runner:
         self,
         name: str,
         verifier: Verifier,
-        tree: Snapshot,
         *,
         command: str | None = None,
-        tests: tuple[str, ...] | None = None,
+        choice: Choice | None = None,
         shard: Shard | None = None,
+        traces: bool = True,
     ) -> Ran:
-        """`command` stands in for the verifier's own, and pytest runs only `tests` if given."""
+        """`command` stands in for the verifier's own. Without `traces`, no footprint is taken."""
         env, command = self.prepare(name, verifier), command or verifier.command
         if not verifier.copy:  # Output that was made from a secret must not be kept.
             self._builds = IncrementalBuilds(self.checkout, verifier.version)
@@ -129,20 +135,39 @@ class Runner:
                 self.require_programs(name, verifier.build, env)
                 return Ran("build", code, time.monotonic() - started)
         built = self.checkout.edited()  # A fresh clone's install and build would do the same.
-        recording = Recording(self.checkout, tests, verifier.rests_on == "cone", verifier.junit)
+        traces = traces and verifier.rests_on == "cone" and not shard
+        recording = Recording(self.checkout, choice or Choice(), traces, verifier.junit)
         shared = shard.announce(recording.folder, verifier.command) if shard else {}
         self._output.say(f"{name}: running {command} on the merged tree")
         code = self._test(command, env | recording.variables(env) | shared, verifier, recording)
         seconds = time.monotonic() - started
         if code is None:
             return Ran("command", None, seconds)
-        results, failures = recording.results(tree, code)
-        if code and not failures:
+        told = recording.reported(code)
+        if code and not told.failures:
             self.require_programs(name, verifier.command, env)
             self._require_downloads(name, verifier.command, env)
         edited = sorted(self.checkout.edited() - built)
-        saw, rests_on = recording.saw_selection, [p for one in self._packages for p in one.rests_on]
-        return Ran("command", code, seconds, results, failures, saw, edited, rests_on)
+        rests_on = [path for one in self._packages for path in one.rests_on]
+        logs = read_logs(recording.folder) if told.results else []
+        return Ran("command", code, seconds, *told, logs, edited, rests_on)
+
+    def try_on(self, commit: str, name: str, verifier: Verifier, only: list[str] | None) -> Ran:
+        """Runs a verifier quietly on another commit, in the same checkout."""
+        own, output = self._commit, self._output
+        output.say(f"{name}: trying {'the failed tests' if only else 'it'} on {commit[:7]} alone")
+        self._move_to(commit)
+        self._output = Output(lambda _: None, subprocess.DEVNULL, subprocess.DEVNULL)
+        try:
+            return self.run(name, verifier, choice=Choice(only=only), traces=False)
+        finally:
+            self._output, self._commit = output, own
+
+    def _move_to(self, commit: str) -> None:
+        self.tidy()
+        self.checkout = Checkout(self.checkout.repo, self.checkout.slot, commit)
+        self._commit = self._checked_out = commit
+        self._env, self._is_used = environment(self.checkout), False
 
     def _test(
         self, command: str, env: Mapping[str, str], verifier: Verifier, recording: Recording

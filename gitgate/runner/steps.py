@@ -131,6 +131,19 @@ def _called(step: Step, files: Collection[str], read: Read) -> Iterator[tuple[st
             yield from ((folder, scripts[hook]) for hook in hooks if hook in scripts)
 
 
+def test_steps(command: str, files: Collection[str], read: Read) -> list[Step]:
+    steps = expanded(steps_of(command), files, read)
+    return [s for s in steps if _RUNS_TESTS(" ".join(s.tool)) and s.tool[0] != "coverage"]
+
+
+def words_of_other_steps(command: str, files: Collection[str], read: Read) -> Iterator[str]:
+    """The scripts that the steps which are no test runners may start, which may start one."""
+    for step in expanded(steps_of(command), files, read):
+        if step.tool[0].startswith(("node", "tsx", "python", "sh", "bash")) or "/" in step.words[0]:
+            is_runner = _RUNS_TESTS(" ".join(step.tool))
+            yield from () if is_runner else (inside(step.folder, word) for word in step.words)
+
+
 def runs_only_tests(command: str, files: Collection[str], read: Read) -> bool:
     """False if a step may look at any file in any way, as a linter or a generator does."""
     for step in expanded(steps_of(command), files, read):

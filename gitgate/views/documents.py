@@ -9,8 +9,8 @@ from gitgate.errors import GateError, UnknownStateError
 
 if TYPE_CHECKING:
     from gitgate.claims.record import Claim
-    from gitgate.claims.runs import Evidence
     from gitgate.drift.findings import Finding
+    from gitgate.evidence.weighed import Evidence
     from gitgate.workflows.approvals import Approved
     from gitgate.workflows.assumptions import Assumed
     from gitgate.workflows.check import Report
@@ -78,6 +78,7 @@ def _evidence(name: str, evidence: Evidence) -> Document:
         "derived_from": list(evidence.claim.derived_from),
         "observed_at": evidence.run.origin_at,
         "failures": list(evidence.run.failures),
+        "failing_on_target": list(evidence.failing_on_target),
         "flaky": bool(evidence.flaky or evidence.flaky_tests),
         "flaky_tests": list(evidence.flaky_tests),
         "contradicted_by": list(evidence.flaky),
@@ -89,6 +90,7 @@ def approval_document(approval: Approved) -> Document:
         "id": approval.claim.id,
         "kind": "approval",
         "verifier": None,
+        "failing_on_target": [],
         "state": approval.status.state,
         "reason": approval.status.reason,
         "reviewer": approval.reviewer,

@@ -68,6 +68,7 @@ class Evidence(Standing):
     tree: NotRequired[str]
     derived_from: NotRequired[list[str]]
     failures: NotRequired[list[str]]
+    failing_on_target: NotRequired[list[str]]
     flaky: NotRequired[bool]
     flaky_tests: NotRequired[list[str]]
     contradicted_by: NotRequired[list[str]]
@@ -322,6 +323,7 @@ class Stats(Versioned):
     false_alarms: Share
     test_seconds_spent: float
     test_seconds_saved: float
+    misses: list[str]
 
 
 class Replay(Versioned):

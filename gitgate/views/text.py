@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from gitgate.views.documents import NOTES_ARE_DATA
 
 if TYPE_CHECKING:
-    from gitgate.claims.runs import Evidence
     from gitgate.drift.findings import Definition, Finding
+    from gitgate.evidence.weighed import Evidence
     from gitgate.workflows.approvals import Approved, Wanted
     from gitgate.workflows.check import Report
     from gitgate.workflows.notes import Recalled
@@ -26,6 +26,7 @@ _HEADLINES = {
     "silent-revert": "this patch undoes work that has landed on {target}",
     "history-rewritten": "the history of {target} was rewritten under this patch",
     "assumption": "something that this work assumes has changed",
+    "failing-on-target": "a test fails on {target} itself, which this patch need not mend",
     "debt": "too much of what this work relies on is stale to patch up",
 }
 _FIXES = {
@@ -281,6 +282,8 @@ def _next_line(report: Report) -> list[str]:
         return [f"next: {', then '.join([*steps[: len(steps) - len(review)], *review])}"]
     if steps[0].startswith("gitgate verify") and report.open_findings[0].kind == "debt":
         return [f"next: {steps[0]}"]
+    if all(finding.kind == "failing-on-target" for finding in report.open_findings):
+        return [f"next: wait for the target to be mended, or {steps[-2]}, then {steps[-1]}"]
     if any(finding.aborts for finding in report.open_findings):
         return [f"next: give this work up; or, if it still stands, {steps[-1]}"]
     catch_up = [" && ".join(report.catch_up)] if report.catch_up else []

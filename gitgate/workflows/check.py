@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 from gitgate.claims.evaluate import Status, is_allowed
 from gitgate.claims.record import Claim
-from gitgate.claims.runs import AD_HOC, Evidence
+from gitgate.claims.runs import AD_HOC
+from gitgate.evidence.weighed import Evidence
 from gitgate.git import history, ledger
 from gitgate.workflows.binding import approvals_of, assumptions_of
 from gitgate.workflows.candidate import Situation
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from gitgate.workflows.assumptions import Assumed
 
 FAILED, OWED, REPLAN = 1, 10, 11
+_OF_RUNS = ("debt", "failing-on-target")
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,9 @@ class Report:
             again = (shlex.join(["gitgate", "assume", broken[f.id]]) for f in self.open_findings)
             return [*self.catch_up, " && ".join(again), verify]
         ids = " ".join(finding.id for finding in self.open_findings)
-        return [*self.catch_up, *self.restore, f"gitgate ack {ids} --reason TEXT", verify]
+        is_for_the_target = all(finding.kind in _OF_RUNS for finding in self.open_findings)
+        catch_up = [] if is_for_the_target else self.catch_up
+        return [*catch_up, *self.restore, f"gitgate ack {ids} --reason TEXT", verify]
 
     @property
     def review(self) -> list[str]:
@@ -181,7 +185,7 @@ def check(
 def weigh_again(report: Report) -> Report:
     """After a run, which is long enough for any claim to have lapsed meanwhile."""
     of_claims = {assumed.finding.id for assumed in report.assumptions if assumed.finding}
-    findings = [f for f in report.findings if f.id not in of_claims and f.kind != "debt"]
+    findings = [f for f in report.findings if f.id not in of_claims and f.kind not in _OF_RUNS]
     return _with_claims(Context(report.situation), findings, report.observers)
 
 
@@ -202,12 +206,12 @@ def _with_claims(
         history.count(repo, situation.candidate.base.sha, target.sha),
         (),
         observers,
-        _evidence(context, assumptions),
+        _evidence(context, assumptions, observers),
         assumptions,
         *_approvals(context),
     )
     broken = [assumed.finding for assumed in assumptions if assumed.finding]
-    if not (others := [*findings, *_debt(report)]) and not broken:
+    if not (others := [*findings, *_debt(report), *_targets_failures(report)]) and not broken:
         return report
     from gitgate.drift.findings import ranked
     from gitgate.workflows.acknowledge import acknowledged
@@ -228,12 +232,14 @@ def _assumptions(context: Context) -> list[Assumed]:
     return weigh_assumptions(context, binding)
 
 
-def _evidence(context: Context, assumptions: list[Assumed]) -> dict[str, Evidence]:
+def _evidence(
+    context: Context, assumptions: list[Assumed], observers: Selection | None
+) -> dict[str, Evidence]:
     if not context.standing.ledger.holds("run"):
         return {}
-    from gitgate.workflows.evidence import gather
+    from gitgate.workflows.evidence import Runs
 
-    return gather(context, assumptions)
+    return Runs(context, assumptions, observers).gather()
 
 
 def _approvals(context: Context) -> tuple[list[Approved], list[Wanted]]:
@@ -242,6 +248,17 @@ def _approvals(context: Context) -> tuple[list[Approved], list[Wanted]]:
     from gitgate.workflows.approvals import weigh_approvals
 
     return weigh_approvals(context, binding)
+
+
+def _targets_failures(report: Report) -> Iterator[Finding]:
+    """Once they are all that stands in the way of a merge, they can be acknowledged."""
+    for name, evidence in report.evidence.items() if report.situation.action == "merge" else ():
+        tests, run = evidence.failing_on_target, evidence.run
+        is_decisive = evidence.status.holds or evidence.status.state == "failed"
+        if tests and is_decisive and set(run.failures) <= set(tests):
+            from gitgate.workflows.blame import finding_of
+
+            yield finding_of(name, tests)
 
 
 def _debt(report: Report) -> Iterator[Finding]:

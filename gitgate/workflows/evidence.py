@@ -1,34 +1,43 @@
-"""Finds a candidate's runs, and works out what each still says about the merged tree."""
+"""Finds the runs that may speak for a candidate, and works out what they say of the merged tree."""
 
 from __future__ import annotations
 
-import posixpath
 import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from gitgate.claims.evaluate import Current, Marks, Status, evaluate
-from gitgate.claims.policy import Verifier, matcher
+from gitgate.claims.policy import Verifier
 from gitgate.claims.record import Claim
-from gitgate.claims.runs import AD_HOC, Evidence, Run, unpack
+from gitgate.claims.runs import AD_HOC, Run
 from gitgate.errors import UnknownStateError
+from gitgate.evidence.weighed import Evidence
 from gitgate.git import history
 from gitgate.git.merge import merge
-from gitgate.languages.roles import Role, role_of
 from gitgate.workflows import installed, probes
 from gitgate.workflows.candidate import Situation, lockfile_hash
 from gitgate.workflows.context import Context
-from gitgate.workflows.ledger.standing import CLONE
+from gitgate.workflows.ledger.retention import RECENT
+from gitgate.workflows.ledger.store import filing_order
 
 if TYPE_CHECKING:
+    from gitgate.evidence.settle import Settlement
+    from gitgate.graph.cones import Selection
     from gitgate.workflows.assumptions import Assumed
+    from gitgate.workflows.carrying import Carrying
 
+Pair = tuple[Claim, Run]
 _ANY_POLICY = {"policy": ""}
 _NEWEST = 200  # runs that are read of one base
+_OF_OTHERS = 40  # recent runs that are read of all other work
+_OWN_SOURCES, _OTHER_SOURCES, _BESIDE_THE_TARGETS = 3, 8, 2
+# Past this many runs that build on each other, the next is whole. It audits them, and frees them.
+LONGEST_LINEAGE = 200
 
 
 def versions(
@@ -44,16 +53,6 @@ def versions(
     }
 
 
-def gather(context: Context, assumed: Sequence[Assumed]) -> dict[str, Evidence]:
-    """One entry for each verifier that has run for this candidate."""
-    situation = context.situation
-    # Another clone may have had another base, and still have tested this very tree.
-    is_trusting = situation.place != CLONE or situation.policy.trust.allowed_signers
-    subjects = [situation.candidate.base.sha, *([situation.merge.tree] if is_trusting else [])]
-    claims = context.standing.ledger.about("run", *subjects, newest=_NEWEST)
-    return _Gatherer(context, assumed).gather(claims)
-
-
 def withdrawal(verifier: Verifier, depends: Mapping[str, str]) -> str:
     """The entry of `withdrawn` that names this version of the verifier or of its tool."""
     versions = f"{depends.get('verifier', '')} {depends.get('tool', '')}"
@@ -63,41 +62,104 @@ def withdrawal(verifier: Verifier, depends: Mapping[str, str]) -> str:
     )
 
 
-class _Gatherer:
-    def __init__(self, context: Context, assumed: Sequence[Assumed]) -> None:
-        self._context, self._situation = context, context.situation
+class Runs:
+    """`observers` are the tests whose cones hold both the patch and the drift."""
+
+    def __init__(
+        self, context: Context, assumed: Sequence[Assumed], observers: Selection | None
+    ) -> None:
+        self._context, self._situation, self._observers = context, context.situation, observers
         self._repo, self._tree, self._assumed = context.repo, context.situation.merge.tree, assumed
+        self._store = context.standing.ledger
+        self._marks, self._tool = cache(self._marks_of), cache(self._tool_of)
 
-    def gather(self, claims: list[Claim]) -> dict[str, Evidence]:
-        by_name: dict[str, list[tuple[Claim, Run]]] = {}
+    def gather(self) -> dict[str, Evidence]:
+        """One entry for each verifier of which some run says something."""
+        verifiers = dict(self._situation.policy.verifiers)
+        if typed := self._own.get(AD_HOC):
+            verifiers.setdefault(AD_HOC, Verifier(typed[0][1].command))
+        found = {name: self._weigh(name, verifiers[name]) for name in sorted(verifiers)}
+        return {name: evidence for name, evidence in found.items() if evidence}
+
+    def settlement(self, name: str, verifier: Verifier) -> Settlement | None:
+        """What footprints settle, whether or not a run is owed."""
+        return self._carrying.settlement(verifier, *self._usable(name, verifier))
+
+    @cached_property
+    def _carrying(self) -> Carrying:
+        from gitgate.workflows.carrying import Carrying
+
+        return Carrying(self._context, self._observers)
+
+    @cached_property
+    def _own(self) -> dict[str, list[Pair]]:
+        """By verifier. A run of this very tree is this work's, whoever made it."""
+        situation = self._situation
+        claims = self._store.about("run", situation.candidate.base.sha, self._tree, newest=_NEWEST)
+        by_name: dict[str, list[Pair]] = {}
         for claim in claims:
-            if (run := claim.said(Run)) and self._is_ours(claim, run):
+            if (run := claim.said(Run)) and (
+                run.tree == self._tree
+                or run.workspace == situation.candidate.work.tree
+                or self._context.is_ours(claim, run.head)
+            ):
                 by_name.setdefault(run.verifier, []).append((claim, run))
-        self._context.standing.load(claim for runs in by_name.values() for claim, _ in runs)
-        found = {}
-        for name, runs in sorted(by_name.items()):
-            verifier = self._situation.policy.verifiers.get(name)
-            if verifier or name == AD_HOC:
-                found[name] = self._standing(verifier or Verifier(runs[0][1].command), runs)
-        return found
+        self._load([claim for runs in by_name.values() for claim, _ in runs])
+        return by_name
 
-    def _is_ours(self, claim: Claim, run: Run) -> bool:
-        return (
-            run.tree == self._tree
-            or run.workspace == self._situation.candidate.work.tree
-            or self._context.is_ours(claim, run.head)
-        )
+    @cached_property
+    def _others(self) -> list[Pair]:
+        """The target's first. A commit waits for no run, so its hooks do not look."""
+        if self._situation.action == "commit":
+            return []
+        claims = self._store.about("run", self._target_tree, newest=_OF_OTHERS)
+        claims += self._store.about("run", RECENT, newest=_OF_OTHERS)
+        own = {claim.id for runs in self._own.values() for claim, _ in runs}
+        others = [claim for claim in {c.id: c for c in claims}.values() if claim.id not in own]
+        self._load(others)
+        return [(claim, run) for claim in others if (run := claim.said(Run))]
 
-    def _marks(self, claim: Claim) -> Marks:
-        return self._context.standing.marks(claim, self._situation.policy.trust.runners)
+    @cached_property
+    def _target_tree(self) -> str:
+        return self._repo.tree(self._situation.target.sha)
 
-    def _withdrawn(self, verifier: Verifier, claim: Claim) -> str:
-        lineage = self._context.standing.ledger.lineage(claim)
-        version = next(filter(None, (withdrawal(verifier, run.depends) for run in lineage)), "")
-        return version and f"the policy has withdrawn version {version}"
+    def _load(self, claims: list[Claim]) -> None:
+        self._store.trace(claims, "run", RECENT)
+        self._context.standing.load(claims)
 
-    def _standing(self, verifier: Verifier, runs: list[tuple[Claim, Run]]) -> Evidence:
-        marks = {claim.id: self._marks(claim) for claim, _ in runs}
+    def _marks_of(self, name: str) -> Marks:
+        runners = self._situation.policy.trust.runners
+        return self._context.standing.marks(self._store.known[name], runners)
+
+    def _weigh(self, name: str, verifier: Verifier) -> Evidence | None:
+        last = self._last(verifier, self._own[name]) if name in self._own else None
+        if last and last.run.tree == self._tree and last.status.holds:
+            return last
+        if self._situation.merge.conflicts:
+            why = "git cannot merge the patch, so there is no tree for it to hold on"
+            return last and self._broken(verifier, last, why)
+        own, others = self._usable(name, verifier) if name != AD_HOC else ([], [])
+        if (
+            settlement := self._carrying.settlement(verifier, own, others)
+            if own or others
+            else None
+        ):
+            return self._by_footprints(verifier, last, settlement)
+        if last and last.status.state in ("valid", "carried", "failed"):
+            if not self._has_tree(last.run):
+                last = self._broken(verifier, last, "the tree that it ran on is gone")
+            elif last.run.tree != self._tree:
+                last = self._broken(verifier, *self._carrying.since(verifier, last))
+            if last.status.holds or not last.run.passed:
+                return last
+        for claim, run in (pair for pair in others if pair[1].passed and not pair[1].waived):
+            if self._carrying.holds_for_others(verifier, run):
+                return Evidence(claim, run, self._status(verifier, claim, run))
+        return last
+
+    def _last(self, verifier: Verifier, runs: list[Pair]) -> Evidence:
+        """This work's latest run, judged on all but the files."""
+        marks = {claim.id: self._marks(claim.id) for claim, _ in runs}
         # Revoking a failure does not bring back the pass before it.
         counted = [
             (c, r)
@@ -110,50 +172,115 @@ class _Gatherer:
         exact = [pair for pair in comparable if pair[1].tree == self._tree]
         claim, run = (exact or comparable or counted or runs)[0]
         alike = [
-            (c, r) for c, r in comparable if c.depends | _ANY_POLICY == claim.depends | _ANY_POLICY
+            (c, r)
+            for c, r in comparable
+            if c.depends | _ANY_POLICY == claim.depends | _ANY_POLICY and not r.waived
         ]
         flaky = tuple(
-            c.id for c, r in alike if r.passed != run.passed and not (r.shortfall or run.shortfall)
+            c.id
+            for c, r in alike
+            if r.passed != run.passed and not (r.shortfall or run.shortfall or run.waived)
         )
         # A test that failed on a tree on which the verifier, at some time, passed.
         unsteady = {
             test for _, r in alike for test in r.failures if any(r.passed for _, r in alike)
         }
-        evidence = Evidence(
-            claim, run, Status("stale", ""), flaky=flaky, flaky_tests=tuple(sorted(unsteady))
+        is_current = (run.tree, run.target) == (self._tree, self._situation.target.sha)
+        return Evidence(
+            claim,
+            run,
+            self._status(verifier, claim, run),
+            failing_on_target=run.waived or (run.failing_on_target if is_current else ()),
+            flaky=flaky,
+            flaky_tests=tuple(sorted(unsteady)),
         )
-        now = versions(self._situation, verifier, ())
+
+    def _usable(self, name: str, verifier: Verifier) -> tuple[list[Pair], list[Pair]]:
+        """The runs that count but for their files: this work's and others', each newest first."""
+
+        def counts(pair: Pair) -> bool:
+            state = self._status(verifier, *pair, heeds_shortfall=False).state
+            is_short = len(self._store.lineage(pair[0])) < LONGEST_LINEAGE
+            return state in ("valid", "carried", "failed") and is_short and self._has_tree(pair[1])
+
+        def first(pairs: list[Pair], most: int) -> list[Pair]:
+            from itertools import islice
+
+            same = (p for p in pairs if p[0].depends.get("verifier") == verifier.version)
+            return list(islice(filter(counts, same), most))
+
+        own = self._own.get(name, [])
+        if own and not own[0][1].passed and self._marks(own[0][0].id).revoked:
+            return [], []
+        others = [pair for pair in self._others if pair[1].verifier == name]
+        targets = first([p for p in others if p[1].tree == self._target_tree], 1)
+        rest = [p for p in others if p[1].tree != self._target_tree and not self._is_private(*p)]
+        rest = first(rest, _BESIDE_THE_TARGETS if targets else _OTHER_SOURCES)
+        return first(own, _OWN_SOURCES), sorted([*targets, *rest], key=lambda p: filing_order(p[0]))
+
+    def _is_private(self, claim: Claim, run: Run) -> bool:
+        """Whatever built on a run with untracked files could not be shared either."""
+        from gitgate.workflows.ledger.privacy import Untracked
+
+        is_committed = self._repo.resolve(f"{run.head}^{{tree}}") == run.workspace
+        is_own = self._store.is_own(claim)
+        return is_own and not is_committed and Untracked(self._repo).is_under(claim)
+
+    def _by_footprints(
+        self, verifier: Verifier, last: Evidence | None, settlement: Settlement
+    ) -> Evidence:
+        first = settlement.roll or next(iter(settlement.touched))
+        if settlement.holds or last is None:
+            status = self._status(verifier, first.claim, first.run)
+            is_last = last and last.claim.id == first.claim.id
+            last = last if last and is_last else Evidence(first.claim, first.run, status)
+        last = replace(last, settlement=settlement, owed_tests=tuple(settlement.owed) or None)
+        if settlement.holds or last.run.tree == self._tree:
+            return last
+        return self._broken(verifier, last, settlement.reason)
+
+    def _broken(self, verifier: Verifier, evidence: Evidence, why: str) -> Evidence:
+        return replace(evidence, status=self._status(verifier, evidence.claim, evidence.run, why))
+
+    def _status(
+        self,
+        verifier: Verifier,
+        claim: Claim,
+        run: Run,
+        breaks: str = "",
+        heeds_shortfall: bool = True,
+    ) -> Status:
+        """`breaks` is why the run does not hold for the merged tree's files, if it does not."""
         current = {
-            "verifier": Current(now["verifier"], "its command or scope has changed"),
+            "verifier": Current(verifier.version, "its command or scope has changed"),
             **self._outside(verifier, claim, run),
             # All three are files, so what their changes mean to this verifier is part of `tree`.
-            "tree": Current(now["tree"]),
-            "lockfile": Current(now["lockfile"]),
-            "policy": Current(now["policy"]),
+            "tree": Current(self._tree, breaks),
+            "lockfile": Current(self._lockfile),
+            "policy": Current(self._situation.policy.version),
         }
-        # A narrowed run is as old as the whole one that it builds on.
-        assumed = {a.key: a.earlier_version for a in self._assumed if a.key in current}
+        is_own = any(claim is own for own, _ in self._own.get(run.verifier, ()))
+        assumed = {a.key: a.earlier_version for a in self._assumed if a.key in current and is_own}
+        # A narrowed run is as old as the oldest whole one that it builds on.
         bound = msgspec.structs.replace(
             claim, observed_at=run.origin_at, depends=assumed | claim.depends
         )
-
-        held = marks[claim.id]
+        held = self._marks(claim.id)
         held = replace(held, revoked=held.revoked or self._withdrawn(verifier, claim))
+        status = evaluate(
+            bound, current, self._situation.action, time.time(), held, verifier.max_age
+        )
+        is_short = heeds_shortfall and run.shortfall and status.state == "failed"
+        return Status("stale", run.shortfall) if is_short else status
 
-        def status() -> Status:
-            action = self._situation.action
-            return evaluate(bound, current, action, time.time(), held, verifier.max_age)
+    @cached_property
+    def _lockfile(self) -> str:
+        return lockfile_hash(self._repo, self._tree)
 
-        if status().state in ("valid", "carried", "failed"):  # Otherwise nothing of it carries.
-            if self._situation.merge.conflicts:
-                breaks = "git cannot merge the patch, so there is no tree for it to hold on"
-            elif not self._has_tree(run):
-                breaks = "the tree that it ran on is gone"
-            else:
-                evidence, breaks = self._since(verifier, evidence)
-            current["tree"] = Current(now["tree"], breaks)
-        is_short = run.shortfall and status().state == "failed"
-        return replace(evidence, status=Status("stale", run.shortfall) if is_short else status())
+    def _withdrawn(self, verifier: Verifier, claim: Claim) -> str:
+        lineage = self._store.lineage(claim) if verifier.withdrawn else []
+        version = next(filter(None, (withdrawal(verifier, run.depends) for run in lineage)), "")
+        return version and f"the policy has withdrawn version {version}"
 
     def _outside(self, verifier: Verifier, claim: Claim, run: Run) -> dict[str, Current]:
         """The tool's version, the packages that the run used, and what the candidate assumes."""
@@ -172,83 +299,20 @@ class _Gatherer:
                 reason = f"{assumed.name}, which this work assumes, has changed"
                 current[assumed.key] = Current(assumed.version, reason)
         if verifier.tool_version and self._context.looks_outside:
-            try:
-                tool = probes.tool_version(self._situation, run.verifier, verifier)
-                current["tool"] = Current(tool, f"its tool is now {tool.splitlines()[0]}")
-            except UnknownStateError as error:
-                current["tool"] = Current("?", error.message)
+            current["tool"] = self._tool(run.verifier, verifier)
         return current
+
+    def _tool_of(self, name: str, verifier: Verifier) -> Current:
+        try:
+            tool = probes.tool_version(self._situation, name, verifier)
+        except UnknownStateError as error:
+            return Current("?", error.message)
+        return Current(tool, f"its tool is now {tool.splitlines()[0]}")
 
     def _has_tree(self, run: Run) -> bool:
         """Trees are not shared, but one that came of two commits can be made again."""
-        present = history.existing(self._repo, [run.tree, run.head, run.target])
-        return run.tree in present or (
+        return run.tree in history.existing(self._repo, [run.tree]) or (
             all(map(self._repo.find_commit, (run.head, run.target)))
             and self._repo.merge_base(run.head, run.target) is not None
             and merge(self._repo, run.head, run.target).tree == run.tree
         )
-
-    def _since(self, verifier: Verifier, evidence: Evidence) -> tuple[Evidence, str]:
-        """What has changed under a run, in words; "" if nothing that it rests on has."""
-        run = evidence.run
-        if run.tree == self._tree and run.passed:
-            return evidence, ""
-        from gitgate.graph.changes import compare
-        from gitgate.graph.readers import Readers
-        from gitgate.runner.steps import runs_only_tests
-        from gitgate.workflows.carry import carry
-        from gitgate.workflows.runners import own_part
-
-        merged, then = self._context.merged, self._context.trees[run.tree]
-        changed = merged.differing(then)
-        declared = matcher(verifier.inputs) if verifier.inputs else lambda _: False
-        touched = [path for path in changed if declared(path) or path in verifier.files]
-        if verifier.rests_on == "inputs":  # The tool's own version is pinned there.
-            touched += [p for p in changed if role_of(p) in (Role.LOCKFILE, Role.REQUIREMENTS)]
-        # A build, or a step that is no test runner, may read any file, and its layout too.
-        is_cone = verifier.rests_on == "cone" and not verifier.build
-        read: list[str] = []
-        if verifier.rests_on != "inputs" and not (
-            is_cone and runs_only_tests(verifier.command, merged.files, merged.read)
-        ):
-            readers, own = Readers(merged), set(self._context.paths)
-            read = [path for path in changed if path in own or not _is_prose(path)]
-            read = read or [path for path in changed if readers.of(path)]
-        if touched or not is_cone:
-            return evidence, _listed(list(dict.fromkeys([*touched, *read])))
-        results = unpack(self._context.standing.ledger.attachment(run.results))
-        if run.results and not results:
-            return evidence, f"{_listed(changed)}, and what its tests used is not on record"
-        results = results if results and results.is_complete else None
-        if not run.passed and not results:
-            return evidence, _listed(changed)
-        patch = compare(self._context.target_tree, merged)
-        owed, carried = carry(patch, compare(then, merged), results, run.passed)
-        part = own_part(verifier.command, owed, merged)
-        if read and not (part.tests or (owed.everything and part.is_owed)):
-            # Only pytest can be told to leave its tests out while the other steps run.
-            evidence = replace(evidence, owed_tests=(), carried=carried) if carried else evidence
-            return evidence, f"{_listed(read)}, and a step of its command may read any file"
-        if not part.is_owed and run.passed:
-            return evidence, ""
-        if owed.everything and not (part.tests or part.command):
-            return evidence, f"{_listed(changed)}, and any test may observe that"
-        narrowed = replace(
-            evidence,
-            owed_tests=part.tests or None,
-            owed_command=None if read else part.command,
-            carried=carried,
-        )
-        tests, rest = part.tests, "the build" if part.command else "it"
-        observers = f"{tests[0]}{' and more' if tests[1:] else ''}" if tests else rest
-        return narrowed, (changed and f"{_listed(changed)}, and {observers} must run again") or ""
-
-
-def _is_prose(path: str) -> bool:
-    """Inert, and none of the hidden files that formatters and linters take their settings from."""
-    return role_of(path) == Role.INERT and not posixpath.basename(path).startswith(".")
-
-
-def _listed(paths: list[str]) -> str:
-    more = f" and {len(paths) - 2} more" if paths[2:] else ""
-    return f"{', '.join(paths[:2])}{more} changed" if paths else ""

@@ -13,7 +13,7 @@ import msgspec
 
 from gitgate.claims.evaluate import Current, Status, evaluate
 from gitgate.claims.record import Claim, storable
-from gitgate.claims.runs import AD_HOC
+from gitgate.claims.runs import AD_HOC, attachment_id
 from gitgate.claims.statements import AUDIENCES, TRUST, Author, Note, Words
 from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
@@ -28,7 +28,6 @@ from gitgate.workflows import probes, state
 from gitgate.workflows.ledger import journal
 from gitgate.workflows.ledger.revoke import REVOCABLE
 from gitgate.workflows.ledger.standing import Standing
-from gitgate.workflows.ledger.store import attachment_id
 from gitgate.workflows.target import branch_name
 
 KIND = "note"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from gitgate.claims.evaluate import Status
-from gitgate.claims.runs import Evidence
 from gitgate.drift.findings import Finding, label
+from gitgate.evidence.weighed import Evidence
 from gitgate.git.workspace import added_paths, tracked_paths
 from gitgate.languages.interface import node
 from gitgate.workflows.candidate import Situation
@@ -108,5 +108,6 @@ class _Redactor:
             status=self.status(evidence.status),
             owed_tests=evidence.owed_tests and self.names(evidence.owed_tests),
             owed_command=None,
+            settlement=None,
             flaky_tests=self.names(evidence.flaky_tests),
         )

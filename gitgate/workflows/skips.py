@@ -9,7 +9,8 @@ from itertools import islice
 
 from gitgate.claims.policy import Verifier
 from gitgate.claims.record import Claim
-from gitgate.claims.runs import Evidence, Results, Run, TestResult, unpack
+from gitgate.claims.runs import Results, Run
+from gitgate.evidence.table import Table, Tables
 from gitgate.git import history
 from gitgate.workflows.context import Context
 from gitgate.workflows.excuses import Excuses
@@ -18,38 +19,27 @@ _BASELINES = 5  # earlier runs that a run is compared with
 _NEWEST = 200
 
 
-def tested(tree: str) -> str:
-    """What a run's results are also filed under, for the work that starts from its tree."""
-    return f"tested {tree}"
-
-
 def shortfall(
     context: Context,
     name: str,
     verifier: Verifier,
-    results: Results | None,
-    earlier: Evidence | None,
+    table: Table,
+    asked: tuple[str, ...] | None,
+    waived: tuple[str, ...],
 ) -> str:
-    """Says what did not run, and marks it as owed in `results`. `earlier` narrowed the run."""
-    if results is None:
-        return ""
-    # Where the command itself was narrowed, its runner knows of the owed tests alone.
-    asked = (
-        earlier.owed_tests or ()
-        if earlier and (earlier.owed_command or not earlier.carried)
-        else None
-    )
+    """Says what did not run. Where the command itself was narrowed, only `asked` were to."""
+    results = table.results
     lost: dict[str, None] = {}
     witnesses: dict[str, None] = {}
     for claim, before, excuses in _baselines(context, name, verifier):
         for test, then in before.tests.items():
-            is_asked = asked is None or _is_among(test, asked)
+            is_asked = (asked is None or _is_among(test, asked)) and not (
+                waived and _is_waived(test, waived)
+            )
             now = results.tests.get(test)
             has_run = now and now.ran and set(now.skipped) <= set(then.skipped)
             if then.ran and is_asked and not has_run and not excuses.cover(test, before, results):
                 lost[test] = witnesses[claim.id[:12]] = None
-    for test in lost:
-        results.tests[test] = TestResult(False, skipped=("",))
     if lost:
         tests = f"{next(iter(lost))}{f' and {len(lost) - 1:,} more' if len(lost) > 1 else ''}"
         waiver = " && ".join(f"gitgate revoke {id} --reason TEXT" for id in witnesses)
@@ -57,9 +47,15 @@ def shortfall(
             f"{tests} ran before, and did not now; provide the service, variable or package "
             f"that it needs, or give up the earlier result with {waiver}"
         )
-    if not earlier and not any(result.ran for result in results.tests.values()):
+    if asked is None and not waived and not any(result.ran for result in results.tests.values()):
         return "no test ran; add one, or correct the verifier's command"
     return ""
+
+
+def _is_waived(test: str, waived: tuple[str, ...]) -> bool:
+    """Go leaves a test out by its first name, in every package."""
+    names = {one.rpartition("::")[2].partition("/")[0] for one in waived}
+    return test.rpartition("::")[2].partition("/")[0] in names
 
 
 def _is_among(test: str, owed: tuple[str, ...]) -> bool:
@@ -74,7 +70,7 @@ def _baselines(
     situation, repo, store = context.situation, context.repo, context.standing.ledger
     base = situation.candidate.base.sha
     grounds = {repo.tree(base), repo.tree(situation.target.sha)}
-    claims = store.about("run", base, *map(tested, grounds), newest=_NEWEST)
+    claims = store.about("run", base, *grounds, newest=_NEWEST)
     runs = (
         (claim, run)
         for claim in filter(store.is_own, claims)
@@ -84,15 +80,14 @@ def _baselines(
         and not run.shortfall
         and (run.tree in grounds or context.is_ours(claim, run.head))
     )
+    tables = Tables(store.attachments)
     for claim, run in islice(runs, _BASELINES):
         if run.passed and run.tree == situation.merge.tree:  # That run has settled them.
             return
-        if not context.standing.revocation(claim) and (
-            results := unpack(store.attachment(run.results))
-        ):
+        if not context.standing.revocation(claim) and (table := tables[run.results]):
             then = (
                 context.trees[run.tree]
                 if history.existing(repo, [run.tree])
                 else context.target_tree
             )
-            yield claim, results, Excuses(then, context.merged, set(context.paths))
+            yield claim, table.results, Excuses(then, context.merged, set(context.paths))

@@ -1,6 +1,7 @@
-"""Runs verifiers on past trees, and records nothing."""
+"""Gives a tree a checkout, and runs verifiers on past trees without recording them."""
 
 import tempfile
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from gitgate.claims.policy import Verifier
@@ -11,9 +12,17 @@ from gitgate.git.objects import changed_paths, list_tree
 from gitgate.git.repo import Repo
 from gitgate.graph.cones import Selection
 from gitgate.languages.roles import pins_packages
-from gitgate.runner.run import Output
+from gitgate.runner.recording import Choice
+from gitgate.runner.run import Output, Runner, runner_on
 from gitgate.workflows.candidate import Situation
-from gitgate.workflows.verify import runner_for
+
+
+def runner_for(situation: Situation, tree: str, output: Output) -> AbstractContextManager[Runner]:
+    """A checkout of a tree, as a commit that joins the head and the target."""
+    repo, candidate, target = situation.repo, situation.candidate, situation.target.sha
+    parents = dict.fromkeys([candidate.work.head, target])
+    commit = repo.commit_tree(tree, *parents, message="Merged tree under test")
+    return runner_on(repo, commit, output, [candidate.base.sha, candidate.work.tree, target])
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,7 @@ class Trials:
             output = Output(lambda _: None, log.fileno(), log.fileno())
             try:
                 with runner_for(situation, tree, output) as runner:
-                    code = runner.run(name, verifier, situation.trees[tree], tests=tests).code
+                    code = runner.run(name, verifier, choice=Choice(only=tests), traces=False).code
             except UnknownStateError as error:
                 return error.message
             if code is None:

@@ -3,7 +3,6 @@
 from gitgate.languages.interface import Rules
 from gitgate.languages.javascript.linker import Linker
 from gitgate.languages.javascript.lockfiles import ECOSYSTEM
-from gitgate.languages.javascript.runners import narrow
 from gitgate.languages.javascript.statements import extract
 
-RULES = Rules(extract, Linker, narrow, ECOSYSTEM)
+RULES = Rules(extract, Linker, None, ECOSYSTEM)

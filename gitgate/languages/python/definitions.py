@@ -215,6 +215,7 @@ class _Splitter:
         if short == "_" and decorators:  # only there to be registered, like others of that name
             name += f"<{digest(marks + meaning)[:6]}>"
         self._load(name, whole, marks + meaning, found, place)
+        header = digest([place.branch, *marks, *meaning])
         traits = [trait for decorator in decorators for trait in _decorator_traits(decorator)]
         receiver = CLS if "classmethod" in traits or short in _CLASS_RECEIVERS else SELF
         statements = self.docstring(name, body)
@@ -227,8 +228,8 @@ class _Splitter:
         meaning += [] if short.startswith("test") else marks
         symbol = self._define(name, Kind.FUNCTION, whole, meaning, found, place)
         symbol.entries = (("", symbol.digest),)  # so that a getter and its setter stay apart
-        traits += ["remembers"] if values.remembers(function) else []
         symbol.signature, symbol.traits = values.signature(function), tuple(traits)
+        symbol.header = header
         self._keep(symbol)
         for ref in symbol.refs:
             on_self = ref.parts[0] in (SELF, CLS) and len(ref.parts) == 2

@@ -220,8 +220,6 @@ class Effects:
         return symbol is not None and symbol.kind in (Kind.VARIABLE, Kind.CONSTANT)
 
     def _link_decorator(self, defined: Node, found: Resolution) -> None:
-        if not found.externals or not all(map(vocabulary.ALWAYS_CALLS.fullmatch, found.externals)):
-            self._links.unseen.add(defined)
         for name in found.externals:
             if not vocabulary.SELF_CONTAINED.fullmatch(name):
                 self._on_import.add(defined)  # A library may call it with nobody naming it.

@@ -249,11 +249,6 @@ class _FileLinker:
         if symbol.kind == Kind.VARIABLE:  # As an alias of types, it names what its value does.
             trails = (self._resolve(symbol, ref).trail for ref in symbol.refs)
             self._links.edges[shallow(itself)].update(shallow(step) for t in trails for step in t)
-        words = (part for ref in symbol.refs if ref.call for part in ref.parts[-1:])
-        if "remembers" in symbol.traits or (
-            symbol.kind == Kind.VARIABLE and any(map(vocabulary.WRAPS_UNSEEN.search, words))
-        ):
-            self._links.unseen.add(itself)
         if symbol.kind == Kind.TYPE:
             link_class(
                 self._names, Value(Is.SYMBOL, path, symbol.name), self._links, self._is_test_code

@@ -13,7 +13,6 @@ from gitgate.languages.syntax import field, items, text
 
 _COLLECTIONS = ("dictionary", "list", "set")
 _COLLECTION_TYPES = ("dict", "list", "set", "defaultdict", "OrderedDict", "deque")
-_IS_UNSET = re.compile(r"\bNone\b|\bnot\b|\bin\b|hasattr|^try")
 _FIELD_MAKERS = ("field", "ib", "attrib", "Field")
 
 
@@ -78,20 +77,6 @@ def signature(function: Node) -> Signature:
             required = node.child_by_field_name("value") is None
             listed.append(Parameter(parameter_name(node), required, by_position))
     return Signature(tuple(listed), any_positional, any_keyword)
-
-
-def remembers(function: Node) -> bool:
-    """Whether a method may answer with what an earlier call stored on the object."""
-    code = text(function)
-    if "self." not in code and "cls." not in code:
-        return False
-    stored = set(re.findall(r"\b(?:self|cls)\.(\w+)(?:\[.{0,999}\])? = ", code))
-    tested = re.findall(r"\b(?:if|try:\s+\w+)\b.*", code) if stored else ()
-    return any(
-        re.search(rf"""[."']{name}\b""", line) and _IS_UNSET.search(line)
-        for name in stored
-        for line in tested
-    )
 
 
 def migration(symbols: dict[str, Symbol]) -> Migration | None:

@@ -46,12 +46,8 @@ IGNORES_DOCSTRING = _names(r"""
     (builtins|abc|attrs?|contextlib|dataclasses|enum|functools|hypothesis|mock|numba|pytest
     |pytest_asyncio|typing|typing_extensions|unittest|warnings|reprlib|types|mypy_extensions)\..*
 """)
-# Decorators under which every use of a function runs its body.
-ALWAYS_CALLS = _names(r"""
-    (builtins|abc|contextlib|typing|typing_extensions|pytest|pytest_asyncio|unittest|mock|hypothesis
-    |click|warnings|reprlib)\..* | functools\.(wraps|singledispatch\w*)
-""")
-WRAPS_UNSEEN = _names(r"(?i:cache|memo|lazy|jit|vectorize)")
+# Decorators that may answer without running the function's body.
+WRAPS_UNSEEN = _names(r"(?i:(?<!never_)(?<!no_)cache(?!_control)|memo(?!ry)|lazy|jit|vectorize)")
 # Base classes that call nothing of a subclass but its special methods.
 PASSIVE_BASE = _names(r"""
     builtins\.(object|type|\w*(Exception|Error|Warning)) | abc\.ABC(Meta)? | enum\.\w+

@@ -8,7 +8,6 @@ import msgspec
 
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import other_paths, untracked_paths
-from gitgate.graph.snapshot import Snapshots
 from gitgate.runner.detect import node, others, python
 from gitgate.runner.detect.project import Project, Proposal
 from gitgate.runner.run import Output, runner_on
@@ -70,7 +69,7 @@ def tried(repo: Repo, commit: str, name: str, proposal: Proposal) -> Proposal:
     verifier = msgspec.structs.replace(proposal.verifier, timeout=_TRIAL)
     quiet = Output(lambda _: None, subprocess.DEVNULL, subprocess.DEVNULL)
     with runner_on(repo, commit, quiet) as runner:
-        ran = runner.run(name, verifier, Snapshots(repo)[repo.tree(commit)])
+        ran = runner.run(name, verifier, traces=False)
     if ran.code:
         return replace(proposal, doubt=f"it fails on {commit[:7]} already")
     return replace(proposal, doubt=f"it rewrites {ran.edited[0]}") if ran.edited else proposal

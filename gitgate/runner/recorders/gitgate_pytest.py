@@ -1,76 +1,51 @@
-"""A pytest plugin that runs only the tests that are owed, and reports what each one used."""
+"""A pytest plugin that leaves out the settled tests, and reports on the others."""
 
 from __future__ import annotations
 
-import importlib
-import itertools
 import json
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from operator import itemgetter
 from typing import Any
 
+import gitgate_log
 import pytest
+from gitgate_log import HERE, IN_TEST, SETTINGS
 
-_HERE = os.path.dirname(os.path.abspath(__file__))
 _NOTHING_COLLECTED = 5
-_trace = importlib.import_module("gitgate_trace")
-with open(os.path.join(_HERE, "settings.json"), encoding="utf-8") as _file:
-    _SETTINGS = json.load(_file)
-# A pytest that a test starts is not the verifier. Recording starts before any conftest is imported.
-_is_verifier = not {_trace.TRACE_TO, "GITGATE_IN_TEST"} & set(os.environ)
-_recorder = _trace.Recorder(_SETTINGS["root"]) if _is_verifier and _SETTINGS["trace"] else None
 
 
 def pytest_configure(config: Any) -> None:
-    if _is_verifier and _trace.TRACE_TO not in os.environ and not config.option.collectonly:
+    if IN_TEST not in os.environ and not config.option.collectonly:
         config.pluginmanager.register(_Session(config), "gitgate-session")
+        if recorder := getattr(sys.modules.get("gitgate_trace"), "recorder", None):
+            config.pluginmanager.register(_Spans(config, recorder), "gitgate-spans")
 
 
-class _Session:
+class _Plugin:
     def __init__(self, config: Any) -> None:
-        self._config = config
-        self._folder = os.path.join(_HERE, f"report-{os.urandom(8).hex()}")
-        os.mkdir(self._folder)
-        self._owed = None if _SETTINGS["tests"] is None else set(_SETTINGS["tests"])
-        self._owed_files = {test.partition("::")[0] for test in self._owed or ()}
+        self._root = str(config.rootpath)
         self._files: dict[str, str] = {}
-        self._outcomes: dict[str, bool] = {}
-        self._failures: set[str] = set()
-        self._ran: set[str] = set()
-        self._skipped: dict[str, set[str]] = defaultdict(set)  # each test's cases
-        self._numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
-        self._tests: dict[str, set[int]] = {}
-        self._shared: dict[str, set[int]] = {}  # by fixtures that outlive the test that made them
-        self._on_import: set[int] = set()
-        self._current = self._on_import
 
     def _name(self, nodeid: str) -> str:
         """A test's id from the repository's root. Its parametrised cases count as one."""
         path, separator, name = nodeid.partition("::")
         if path not in self._files:
-            real = os.path.realpath(os.path.join(str(self._config.rootpath), path))
-            self._files[path] = os.path.relpath(real, _SETTINGS["root"])
+            real = os.path.realpath(os.path.join(self._root, path))
+            self._files[path] = os.path.relpath(real, SETTINGS["root"])
         return self._files[path] + separator + name.partition("[")[0].partition("@")[0]
 
-    def _switch(self, to: set[int]) -> set[int]:
-        """Credits what was used so far to whatever was running, and returns that."""
-        entries = _recorder.take(self._folder) if _recorder else ()
-        numbers = set(map(self._numbers.__getitem__, entries))  # The profiler slows Python loops.
-        if "<module>" in map(itemgetter(-1), entries):
-            self._on_import |= numbers
-        before, self._current = self._current, to
-        before |= numbers
-        return before
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
-        """A file with nothing owed is not even imported."""
-        is_file = isinstance(collector, pytest.Module) and self._owed is not None
-        if is_file and self._name(collector.nodeid) not in self._owed_files:
-            collector.collect = list
-        yield
+class _Session(_Plugin):
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        self._outcomes: dict[str, bool] = {}
+        self._failures: set[str] = set()
+        self._failed_cases: set[tuple[str, str]] = set()
+        self._ran: set[str] = set()
+        self._skipped: dict[str, set[str]] = defaultdict(set)  # each test's cases
+        self._left_out: set[str] = set()
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -78,39 +53,30 @@ class _Session:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> None:
-        if (owed := self._owed) is not None:
-            names = (self._name(item.nodeid) for item in items)
-            wanted = [name in owed or name.partition("::")[0] in owed for name in names]
-            config.hook.pytest_deselected(items=[items[i] for i, w in enumerate(wanted) if not w])
-            items[:] = [items[i] for i, w in enumerate(wanted) if w]
+        settled, only = gitgate_log.settled(), SETTINGS["only"] and set(SETTINGS["only"])
+        kept: list[Any] = []
+        dropped: list[Any] = []
+        for item in items:
+            name = self._name(item.nodeid)
+            is_unwanted = only and only.isdisjoint([name, name.partition("::")[0]])
+            (dropped if name in settled or is_unwanted else kept).append(item)
+            self._left_out.update([name] if name in settled else ())
+        if dropped:
+            config.hook.pytest_deselected(items=dropped)
+            items[:] = kept
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Iterator[None]:
-        os.environ[_trace.TRACE_TO] = self._folder if _recorder else ""
-        used = self._tests.setdefault(self._name(item.nodeid), set()) if _recorder else set()
-        if used is not self._current:  # The cases of one test need no break between them.
-            self._switch(used)
-        request = getattr(item, "_request", None)
-        yield
-        if nextitem is None:  # What follows, such as a coverage report, is no part of it.
-            self._switch(set())
-        names = {*getattr(item, "fixturenames", ()), *getattr(request, "_fixture_defs", ())}
-        used.update(*(self._shared[name] for name in names if name in self._shared))
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
-        if fixturedef.scope == "function":
-            yield
-            return
-        test = self._switch(self._shared.setdefault(fixturedef.argname, set()))
-        yield
-        test |= self._switch(test)
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> None:
+        if not session.config.pluginmanager.has_plugin("dsession"):  # That restarts its workers.
+            os.environ[IN_TEST] = "1"
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         name = self._name(report.nodeid)
         self._outcomes[name] = not report.failed and self._outcomes.get(name, True)
         if report.failed or report.outcome == "rerun":
             self._failures.add(name)
+            case = report.nodeid.partition("[")[2].partition("]@")[0].rstrip("]")
+            self._failed_cases.add((name, f"{case}{getattr(report, 'context', '')}"))
         is_skipped = report.skipped and not (report.when == "call" and hasattr(report, "wasxfail"))
         if is_skipped and not hasattr(report, "context"):  # That is a subtest.
             self._skipped[name].add(report.nodeid.partition("[")[2].partition("]@")[0].rstrip("]"))
@@ -118,20 +84,53 @@ class _Session:
             self._ran.add(name)
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
-        self._switch(set())
-        os.environ.pop(_trace.TRACE_TO, None)
-        if self._owed is not None and exitstatus == _NOTHING_COLLECTED:
-            session.exitstatus = 0  # What is owed lies outside what this command runs.
+        os.environ.pop(IN_TEST, None)
+        if (SETTINGS["settled"] or SETTINGS["only"]) and exitstatus == _NOTHING_COLLECTED:
+            session.exitstatus = 0  # All that this command runs is settled.
         stopped = session.shouldstop or session.shouldfail
         report = {
             "outcomes": self._outcomes,
             "failures": list(self._failures),
+            "failed_cases": list(self._failed_cases),
             "ran": list(self._ran),
             "skipped": {name: sorted(cases) for name, cases in self._skipped.items()},
+            "left_out": list(self._left_out),
             "complete": exitstatus in (0, 1, _NOTHING_COLLECTED) and not stopped,
-            "used": list(self._numbers),
-            "tests": {name: list(used) for name, used in self._tests.items()},
-            "on_import": list(self._on_import),
         }
-        with open(self._folder + ".json", "w", encoding="utf-8") as file:
+        with open(f"{HERE}/report-{os.urandom(8).hex()}.json", "w", encoding="utf-8") as file:
             file.write(json.dumps(report))  # `json.dump` would encode in Python.
+
+
+class _Spans(_Plugin):
+    def __init__(self, config: Any, recorder: Any) -> None:
+        super().__init__(config)
+        self._recorder = recorder
+        self._span: dict[str, Any] = {}
+        recorder.log.write(is_runner=True)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Iterator[None]:
+        name = self._name(item.nodeid)
+        if self._span.get("test") != name:  # The cases of one test need no break between them.
+            self._span = {"test": name, "scopes": []}
+            self._recorder.switch(ends_a_test=True, **self._span)
+            self._recorder.note_test(getattr(item, "function", None), hasattr(item, "dtest"))
+        request = getattr(item, "_request", None)
+        yield
+        names = {*getattr(item, "fixturenames", ()), *getattr(request, "_fixture_defs", ())}
+        self._span["scopes"] += names.difference(self._span["scopes"])
+        if nextitem is None:  # What follows, such as a coverage report, is no part of it.
+            self._span = {}
+            self._recorder.switch(ends_a_test=True)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
+        if fixturedef.scope == "function":
+            yield
+            return
+        if self._span:
+            self._span["scopes"].append(fixturedef.argname)
+        outer = self._recorder.switch(scope=fixturedef.argname)
+        yield
+        self._recorder.switch(**outer)
+        self._recorder.watch((fixturedef.cached_result or [None])[0], fixturedef.argname)

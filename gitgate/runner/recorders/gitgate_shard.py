@@ -10,14 +10,12 @@ import os
 from typing import Any
 
 _NOTHING_COLLECTED = 5
-# A pytest that a test starts runs whole.
-_is_verifier = not {"GITGATE_TRACE_TO", "GITGATE_IN_TEST"} & set(os.environ)
 with open(os.path.join(os.path.dirname(__file__), "shard"), encoding="utf-8") as _file:
     _INDEX, _TOTAL = map(int, _file.read().split("/"))
 
 
 def pytest_configure(config: Any) -> None:
-    if _is_verifier and "GITGATE_TRACE_TO" not in os.environ:
+    if "GITGATE_IN_TEST" not in os.environ:  # A pytest that a test starts runs whole.
         config.pluginmanager.register(_Share(), "gitgate-share")
 
 

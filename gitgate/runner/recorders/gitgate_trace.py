@@ -1,213 +1,262 @@
-"""Records which of the repository's functions run, and which of its files are opened."""
+"""Records all that one process uses, in spans: a test, a set-up that tests share, or neither."""
 
 from __future__ import annotations
 
-import _lsprof
+import _thread
 import atexit
-import contextlib
-import json
 import os
-import shutil
 import sys
-import threading
+import time
+from collections.abc import Callable
 from typing import Any
 
-TRACE_TO = "GITGATE_TRACE_TO"  # the folder in which child processes leave their records
-ANYTHING = ("*",)  # a child process could not be followed
-UNTRACED = ("?",)  # something else took over the interpreter's hook
-# Ids for `sys.monitoring`. Any function reports to the first only once. The repository's then
-# report to the second once a test, so nothing else is ever slowed down again.
-_FINDER, _WATCHER = 3, 4
-_FILE_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "sqlite3.connect"})
-_BLIND_EVENTS = frozenset({"os.system", "os.fork", "os.forkpty", "os.exec", "os.spawn"})
-_EVENTS = _FILE_EVENTS | _BLIND_EVENTS | {"subprocess.Popen"}
-# These read source in order to import or to quote it, which is no use of it as data.
-_READS_SOURCE = ("importlib", "_frozen_importlib", "zipimport", "linecache", "tokenize", "_pytest")
+from gitgate_calls import Calls
+from gitgate_children import unfollowed
+from gitgate_files import Files
+from gitgate_log import PARENT, Log
+from gitgate_paths import Paths
 
-
-class _Profiler(_lsprof.Profiler):
-    """cProfile's core: the hook before 3.12. It is all C, and not the one that coverage needs."""
-
-    def __call__(self, frame: Any, event: str, arg: Any) -> None:
-        """A test borrowed the hook and put this back, as pytest-benchmark does. Calls were lost."""
-        sys.setprofile(None)
+# Memory is looked at after each test, until that has cost these seconds and this share of the time.
+_FREE, _SHARE = 0.5, 0.03
+_STARTS = ("subprocess.Popen", "os.exec", "os.posix_spawn")
+_EVENTS = frozenset({
+    *("open", "os.listdir", "os.scandir", "sqlite3.connect", "exec", "import", "ctypes.dlopen"),
+    *("os.system", "os.fork", "os.forkpty", *_STARTS),
+})  # fmt: skip
 
 
 class Recorder:
-    """An entry is `(path,)` for a file, or `(path, line, name)` for code."""
-
-    def __init__(self, root: str) -> None:
-        self._root = root + os.sep
-        self._paths: dict[Any, str] = {}
-        self._ran: list[Any] = []  # code objects; no set, since those of two files can be equal
-        self._in_threads: dict[int, Any] = {}  # the same by id, where each call reports
-        self._entries: set[tuple[Any, ...]] = set()
-        self._spawned = 0
-        self._profiler: Any = None
-        self._monitoring: Any = getattr(sys, "monitoring", None)
-        self._is_paused = False
-        self._start()
+    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
+        self._clock = [clock]  # Tests that freeze the time replace it wherever they find it.
+        self.paths = Paths()
+        self.files = Files(self.paths, self.note)
+        self._busy: set[int] = set()  # the threads that are running the recorder's own code
+        self._calls: Calls | None = None
+        self._state: Any = None
+        self._born, self._spent_looking = clock(), 0.0
+        self._begin_log(os.environ.get(PARENT, ""))
+        if hasattr(sys, "monitoring"):  # The older hook costs time, so it waits for our code.
+            self._watch_calls()
+        self.files.watch_lookups(self._guarded)
         sys.addaudithook(self._auditor())
-        loaded = (
-            getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
-        )
-        if any(isinstance(file, str) and self._path(file) for file in loaded):
-            self._entries.add(UNTRACED)
+        os.register_at_fork(after_in_child=self._forked)
+        atexit.register(self._end)
+        os._exit = self._ending(os._exit)
 
-    def _start(self) -> None:
-        monitoring = self._monitoring
-        if monitoring and not any(map(monitoring.get_tool, (_FINDER, _WATCHER))):
-            self._events = monitoring.events.PY_START | monitoring.events.PY_RESUME
-            for tool in (_FINDER, _WATCHER):
-                monitoring.use_tool_id(tool, "gitgate")
-                for event in (monitoring.events.PY_START, monitoring.events.PY_RESUME):
-                    monitoring.register_callback(tool, event, self._started)
-            monitoring.set_events(_FINDER, self._events)
+    def _begin_log(self, parent: str) -> None:
+        self.log = Log(parent)
+        os.environ[PARENT] = self.log.name
+        self._is_urgent = bool(parent)  # A child may be killed at any time.
+        self._uses: set[int] = set()
+        self._numbers: dict[int, tuple[int, Any]] = {}  # by a code object's id, which it keeps
+        self._edges: set[tuple[int, int]] = set()
+        self._new_edges: set[tuple[int, int]] = set()
+        self._unfollowed: list[tuple[str, Any]] = []
+        self._span: dict[str, Any] = {}
+        self._began, self.files.span = self._clock[0](), 0
+
+    def _watch_calls(self) -> None:
+        self._calls = Calls(self._is_ours, self._called if self._is_urgent else None)
+
+    def _is_ours(self, file: str) -> str:
+        thread = _thread.get_ident()
+        was_busy = thread in self._busy
+        self._busy.add(thread)
+        try:
+            return self.paths[file]
+        finally:
+            if not was_busy:
+                self._busy.discard(thread)
+
+    def _forked(self) -> None:
+        self._busy = {_thread.get_ident()}
+        self._begin_log(self.log.name)
+        if self._calls:
+            self._calls.take()
+            self._calls.at_once = self._called
+            self._calls.hook()
+        self._busy.clear()
+
+    def note(self, kind: str, path: str, detail: str = "") -> None:
+        """Also notes for which function, since that may keep the result."""
+        self._use(number := self.log.number((kind, path, detail, 0)))
+        if self._span and self._calls and (caller := self._calls.caller(sys._getframe())):
+            self._new_edges.add((self._number(caller), number))
+
+    def _use(self, number: int) -> None:
+        if number not in self._uses:
+            self._uses.add(number)
+            if self._is_urgent:
+                self.log.write(uses=[number])
+
+    def _called(self, code: Any) -> None:
+        self._guarded(lambda: self._use(self._number(code)))
+
+    def _number(self, code: Any) -> int:
+        if id(code) not in self._numbers:
+            entry = ("library", "", "", 0)
+            if code is not ...:
+                name = getattr(code, "co_qualname", code.co_name)
+                entry = ("code", self.paths[code.co_filename], name, code.co_firstlineno)
+            self._numbers[id(code)] = self.log.number(entry), code
+        return self._numbers[id(code)][0]
+
+    def _guarded(self, action: Callable[..., None], *arguments: Any) -> None:
+        """A test must not fail on the recorder's account, nor carry on it."""
+        thread = _thread.get_ident()
+        if thread in self._busy:
             return
-        self._profiler = _Profiler(subcalls=False, builtins=False)
-        threading.setprofile(self._profiled)
-        self._profiler.enable()
-
-    def _started(self, code: Any, offset: int) -> Any:
-        self._ran += (code,)  # No call: a thread switch here could let `take` rearm it too soon.
-        return self._monitoring.DISABLE
-
-    def _profiled(self, frame: Any, event: str, arg: Any) -> None:
-        if event == "call":
-            code = frame.f_code
-            self._in_threads[id(code)] = code
-
-    def _path(self, name: Any) -> str:
-        """A file's path in the repository, or "" if it is not the repository's."""
-        if name in self._paths:
-            return self._paths[name]
-        real = os.path.realpath(os.fsdecode(name)) + os.sep
-        is_ours = (
-            real.startswith(self._root)
-            and "site-packages" not in real
-            and "__pycache__" not in real
-        )
-        path = (
-            (real[len(self._root) : -1] or ".") if is_ours and not str(name).startswith("<") else ""
-        )
-        if os.path.isabs(name) or str(name).startswith("<"):  # Others depend on the current folder.
-            self._paths[name] = path
-        return path
+        self._busy.add(thread)
+        try:
+            action(*arguments)
+        except Exception as error:
+            self.note("unseen", "", f"its recorder met {type(error).__name__}")
+        finally:
+            self._busy.discard(thread)
 
     def _auditor(self) -> Any:
         def hook(event: str, args: tuple[Any, ...]) -> None:  # A method is slower as a hook.
-            if event in _EVENTS:
-                self._audit(event, args)
+            if event in _EVENTS and (event != "exec" or _has_a_file(args[0])):
+                self._guarded(self._audit, event, args, sys._getframe().f_back)
 
         return hook
 
-    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in _FILE_EVENTS:
-            name = "." if args[0] is None else args[0]
-            if not self._is_paused and isinstance(name, (str, bytes, os.PathLike)):
-                with contextlib.suppress(Exception):  # The test must not fail on our account.
-                    self._opened(os.fspath(name), sys._getframe(2))
-        elif event == "subprocess.Popen":
-            self._spawned += 1
-            if not _is_python(args[0]):
-                self._entries.add(ANYTHING)
+    def _audit(self, event: str, args: tuple[Any, ...], frame: Any) -> None:
+        if event == "exec":
+            file = args[0].co_filename
+            if (path := self.paths[file]) and path.endswith(".py"):
+                self.files.loaded(path, frame)
+                if self._span and self._calls:  # What runs on import then shows its caller anew.
+                    self._take_calls()
+                    self._calls.hook()
+            if path:
+                self.files.made(path, file)
+                if self._calls is None:
+                    self._watch_calls()
+        elif frame is None:
+            return
+        elif event == "open":
+            self.files.opened(args[0], args[2], frame)
+        elif event in ("os.listdir", "os.scandir"):
+            self.files.listed(args[0], frame)
+        elif event == "sqlite3.connect":
+            self.files.connected(args[0], frame)
+        elif event in ("import", "ctypes.dlopen"):  # Only native code comes with its file.
+            file = args[event == "import"]
+            if file and (path := self.paths[os.fspath(file)]):
+                self.note("read", path, "shared")
+                self.files.made(path, os.fspath(file))
+        elif event in ("os.fork", "os.forkpty"):
+            self.note("child", "")
+        elif event == "os.system":
+            self.note("unseen", "", "it starts a shell")
+        elif program := unfollowed(args[0], args[1], args[-1], frame):
+            self.note("unseen", "", reason := f"it starts {program}")
+            self._unfollowed.append((reason, frame.f_locals.get("self")))
         else:
-            self._entries.add(ANYTHING)
+            self.note("child", "")
 
-    def _opened(self, name: Any, frame: Any) -> None:
-        if path := self._path(name):
-            while frame.f_back and frame.f_globals.get("__name__", "").startswith("pathlib"):
-                frame = frame.f_back
-            reader = frame.f_globals.get("__name__", "")
-            is_source = path.endswith(".py") or os.path.isdir(name)
-            if not (is_source and reader.startswith(_READS_SOURCE)):
-                self._entries.add((path,))
+    def sought_module(self, name: str, folders: Any) -> None:
+        self._guarded(self.files.sought_module, name, folders)
 
-    def take(self, children: str) -> set[tuple[Any, ...]]:
-        """All that was used since the last call, by this process and by its Python children."""
-        codes: list[Any] = []
-        if self._profiler is not None:
-            if sys.getprofile() is not self._profiler:
-                self._entries.add(UNTRACED)
-            self._profiler.disable()
-            codes = [entry.code for entry in self._profiler.getstats()]
-            self._profiler.clear()
-        self._is_paused = True
-        entries, self._entries = self._entries, set()
-        ran = self._ran[:]
-        del self._ran[: len(ran)]  # Other threads may be adding to it.
-        in_threads, self._in_threads = self._in_threads, {}
-        known = self._paths
-        for code in (*codes, *ran, *list(in_threads.values())):
-            file = code.co_filename
-            if path := known[file] if file in known else self._path(file):
-                entries.add(
-                    (path, code.co_firstlineno or 1, getattr(code, "co_qualname", code.co_name))
-                )
-                if self._profiler is None:
-                    for events in (0, self._events):  # Off and on again rearms it.
-                        self._monitoring.set_local_events(_WATCHER, code, events)
-        self._ran += _running_in_other_threads()
-        entries |= self._of_children(children)
-        self._is_paused = False
-        if self._profiler is not None:
-            self._profiler.enable()
-        return entries
+    def note_test(self, function: Any, is_doctest: bool) -> None:
+        """A test rests on its own definition, also where that is skipped or fails to start."""
+        if is_doctest:
+            self.note("docstrings", "")
+        code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
+        if code and self._is_ours(code.co_filename):
+            self._called(code)
 
-    def _of_children(self, folder: str) -> set[tuple[Any, ...]]:
-        spawned, self._spawned = self._spawned, 0
-        pool: Any = sys.modules.get("multiprocessing.process")
-        entries: set[tuple[Any, ...]] = set()
-        records = os.listdir(folder) if spawned or pool else []
-        for name in (record for record in records if record.endswith(".json")):
-            with open(os.path.join(folder, name), encoding="utf-8") as file:
-                entries.update(map(tuple, json.load(file)))
-            os.unlink(os.path.join(folder, name))
-            spawned -= 1
-        # One that is still running, was killed, or never loaded this file has left no record.
-        if spawned > 0 or (pool and getattr(pool, "_children", ())):
-            entries.add(ANYTHING)
-        return entries
+    def watch(self, value: Any, name: str) -> None:
+        """`value` outlives the test that it was made for."""
+        if self._state:
+            self._state.watch(value, name)
+            self._guarded(self._state.catch_up)
+
+    def switch(self, *, ends_a_test: bool = False, **span: Any) -> dict[str, Any]:
+        """Ends a span, and begins one with these fields. Returns those of the one that ended."""
+        ended, self._span = self._span, span
+        self._guarded(self._write_span, ended, ends_a_test)
+        if span and self._state is None:
+            self._guarded(self._watch_state)
+        if self._calls:
+            self._calls.hook()
+        self._began = self._clock[0]()
+        return ended
+
+    def _watch_state(self) -> None:
+        from gitgate_state import State
+
+        self._state = State(self.paths.__getitem__)
+        self._state.catch_up()
+
+    def _take_calls(self) -> None:
+        uses, edges, numbers, number = self._uses, self._new_edges, self._numbers, self._number
+        for code, caller in self._calls.take() if self._calls else ():
+            known = numbers.get(id(code))
+            uses.add(called := known[0] if known else number(code))
+            if caller is not None:
+                known = numbers.get(id(caller))
+                edges.add((known[0] if known else number(caller), called))
+
+    def _changes(self) -> list[str] | None:
+        """None where looking is put off, and the next answer speaks for this test too."""
+        now = self._clock[0]()
+        if self._span and self._spent_looking > _FREE + _SHARE * (now - self._born):
+            return None
+        changes: list[str] = self._state.changes()
+        self._spent_looking += self._clock[0]() - now
+        return changes
+
+    def _write_span(self, span: dict[str, Any], ends_a_test: bool) -> None:
+        seconds = self._clock[0]() - self._began
+        self._is_urgent = self._is_urgent and not self._span
+        self._take_calls()
+        if calls := self._calls:
+            calls.at_once = self._called if self._is_urgent else None
+            if calls.is_blind:
+                self.note("unseen", "", "something else took over Python's profiler")
+                calls.is_blind = False
+        is_last = bool(span) and not self._span
+        left = self._changes() if self._state and (ends_a_test or is_last) else None
+        uses, self._uses, edges, self._new_edges = self._uses, set(), self._new_edges, set()
+        after, self.files.after = self.files.after, set()
+        self.log.write(
+            uses=list(uses),
+            calls=list(edges - self._edges),
+            left=left,
+            after=list(after),
+            seconds=round(seconds, 4),
+            number=self.files.span,
+            **span,
+        )
+        self._edges |= edges
+        self.files.span += 1
+        self._unfollowed = [one for one in self._unfollowed if _is_running(one[1])]
+        for reason, _ in self._unfollowed if self._span else ():
+            self.note("unseen", "", reason)
+
+    def _end(self) -> None:
+        self._is_urgent, ended, self._span = True, self._span, {}
+        self._guarded(self._write_span, ended, False)
+        self._guarded(self.log.end)
+        if self._calls:  # Other handlers may yet run.
+            self._calls.hook()
+
+    def _ending(self, exit_now: Any) -> Any:
+        def end_and_exit(status: int) -> None:
+            self._end()
+            exit_now(status)
+
+        return end_and_exit
 
 
-def _running_in_other_threads() -> list[Any]:
-    """This code runs on, as a worker's loop does, and no hook will report it again."""
-    frames: dict[int, Any] = sys._current_frames()
-    frames.pop(threading.get_ident(), None)  # With gevent, that is no thread's id.
-    codes = []
-    for frame in frames.values():
-        while frame:
-            codes.append(frame.f_code)
-            frame = frame.f_back
-    return codes
+def _has_a_file(code: Any) -> bool:
+    return not getattr(code, "co_filename", "<").startswith("<")
 
 
-def _is_python(program: Any) -> bool:
-    with contextlib.suppress(Exception):
-        if os.path.basename(os.fsdecode(program)).startswith("python"):
-            return True
-        with open(shutil.which(program) or program, "rb") as script:
-            first = script.readline(200)
-        return first.startswith(b"#!") and b"python" in first
-    return False
+def _is_running(child: Any) -> bool:
+    return getattr(child, "returncode", 0) is None
 
 
-def follow_this_process(root: str) -> None:
-    """In a test's child process: leaves a record for the parent on the way out."""
-    parent, name = os.environ[TRACE_TO], os.urandom(8).hex()
-    own = os.path.join(parent, name)
-    try:
-        os.mkdir(own)
-    except OSError:
-        return
-    os.environ[TRACE_TO] = own
-    recorder = Recorder(root)
-
-    def leave_record() -> None:
-        with contextlib.suppress(OSError):
-            entries = list(recorder.take(own))
-            with open(own + ".part", "w", encoding="utf-8") as file:
-                json.dump(entries, file)
-            os.replace(own + ".part", own + ".json")
-
-    atexit.register(leave_record)
+recorder: Recorder | None = None  # this process's, if the run is recorded

@@ -8,14 +8,11 @@ from __future__ import annotations
 
 import importlib.machinery
 import importlib.util
-import json
 import os
 import sys
 from typing import Any
 
-_HERE = os.path.dirname(os.path.abspath(__file__))
-with open(os.path.join(_HERE, "settings.json"), encoding="utf-8") as _file:
-    SETTINGS = json.load(_file)
+from gitgate_log import HERE, SETTINGS
 
 
 def _moved(path: str) -> str:
@@ -61,26 +58,61 @@ def _redirect() -> None:
     )
 
 
-class _AwaitUnittest:
-    """Importing unittest here would slow down every process that has no use for it."""
+class _Imports:
+    """Hears of each module that is looked for, and joins the libraries that need it as they load.
 
-    @classmethod
-    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
-        if name == "unittest.main":  # `unittest` imports its runner just before or within this.
-            runner = importlib.import_module("unittest.runner").TextTestRunner
-            importlib.import_module("gitgate_unittest").watch(runner, _HERE, SETTINGS["root"])
+    Importing those here would slow down every process that has no use for them.
+    """
+
+    def __init__(self) -> None:
+        self.recorder: Any = None
+        self.joins: dict[str, Any] = {"unittest.runner": self._join_unittest}
+
+    def _join_unittest(self, module: Any) -> None:
+        import gitgate_unittest
+
+        gitgate_unittest.watch_runner(module.TextTestRunner, self.recorder)
+        suite = importlib.import_module("unittest.suite").TestSuite
+        gitgate_unittest.watch_suites(suite, self.recorder)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if self.recorder:
+            self.recorder.sought_module(name, path)
+        spec: Any = name in self.joins and importlib.machinery.PathFinder.find_spec(name, path)
+        if not spec:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_join(module: Any) -> None:
+            execute(module)
+            self.joins[name](module)
+
+        spec.loader.exec_module = execute_and_join
+        return spec
 
 
 def _run_the_users_own() -> None:
     """This file hides any other of its name, so that one is run from here."""
-    here = [i for i, entry in enumerate(sys.path) if os.path.abspath(entry) == _HERE]
-    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", sys.path[here[-1] + 1 :])
+    here = [i for i, entry in enumerate(sys.path) if os.path.abspath(entry) == HERE]
+    others = [p for p in sys.path[here[-1] + 1 :] if not os.path.exists(f"{p}/gitgate_log.py")]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
     if spec and spec.loader:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
-_redirect()
-sys.meta_path.insert(0, _AwaitUnittest)
-_run_the_users_own()
-if os.environ.get("GITGATE_TRACE_TO"):  # A test started this process.
-    importlib.import_module("gitgate_trace").follow_this_process(SETTINGS["root"])
+def _start() -> None:
+    _redirect()
+    sys.meta_path.insert(0, imports := _Imports())
+    if SETTINGS["trace"]:
+        import gitgate_templates
+        import gitgate_trace
+
+        recorder = imports.recorder = gitgate_trace.recorder = gitgate_trace.Recorder()
+        for name in gitgate_templates.LOADERS:
+            imports.joins[name] = lambda module: gitgate_templates.watch(module, recorder)
+    for name in imports.joins.keys() & sys.modules.keys():  # A `.pth` file has loaded it.
+        imports.joins[name](sys.modules[name])
+    _run_the_users_own()
+
+
+_start()

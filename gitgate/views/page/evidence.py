@@ -5,7 +5,8 @@ from itertools import islice
 
 from gitgate.claims.evaluate import Status
 from gitgate.claims.record import Claim
-from gitgate.claims.runs import Evidence, Run
+from gitgate.claims.runs import Run
+from gitgate.evidence.weighed import Evidence
 from gitgate.views.page.markup import Content, Markup, tag
 from gitgate.views.text import count, moment
 from gitgate.workflows import state
@@ -66,6 +67,7 @@ def _run_facts(ran: Evidence) -> Content:
     return [
         tag("p", tag("code", ran.run.command)),
         _names("failed", ran.run.failures),
+        _names("failing on the target alone", ran.failing_on_target),
         _names("flaky", ran.flaky_tests),
         _names("contradicted on identical inputs by", tuple(name[:12] for name in ran.flaky)),
         _names("owed", ran.owed_tests or ()),

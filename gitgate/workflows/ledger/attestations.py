@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gitgate.claims.record import Claim
-from gitgate.claims.runs import Run, unpack
+from gitgate.claims.runs import Run
+from gitgate.evidence.table import Tables
 from gitgate.workflows.ledger.standing import Standing
 
 
@@ -37,7 +38,8 @@ def _statement(standing: Standing, claim: Claim, run: Run) -> dict[str, Any]:
         "configuration": [configuration],
     }
     # A narrowed run's results include the carried ones, and carried is not passed.
-    if run.selected is None and (results := unpack(standing.ledger.attachment(run.results))):
+    if run.selected is None and (table := Tables(standing.ledger.attachments)[run.results]):
+        results = table.results
         tests = sorted(t for t, result in results.tests.items() if result.ran or not result.skipped)
         predicate["passedTests"] = [test for test in tests if results.tests[test].passed]
         predicate["failedTests"] = [test for test in tests if not results.tests[test].passed]

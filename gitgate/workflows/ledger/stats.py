@@ -28,6 +28,7 @@ class Stats:
     false_alarms: Share
     test_seconds_spent: float
     test_seconds_saved: float
+    misses: list[str]  # tests that failed in a whole run, and would have been carried
 
 
 def stats(store: Ledger) -> Stats:
@@ -44,15 +45,17 @@ def stats(store: Ledger) -> Stats:
     runs = {claim.id: run for claim in claims if (run := claim.said(Run))}
     own = [runs[claim.id] for claim in claims if claim.id in runs and store.is_own(claim)]
     reruns = [run for run in own if run.replaces]
-    # A pass that carried to a new target, or was narrowed there, stood in for a whole run.
+    # A pass that let work through a gate on another tree stood in for a whole run there.
+    recorded = {(run.verifier, run.tree) for run in own}
     carried = {
-        (s.claim, line.target)
-        for line in judged
-        for s in line.claims
-        if s.state == "carried" and s.claim in runs and runs[s.claim].target != line.target
+        (run.verifier, line.tree): run.origin_seconds
+        for line in gated
+        for seen in line.claims
+        if line.allowed and line.action == "merge" and seen.state == "carried"
+        if (run := runs.get(seen.claim))
     }
-    saved = sum(runs[name].origin_seconds for name, _ in carried)
-    saved += sum(run.origin_seconds - run.seconds for run in own if run.selected is not None)
+    saved = sum(seconds for key, seconds in carried.items() if key not in recorded)
+    saved += sum(run.saved for run in own)
     return Stats(
         {verdict: Share(verdicts[verdict], verdicts.total()) for verdict in VERDICTS},
         Share(conflicts, len(gated)),
@@ -60,4 +63,5 @@ def stats(store: Ledger) -> Stats:
         Share(sum(run.passed for run in reruns), len(reruns)),
         round(sum(run.seconds for run in own), 2),
         round(saved, 2),
+        sorted({test for run in runs.values() for test in run.missed}),
     )

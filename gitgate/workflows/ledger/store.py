@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from gitgate.claims.record import SCHEMA, Claim, decode, encode, require_known, storable
+from gitgate.claims.runs import attachment_id
 from gitgate.errors import UsageError
 from gitgate.git import ledger, signatures
 from gitgate.git.keeping import keep_trees
@@ -87,6 +88,23 @@ class Ledger:
             return []
         return self._read(self.files(*{_folder(kind, s) for s in subjects}), newest)
 
+    def trace(self, claims: Iterable[Claim], kind: str, subject: str) -> None:
+        """Reads all that these claims derive from, as far as that is filed under a subject."""
+        filed: dict[str, tuple[str, str, Entry]] | None = None
+        while (
+            wanted := {name for claim in claims for name in claim.derived_from} - self.known.keys()
+        ):
+            if filed is None:
+                shelves = reversed(self.files(_folder(kind, subject)).items())
+                filed = {p[-37:-5]: (r, p, e) for r, files in shelves for p, e in files.items()}
+            found: dict[str, dict[str, Entry]] = {}
+            for ref, path, entry in (filed[name] for name in wanted if name in filed):
+                found.setdefault(ref, {})[path] = entry
+            claims = self._read(found)
+
+    def filed_under(self, kind: str, subject: str) -> set[str]:
+        return {path for files in self.files(_folder(kind, subject)).values() for path in files}
+
     def of_kind(self, *kinds: str) -> list[Claim]:
         """With no kind, every claim."""
         return self._read(self.files(*kinds))
@@ -133,9 +151,17 @@ class Ledger:
         paths = set(map(attachment_path, names))
         if not paths:
             return {}
-        shelves = self.files(*{path.rpartition("/")[0] for path in paths}).values()
-        oids = {entry.oid for files in shelves for path, entry in files.items() if path in paths}
+        oids = {
+            entry.oid
+            for files in self._near(paths).values()
+            for path, entry in files.items()
+            if path in paths
+        }
         return {attachment_id(data): data for _, data in ledger.read_all(self.repo, oids)}
+
+    def _near(self, paths: set[str]) -> dict[str, dict[str, Entry]]:
+        """The attachments in the same folders as these."""
+        return self.files(*{path.rpartition("/")[0] for path in paths}) if paths else {}
 
     def attachment(self, name: str | None) -> bytes | None:
         return self.attachments([name]).get(name) if name else None
@@ -171,7 +197,9 @@ class Ledger:
         earlier = self.files(*(_folder(claim.kind, subject) for subject in subjects)).get(OWN, {})
         times = (int(match["time"]) + 1 for match in map(FILED, earlier) if match)
         files = filed(claim, subjects, max([int(claim.observed_at * 1000), *times]))
-        files |= {attachment_path(attachment_id(data)): data for data in attachments}
+        attached = {attachment_path(attachment_id(data)): data for data in attachments}
+        stored = self._near(set(attached)).get(OWN, {})
+        files |= {path: data for path, data in attached.items() if path not in stored}
         files |= {} if FORMAT in self._shelves.get(OWN, ("", ""))[1] else {FORMAT: b""}
         keep_trees(self.repo, *trees)  # First, so that no claim rests on an unkept tree.
         ledger.change(self.repo, OWN, lambda: ledger.blobs(self.repo, files))
@@ -191,8 +219,9 @@ class Ledger:
         vars(self).pop("_shelves", None)
 
 
-def attachment_id(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+def filing_order(claim: Claim) -> float:
+    """Newest first."""
+    return -claim.observed_at
 
 
 def attachment_path(name: str) -> str:

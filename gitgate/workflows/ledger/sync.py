@@ -10,6 +10,7 @@ from functools import partial
 from gitgate.claims.evaluate import SKEW
 from gitgate.claims.policy import Policy
 from gitgate.claims.record import Claim, decode
+from gitgate.claims.runs import attachment_id
 from gitgate.claims.statements import Mark
 from gitgate.errors import UnknownStateError, UsageError
 from gitgate.git import diffs, ledger
@@ -19,14 +20,13 @@ from gitgate.git.push import push
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 from gitgate.workflows.ledger.privacy import Untracked, is_local
-from gitgate.workflows.ledger.retention import attachment_of, prune
+from gitgate.workflows.ledger.retention import attachment_of, attachments_of, prune
 from gitgate.workflows.ledger.standing import MISDATING, REVOCATION
 from gitgate.workflows.ledger.store import (
     ATTACHMENTS,
     FILED,
     FORMAT,
     Ledger,
-    attachment_id,
     attachment_path,
     claim_in,
     filed,
@@ -155,14 +155,16 @@ def _offer(store: Ledger, theirs: str, kinds: Collection[str], counts: Exchange)
         p: m for p in own if own[p] != there.get(p) and (m := FILED(p)) and m["kind"] in kinds
     }
     contents = dict(ledger.read_all(repo, {own[path].oid for path in unsent}))
-    untracked, withheld = Untracked(repo), set()
+    untracked, withheld, sent = Untracked(repo), set(), []
     for path in unsent:
         if not (claim := decode(contents.get(own[path].oid, b""))) or is_local(claim):
             continue
         if untracked.is_under(claim):
             withheld.add(claim.id)
         else:
-            wanted |= {p: own[p] for p in (path, attachment_of(claim)) if p and p in own}
+            wanted[path] = own[path]
+            sent.append(claim)
+    wanted |= {path: own[path] for path in attachments_of(store, sent) if path in own}
     added = {path: entry for path, entry in wanted.items() if entry != there.get(path)}
     removed = dict.fromkeys(there.keys() - wanted.keys())  # pruned or erased here
     counts.sent = len({match["id"] for match in map(FILED, added) if match})

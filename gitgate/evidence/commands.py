@@ -1,14 +1,17 @@
-"""A verifier's own part of what is owed, and the command that runs just that."""
+"""For a runner with no recorder: its part of what is owed, and the command that runs just that."""
 
 import posixpath
 import re
 import shlex
 from dataclasses import dataclass
 
+from gitgate.evidence.cones import Meeting, is_closed
+from gitgate.graph.changes import Delta
 from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.interface import Invocation, Language
 from gitgate.languages.registry import language_of
+from gitgate.languages.roles import is_prose
 from gitgate.trees import is_under
 
 # One command, perhaps in another folder and with variables set. Anything else runs whole.
@@ -27,7 +30,15 @@ class Part:
     command: str | None = None  # where it is not the verifier's own
 
 
-def own_part(command: str, owed: Selection, tree: Snapshot) -> Part:
+def owed_part(command: str, patch: Delta, since: Delta) -> Part:
+    """What a pass of this work still owes, by the cones alone."""
+    tree = patch.new
+    if not is_narrowed_by_cones(command, tree):
+        scripts = (p for p in tree.sources if (one := language_of(p)) and not one.rules.narrow)
+        paths = [path for path in since.paths if not is_prose(path)]
+        if paths and not is_closed(tree, [*paths, *scripts]):
+            return Part(True)
+    owed = Meeting(patch, since).observers
     if owed.everything and not owed.unlisted:
         return Part(True)
     if match := _SIMPLE.fullmatch(command.strip()):
@@ -39,13 +50,21 @@ def own_part(command: str, owed: Selection, tree: Snapshot) -> Part:
     return Part(bool(owed.tests), owed.tests)
 
 
+def is_narrowed_by_cones(command: str, tree: Snapshot) -> bool:
+    """Whether the command is a runner of a language that has no recorder."""
+    match = _SIMPLE.fullmatch(command.strip())
+    return bool(
+        match and any(_of_language(one, match, Selection(), tree) for one in tree.languages)
+    )
+
+
 def _of_language(
     language: Language, command: re.Match[str], owed: Selection, tree: Snapshot
 ) -> Part | None:
     """None if the command is not one of this language's runners."""
     folder = posixpath.normpath(command["folder"] or ".")
     invocation = Invocation(tuple(shlex.split(command["words"])), "" if folder == "." else folder)
-    if folder.startswith(("..", "/")):
+    if folder.startswith(("..", "/")) or not language.rules.narrow:
         return None
     paths = ((test, test.partition("::")[0]) for test in owed.exact or owed.tests)
     tests = tuple(test for test, path in paths if language_of(path) in (language, None))
