@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
+from itertools import takewhile
 
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Ref, Symbol, Use
@@ -29,6 +30,7 @@ LIBRARY = node("", "<a library>")  # between a caller and a callee, where the re
 CHILD = node("", "<a child process>")  # between the function that starts one, and what that uses
 _IN_MEMORY = (CONTAINER_METHODS | MAPPING_METHODS) - {"add"}
 _STORES_AND_ANSWERS = re.compile(r"(\w+_)?(create|insert|save|set|put|store)\w*").fullmatch
+_BINDS_ANY_NAME = ("setattr", ".setattr", ".start", "globals", ".__dict__")
 _STATEMENT = 4  # lines over which a call's arguments are taken to run on
 
 
@@ -42,27 +44,51 @@ def short_name(entry: str) -> str:
     return split(entry)[1].rpartition(".")[2]
 
 
+def _called_as(entry: str) -> str:
+    """A function's name, a method's after a dot, and a special method's class."""
+    *owners, name = split(entry)[1].split(".")
+    return name if not owners else owners[-1] if name.startswith("__") else f".{name}"
+
+
 class Kept:
     """Of one process. `calls` are those that were seen: a caller's entry, and its callee's."""
 
     def __init__(
         self, tree: Snapshot, calls: list[tuple[str, str]], tests: Collection[str]
     ) -> None:
-        self._tree = tree
+        self._tree, self._tests = tree, tests
         self._callees: dict[str, set[str]] = defaultdict(set)
         self._callers: dict[str, set[str]] = defaultdict(set)
         for caller, callee in calls:
-            if caller != LIBRARY or split(callee)[0] not in tests:  # That library is the runner.
+            if caller != LIBRARY or not self._is_in_tests(callee):  # That library is the runner.
                 self._callees[caller].add(callee)
                 self._callers[callee].add(caller)
         self._symbol, self._words = cache(self._symbol_of), cache(self._words_in)
+        self._callable = cache(self._callable_from)
 
     def _symbol_of(self, entry: str) -> Symbol | None:
         path, name = split(entry)
         return self._tree.symbol(entry) if path in self._tree.files and name[:1] != "<" else None
 
+    def _is_in_tests(self, entry: str) -> bool:
+        return split(entry)[0] in self._tests
+
     def _words_in(self, entry: str) -> set[str]:
         return words_of(symbol) if (symbol := self._symbol(entry)) else set()
+
+    def _callable_from(self, entry: str, lines: Collection[int] | None = None) -> set[str]:
+        """The names of the functions that one may call, as `_called_as` gives them."""
+        if not (symbol := self._symbol(entry)):
+            return set()
+        found = {re.split(r"[.:]", text)[-1] for text in symbol.strings if "." in text}
+        for ref in (ref for ref in symbol.refs if lines is None or ref.line in lines):
+            first, *rest = ref.parts
+            found.update(f".{part}" for part in rest)
+            if first not in (SELF, CLS, SUPER, UNKNOWN):
+                found.update([first, *takewhile(str.isidentifier, rest)])
+            if (bound := self._symbol(node(split(entry)[0], first))) and bound.kind == Kind.IMPORT:
+                found.update(value[-1] for value in bound.values)
+        return found
 
     def _under(self, roots: Iterable[str], ran: set[str], by_name: bool = True) -> set[str]:
         """What of one test's code may have run under these functions.
@@ -71,10 +97,12 @@ class Kept:
         """
         named: dict[str, list[str]] = defaultdict(list)
         for entry in filter(self._symbol, ran) if by_name else ():
-            named[short_name(entry)].append(entry)
+            named[_called_as(entry)].append(entry)
         found = set(pending := list(roots))
         for caller in pending:  # This grows.
-            called = {e for word in self._words(caller) & named.keys() for e in named[word]}
+            called = {e for name in self._callable(caller) & named.keys() for e in named[name]}
+            if not self._is_in_tests(caller):  # Its `.post` is not that of some test's helper.
+                called = {e for e in called if not self._is_in_tests(e)}
             called |= {
                 e for e in self._callees.get(caller, ()) if e in ran or e in (LIBRARY, CHILD)
             }
@@ -117,7 +145,7 @@ class Kept:
                 served[entry] |= results
         for entry, words in memos.items():
             callees = self._callees.get(entry, set()) & beside[entry]
-            roots = {e for e in beside[entry] if short_name(e) in words}
+            roots = {e for e in beside[entry] if _called_as(e) in words}
             roots |= {e for e in callees if "__" in e or not self._symbol(e)}
             served[entry] |= self._under(roots - {LIBRARY}, beside[entry])
         for entry in cached:
@@ -140,7 +168,7 @@ class Kept:
         symbol = self._symbol(entry)
         return symbol is not None and (
             short_name(entry) == name
-            or not self._words(entry).isdisjoint(("setattr", "start", "globals", "__dict__"))
+            or not self._callable(entry).isdisjoint(_BINDS_ANY_NAME)
             or any(ref.use == Use.WRITE and ref.parts[-1] == name for ref in symbol.refs)
         )
 
@@ -179,7 +207,7 @@ class Kept:
                 stretches.append(range(first.line, ref.line + _STATEMENT))
             elif ref.use in (Use.CALL, Use.READ):
                 lookups.setdefault(owner, ref)
-        return {ref.parts[-1] for ref in refs if any(ref.line in lines for lines in stretches)}
+        return self._callable_from(entry, set().union(*stretches)) if stretches else set()
 
     def _stores_outside(self, entry: str, ref: Ref, depth: int = 2) -> bool:
         name = ref.parts[-1]

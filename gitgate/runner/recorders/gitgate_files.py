@@ -116,8 +116,10 @@ class Files:
         reader, is_inspected = self._reader(frame)
         if self._paths[reader.f_code.co_filename]:
             self._used(kind, path, name, is_shared=is_inspected)
-        elif any(path.endswith(template) for template in self.templates):
-            self._used(kind, path, name)
+        elif any(f"/{path}".endswith(f"/{template}") for template in self.templates):
+            # The template's name stands for each of the tree's files that it may mean.
+            if path not in self._paths.tracked and os.path.exists(name):
+                self._used(kind, path, name, is_shared=True)
         elif is_inspected:
             pass  # A library quotes the source, in a message or a traceback.
         elif not _READS_SOURCE(module := str(reader.f_globals.get("__name__"))) or (

@@ -10,12 +10,12 @@ import os
 import sys
 import types
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from ctypes import string_at
 from gc import get_referents
 from itertools import islice
 from operator import is_not
-from typing import Any
+from typing import Any, NamedTuple
 
 _DEEPEST = 5  # steps from a module's or a class's own names
 _SMALL = 64  # Of a larger collection, only the size and the first items are watched.
@@ -39,12 +39,13 @@ def _addresses(items: tuple[Any, ...]) -> bytes:
 class _Holder:
     """`is_own` is None for a collection, and says if a namespace is the repository's."""
 
-    __slots__ = ("content", "depth", "is_own", "items", "names", "subject")
+    __slots__ = ("content", "depth", "is_own", "items", "lazy", "names", "subject")
 
     def __init__(self, subject: Any, names: tuple[str, ...], depth: int, is_own: bool | None):
         self.subject, self.names, self.depth, self.is_own = subject, names, depth, is_own
         self.items: Any = None
         self.content: dict[Any, Any] = {}
+        self.lazy: Collection[str] = ()  # the attributes that a library fills in by itself
 
     def news(self) -> Iterator[tuple[str, tuple[str, ...], Any]]:
         """What has come or gone since it was last asked: the name bound, others, and the value."""
@@ -64,7 +65,9 @@ class _Holder:
             if old.get(key, self) is not new.get(key, self) and isinstance(key, str):
                 if key.startswith("__") and key.endswith("__") and key != "__wrapped__":
                     continue
-                if self.is_own or not key.startswith("_"):
+                if key in self.lazy and key not in old:
+                    yield "", (), new[key]
+                elif self.is_own or not key.startswith("_"):
                     yield key, self.names if self.is_own else (), new.get(key)
                 elif self.names:
                     yield "", self.names, new.get(key)
@@ -167,7 +170,11 @@ class State:
         elif issubclass(kind, _COLLECTIONS) or kind is types.CellType:
             self._hold(value, names, depth, None)
         elif kind.__module__ not in _RESTORED:
-            is_own, namespace, members = self._is_own(kind), _namespace(value), _members(kind)
+            is_own, namespace, members = (
+                self._is_own(kind),
+                _namespace(value),
+                _described(kind).members,
+            )
             # A library's private state is its own affair, unless it is a cache or a collection.
             keeps = not members.isdisjoint(("__setitem__", "cache_info", "get_or_set", "set"))
             if is_own and "__slots__" in members:
@@ -180,6 +187,7 @@ class State:
                 self._hold(value, names, depth, None)
             if namespace or is_own:
                 self._hold(namespace, names if keeps else (), depth, is_own)
+                self._fresh[-1].lazy = () if is_own else _described(kind).lazy
 
     def _explore_function(self, function: Any, names: tuple[str, ...], depth: int) -> None:
         code = function.__code__
@@ -198,23 +206,27 @@ def _namespace(subject: Any) -> dict[str, Any]:
     if issubclass(kind, type):
         found = get_referents(type.__dict__["__dict__"].__get__(subject))[0]
     else:
-        slot = _described(kind)[0]
+        slot = _described(kind).slot
         found = slot.__get__(subject) if slot else None
     return found if isinstance(found, dict) else {}
 
 
-def _members(kind: type) -> set[str]:
-    return _described(kind)[1]
+class _Kind(NamedTuple):
+    slot: Any  # the descriptor of its objects' `__dict__`
+    members: set[str]
+    lazy: set[str]  # its cached properties
+    kind: type
 
 
-_kinds: dict[int, tuple[Any, set[str], type]] = {}  # by id, as a metaclass may hash in its own way
+_kinds: dict[int, _Kind] = {}  # by id, as a metaclass may hash in its own way
 
 
-def _described(kind: type) -> tuple[Any, set[str], type]:
-    """The descriptor of a class's `__dict__`, and the names of its members."""
+def _described(kind: type) -> _Kind:
     if id(kind) not in _kinds:
         bases = [_namespace(base) for base in kind.__mro__[:-1]]
         slots = (base.get("__dict__") for base in bases)
         slot = next((one for one in slots if issubclass(type(one), _FIXED[-2:])), None)
-        _kinds[id(kind)] = slot, set().union(*bases), kind
+        members = (pair for base in bases for pair in base.items())
+        lazy = {name for name, value in members if "cached" in type(value).__name__.lower()}
+        _kinds[id(kind)] = _Kind(slot, set().union(*bases), lazy, kind)
     return _kinds[id(kind)]
