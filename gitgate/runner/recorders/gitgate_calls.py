@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import _lsprof
+import _thread
+import gc
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -122,9 +124,15 @@ class Calls:
 
     def _running_in_other_threads(self) -> list[tuple[Any, Any]]:
         """This code runs on, as a worker's loop does, and no hook will report it again."""
-        own, running = sys._getframe(), []
+        if not _thread._count():
+            return []
+        own, running, collects = sys._getframe(), [], gc.isenabled()
+        gc.disable()  # Python 3.11 deadlocks if it collects garbage while it lists the threads.
+        tops = [top for top in sys._current_frames().values() if top is not own]
+        if collects:
+            gc.enable()
         frame: Any
-        for frame in [top for top in sys._current_frames().values() if top is not own]:
+        for frame in tops:
             while frame and frame is not own:
                 if self._ours.get(frame.f_code.co_filename):
                     running.append((frame.f_code, None))

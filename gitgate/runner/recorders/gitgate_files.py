@@ -25,6 +25,7 @@ _READS_SOURCE = re.compile(
     r"(importlib\._bootstrap|_frozen_importlib|importlib[._]metadata|zipimport|linecache|runpy"
     r"|_pytest|coverage|hypothesis|typeguard|beartype|unittest\.loader|pkg_resources|site$|__main__$)"
 ).match
+_READS_SETTINGS = ("_pytest", "coverage.config", "coverage.tomlconfig")
 _IMPORTS = ("importlib._bootstrap", "_frozen_importlib")
 _MEASURES = ("getsize", "stat", "lstat", "cmp")
 
@@ -123,7 +124,7 @@ class Files:
         elif is_inspected:
             pass  # A library quotes the source, in a message or a traceback.
         elif not _READS_SOURCE(module := str(reader.f_globals.get("__name__"))) or (
-            kind == "read" and not path.endswith(".py") and module.startswith(("_pytest", "cov"))
+            kind == "read" and not path.endswith(".py") and module.startswith(_READS_SETTINGS)
         ):
             self._used(kind, path, name, is_shared=True)  # A library may keep what it has read.
 
