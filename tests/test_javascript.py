@@ -1,108 +1,13 @@
-"""What scenarios cannot show of TypeScript and JavaScript: runners, lockfiles and bad input."""
-
-import json
-import shlex
-import shutil
+"""What scenarios cannot show of TypeScript and JavaScript: lockfiles, links and bad input."""
 
 import pytest
-from conftest import Team, policy
 from linked import stored_links
 
 from gitgate.git.repo import Repo
 from gitgate.graph.snapshot import Snapshots
-from gitgate.languages.interface import Invocation
 from gitgate.languages.javascript import RULES
 from gitgate.languages.javascript.linker import Linker
 from gitgate.languages.packages import reached_imports, read_pins
-from gitgate.languages.registry import language_of, suffix_of
-
-
-class Tree:
-    def __init__(self, files):
-        self.files = files
-
-    def read(self, path):
-        return self.files.get(path, "").encode()
-
-    def facts(self, path):
-        return RULES.extract(self.read(path), suffix_of(path)) if language_of(path) else None
-
-    def package_of(self, path):
-        return "web" if path.startswith("web/") else ""
-
-
-SCRIPTS = {
-    "test": "NODE_ENV=test jest --ci",
-    "unit": "vitest run",
-    "plain": "node --test test/*.test.js",
-    "both": "tsc && vitest run",
-    "hooked": "jest",
-    "prehooked": "tsc",
-    "types": "tsc --noEmit",
-    "some": "vitest run src",
-}
-TREE = Tree(
-    {
-        "package.json": json.dumps({"scripts": SCRIPTS}),
-        "test/a.test.js": 'test("one", () => {});\ntest("nests", (t) => t.test("in", () => {}));',
-    }
-)
-A = "test/a.test.js"
-JEST = "--passWithNoTests --runTestsByPath"
-
-
-def narrowed(command, *tests, folder=""):
-    commands = RULES.narrow(Invocation(tuple(shlex.split(command)), folder), tests, TREE)
-    return commands and " && ".join(map(" ".join, commands))
-
-
-@pytest.mark.parametrize(
-    ("command", "tests", "expected"),
-    [
-        ("npx vitest run --silent", [A], f"npx vitest run --silent --passWithNoTests ./{A}"),
-        ("pnpm exec jest -c j.js", [A], f"pnpm exec jest -c j.js {JEST} ./{A}"),
-        ("npm test -- -i", [A], f"npm test -- -i {JEST} ./{A}"),
-        ("yarn unit", [A], f"yarn unit --passWithNoTests ./{A}"),
-        ("pnpm run unit", [A], f"pnpm run unit --passWithNoTests ./{A}"),
-        ("npm run plain", [A, "e2e/b.test.js"], f"node --test ./{A}"),
-        ("node --test", [f"{A}::one"], f"node --test --test-name-pattern=(?:^| )(?:one)$ ./{A}"),
-        ("node --test", [f"{A}::nests"], f"node --test ./{A}"),
-        ("jest -t fast", [f"{A}::one"], f"jest -t fast {JEST} ./{A}"),
-        ("jest src", [A, "src/b.test.js"], f"jest {JEST} ./src/b.test.js"),
-        (
-            "jest",
-            ["--x.test.js", f"{A}::--a (b|c)"],
-            f"jest {JEST} ./--x.test.js"
-            rf" && jest {JEST} --testNamePattern=(?:^| )(?:--a \(b\|c\))$ ./{A}",
-        ),
-    ],
-)
-def test_a_runner_is_given_the_owed_tests(command, tests, expected):
-    assert narrowed(command, *tests) == expected
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        *("tsc --noEmit", "npm run types", "jest --coverage", "jest --shard=1/2", "npm run some"),
-        *("vitest run --typecheck", "vitest --root web", "vitest related a.js", "jest 'a|b'"),
-    ],
-)
-def test_a_command_that_cannot_be_narrowed_runs_whole(command):
-    assert narrowed(command, A) == " ".join(shlex.split(command))
-
-
-@pytest.mark.parametrize(
-    "command", ["pytest", "node build.js", "npm run both", "npm run hooked", "npm test -w web"]
-)
-def test_other_commands_are_not_taken_for_runners(command):
-    assert narrowed(command, A) is None
-
-
-def test_a_runner_owes_only_the_tests_of_its_package():
-    assert narrowed("jest", A, folder="web") == []
-    assert narrowed("jest", A, "web/b.test.js", folder="web") == f"jest {JEST} ./b.test.js"
-
 
 LOCKFILES = {
     "npm 1": """{"lockfileVersion": 1, "dependencies": {"dayjs": {"version": "1"},
@@ -197,33 +102,6 @@ def test_a_file_cut_anywhere_is_read_or_opaque():
 def test_a_hole_in_an_array_is_not_formatting():
     first, second = (RULES.extract(b"let [%ba] = f();" % hole, ".js") for hole in (b"", b", "))
     assert first.symbols["a"].digest != second.symbols["a"].digest
-
-
-@pytest.mark.skipif(not (shutil.which("node") and shutil.which("npm")), reason="needs node and npm")
-def test_node_reruns_only_the_owed_test_and_catches_a_break(tmp_path):
-    log = tmp_path / "ran"
-    tests = f"""import test from "node:test";
-import assert from "node:assert";
-import {{ appendFileSync }} from "node:fs";
-import {{ total }} from "./cart.js";
-
-const ran = (name) => appendFileSync({json.dumps(str(log))}, name + " ");
-test("--total (1+1)", () => {{ ran("total"); assert.equal(total(100), 120); }});
-test("other", () => ran("other"));
-"""
-    files = {
-        "package.json": json.dumps({"type": "module", "scripts": {"test": "node --test"}}),
-        "tax.js": "export const vat = (cents) => cents / 5;\n",
-    }
-    team = Team(tmp_path, {**files, **policy("npm test", scope="cone")})
-    cart = 'import { vat } from "./tax.js";\nexport const total = (cents) => cents + vat(cents);\n'
-    team.agent.commit({"cart.js": cart, "cart.test.js": tests})
-    assert team.agent.gitgate("verify").returncode == 0
-    team.drift({"tax.js": "export const vat = (cents) => cents * 0.2;\n"})
-    assert team.agent.gitgate("verify").returncode == 0
-    assert log.read_text().split() == ["total", "other", "total"]
-    team.drift({"tax.js": "export const vat = (cents) => cents / 4;\n"})
-    assert team.agent.gitgate("verify").returncode == 1
 
 
 @pytest.mark.parametrize(

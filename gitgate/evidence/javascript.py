@@ -15,7 +15,6 @@ from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import IMPORTED, node
 from gitgate.languages.javascript.vocabulary import TYPE
 from gitgate.languages.registry import language_of
-from gitgate.languages.roles import Role, role_of
 
 _RELATIVE = re.compile(rb"""["'`](\.\.?/[^"'`\n$*{]*)([$*{])?""").findall
 _FINDS_MODULES = re.compile(rb"import\.meta\.glob|require\.context").search
@@ -64,7 +63,9 @@ class JavaScriptChanges:
         """Each entry that a changed file touches, and the cause."""
         if (path in self._old.files) != (path in self._new.files):
             yield from ((entry, path) for entry in self._resolving(path))
-        if path in self._settings:
+        texts = (tree.read(path) for tree in (self._old, self._new) if path in tree.files)
+        if path.endswith(".json") and any(b'"compilerOptions"' in text for text in texts):
+            # Any tsconfig may extend it, and a compiler in native code reads that unseen.
             yield mark("language", "javascript"), path
         if not is_javascript(path):
             return
@@ -111,20 +112,6 @@ class JavaScriptChanges:
         return {
             path: (list(_named(path, text)), bool(_FINDS_MODULES(text))) for path, text in texts
         }
-
-    @cached_property
-    def _settings(self) -> set[str]:
-        """What the runners' settings import. A bundler in native code reads those files unseen."""
-        tree = self._old
-        found = [
-            path for path in tree.sources if is_javascript(path) and role_of(path) == Role.CONFIG
-        ]
-        by_stem = {_stem(path): path for path in tree.files} if found else {}
-        for path in found:  # This grows.
-            for line in re.findall(rb"(?:from|import|require\()\s*[\"']\..*", tree.read(path)):
-                targets = (by_stem.get(t) or by_stem.get(_stem(t)) for t, _ in _named(path, line))
-                found += {target for target in targets if target and target not in found}
-        return {path for path in found if role_of(path) != Role.CONFIG}
 
 
 def _named(path: str, text: bytes) -> Iterator[tuple[str, bool]]:

@@ -143,6 +143,7 @@ class Touched:
         if path in command.files:
             yield from (mark("language", language) for language in _LANGUAGES)
         elif matters:
+            self.changes_collection = True
             owner = "javascript" if _OF_JAVASCRIPT(name) else getattr(owner_of(path), "name", "")
             package = self._new.package_of(path)
             if owner == "javascript" and package and role != Role.LOCKFILE:

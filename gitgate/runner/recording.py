@@ -89,7 +89,7 @@ class Recording:
         """Has tox pass the recorders on, and keeps a narrowed run out of a task runner's cache."""
         passed = (f"{table}.pass_env+={_PASSED_BY_TOX}" for table in ("testenv", "env_run_base"))
         found = {"TOX_OVERRIDE": ";".join(filter(None, [env.get("TOX_OVERRIDE"), *passed]))}
-        if self._trace:
+        if self._trace or self._choice.only:
             found |= {"TURBO_CACHE": "local:,remote:", "NX_SKIP_NX_CACHE": "true"}
         names = {test.rpartition("::")[2].partition("/")[0] for test in self._choice.waived}
         if skipped := "|".join(sorted(filter(str.isidentifier, names))):

@@ -24,11 +24,11 @@ function fileOf(url) {
 }
 
 // Each file counts whole, and at once.
-function watchLoads(log) {
+function watchLoads(log, kind = "read") {
   const session = connected();
-  session.on("Debugger.scriptParsed", ({ params }) => {
-    const file = log.quietly(() => fileOf(params.url));
-    if (file) log.note("read", file);
+  session.on("Debugger.scriptParsed", ({ params: { url } }) => {
+    const file = log.quietly(() => fileOf(url));
+    if (file) log.note(kind, file);
   });
   ask(session, "Debugger.enable");
   ask(session, "Debugger.setSkipAllPauses", { skip: true });
@@ -39,29 +39,44 @@ class Counts {
   constructor(log) {
     this.log = log;
     this.modules = new Map(); // each file's functions by name, and whether any of that name ran
-    this.state = "off"; // or "on", or "lent" while a coverage tool has yet to read them
+    this.loaded = new Set(); // the files whose top level ran
+    this.quoted = new Set(); // the names of functions whose text was taken, perhaps to run elsewhere
+    this.state = "off"; // or "on", "lent" while a coverage tool has yet to read them, or "returned"
     if (process.env.NODE_V8_COVERAGE) {
       this.state = "refused"; // Node.js itself reads them, on exit.
-      return watchLoads(log);
+      watchLoads(log);
+      return;
     }
     this.session = connected();
     const counts = this;
     inspector.Session.prototype.post = function (method, ...rest) {
       const done = typeof rest.at(-1) === "function" ? rest.pop() : () => {};
-      if (method === "Profiler.startPreciseCoverage") counts.state = "lent";
-      if (method === "Profiler.stopPreciseCoverage") counts.state = "off";
+      if (/^Profiler\.(start|stop)PreciseCoverage$/.test(method)) {
+        if (counts.state !== "returned") counts.take();
+        counts.state = method.includes("start") ? "lent" : "off";
+      }
       return post.call(this, method, rest[0], (error, answer) => {
-        if (method === "Profiler.takePreciseCoverage" && answer) counts.add(answer, "on");
+        if (method === "Profiler.takePreciseCoverage" && answer) counts.add(answer, "returned");
         done(error, answer);
       });
     };
   }
 
+  // Counting calls would switch off V8's optimiser. Without counts, it reports each function only
+  // once until it is started again, though two test files may share the compiled function.
   start() {
-    if (this.state !== "off") return;
+    if (this.state === "on") this.take();
+    else if (this.state !== "off") return;
     this.state = "on";
     ask(this.session, "Profiler.enable");
-    ask(this.session, "Profiler.startPreciseCoverage", { callCount: true, detailed: false });
+    ask(this.session, "Profiler.startPreciseCoverage", { callCount: false, detailed: false });
+  }
+
+  take() {
+    if (this.state === "off") return;
+    const answer = ask(this.session, "Profiler.takePreciseCoverage");
+    if (answer) this.add(answer, this.state);
+    else this.log.note("unseen", "", "a coverage tool holds V8's counters");
   }
 
   add({ result }, state) {
@@ -69,28 +84,55 @@ class Counts {
     for (const { url, functions } of result) {
       const file = this.log.quietly(() => fileOf(url));
       if (!file) continue;
+      if (url.includes("?")) this.log.note("read", file); // as with `?raw`
       if (!this.modules.has(file)) this.modules.set(file, new Map());
       const names = this.modules.get(file);
       for (const { functionName, ranges } of functions) {
-        const name = functionName.split(/[ .]/).at(-1);
-        names.set(name, names.get(name) || ranges[0].count > 0);
+        const name = lastWord(functionName);
+        const [{ count, startOffset }] = ranges;
+        names.set(name, names.get(name) || count > 0);
+        if (count && !startOffset) this.loaded.add(file);
       }
     }
   }
 
+  watchQuotes(realm) {
+    const { prototype } = realm.Function;
+    prototype.toString = new Proxy(prototype.toString, {
+      apply: (original, self) => {
+        const name = self && Object.getOwnPropertyDescriptor(self, "name")?.value;
+        if (typeof name === "string") this.quoted.add(lastWord(name));
+        return Reflect.apply(original, self, []);
+      },
+    });
+  }
+
   // With `keeps`, the modules stay loaded for the next test file.
   note(keeps) {
-    const answer = this.state === "on" && ask(this.session, "Profiler.takePreciseCoverage");
-    if (answer) this.add(answer, "on");
-    else if (this.state === "lent" || this.state === "on") {
-      this.log.note("unseen", "", "a coverage tool holds V8's counters");
-    }
+    if (this.state === "on") this.take();
+    if (this.state === "lent") this.log.note("unseen", "", "a coverage tool holds V8's counters");
     for (const [file, names] of this.modules) {
-      const idle = [...names].filter(([name, ran]) => name && !ran).map(([name]) => name);
+      const all = [...names.keys()];
+      const used = new Set([...all.filter((name) => names.get(name)), ...this.quoted].map(asWritten));
+      const idle = all.filter((name) => name && !used.has(asWritten(name)));
       this.log.note("module", file, idle.sort().join(" "));
     }
-    if (!keeps) this.modules.clear();
+    if (!keeps) this.forget();
+  }
+
+  // What is loaded outside any test file serves all of them.
+  noteLoads() {
+    if (this.state === "on") this.take();
+    for (const file of this.loaded) this.log.note("kept", file);
+    this.forget();
+  }
+
+  forget() {
+    for (const found of [this.modules, this.loaded, this.quoted]) found.clear();
   }
 }
+
+const lastWord = (name) => name.split(/[ .]/).at(-1);
+const asWritten = (name) => name.replace(/^_+|\$?\d+$/g, ""); // Compilers rename on a clash.
 
 module.exports = { Counts, watchLoads };

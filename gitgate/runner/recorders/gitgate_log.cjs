@@ -94,7 +94,7 @@ class Log {
     if (this.uses.has(number)) return;
     this.uses.add(number);
     if (this.isUrgent) this.write({ uses: [number] });
-    const isContent = ["read", "listed", "source", "module"].includes(kind);
+    const isContent = ["read", "listed", "source", "module", "kept"].includes(kind);
     if (isContent && !isTracked(file) && !this.written.has(file)) {
       const version = this.quietly(() => digest(file));
       if (version) this.note("made", file, version);
@@ -111,10 +111,9 @@ class Log {
     }
   }
 
-  // Ends a span. With `keeps`, what it used counts for the next one too.
-  endSpan(fields = {}, keeps = false) {
+  endSpan(fields = {}) {
     this.write({ uses: [...this.uses], ...fields });
-    if (!keeps) this.uses = new Set();
+    this.uses = new Set();
   }
 
   end() {
@@ -138,4 +137,4 @@ class Log {
   }
 }
 
-module.exports = { Log, isSettled, isUnwanted, newFile, ours, settings };
+module.exports = { Log, isSettled, isTracked, isUnwanted, newFile, ours, settings };
