@@ -7,9 +7,10 @@ process, as in a database, and stores there what it has computed.
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache, partial
 from itertools import takewhile
+from typing import NamedTuple
 
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Ref, Symbol, Use
@@ -30,6 +31,7 @@ LIBRARY = node("", "<a library>")  # between a caller and a callee, where the re
 CHILD = node("", "<a child process>")  # between the function that starts one, and what that uses
 _IN_MEMORY = (CONTAINER_METHODS | MAPPING_METHODS) - {"add"}
 _STORES_AND_ANSWERS = re.compile(r"(\w+_)?(create|insert|save|set|put|store)\w*").fullmatch
+_GETS_OR_STORES = re.compile(r"get_or_(?!(raise|fail|404|none|default)$)").search
 _BINDS_ANY_NAME = ("setattr", ".setattr", ".start", "globals", ".__dict__")
 _STATEMENT = 4  # lines over which a call's arguments are taken to run on
 
@@ -50,6 +52,31 @@ def _called_as(entry: str) -> str:
     return name if not owners else owners[-1] if name.startswith("__") else f".{name}"
 
 
+class _Store(NamedTuple):
+    readers: set[str]  # A test that runs one of these functions...
+    results: set[str]  # ...may be served what these have computed.
+
+
+def _serve(stores: list[_Store], tests: list[set[str]]) -> None:
+    """Earlier tests are served too, since another run may have another order."""
+
+    def read_by(uses: set[str]) -> frozenset[int]:
+        return frozenset(n for n, store in enumerate(stores) if not store.readers.isdisjoint(uses))
+
+    behind = [read_by(store.results) for store in stores]
+
+    @cache
+    def results(first: frozenset[int]) -> set[str]:
+        found = set(pending := list(first))
+        for number in pending:  # This grows.
+            pending += behind[number] - found
+            found |= behind[number]
+        return set().union(*(stores[number].results for number in found))
+
+    for uses in tests:
+        uses |= results(read_by(uses))
+
+
 class Kept:
     """Of one process. `calls` are those that were seen: a caller's entry, and its callee's."""
 
@@ -65,6 +92,7 @@ class Kept:
                 self._callers[callee].add(caller)
         self._symbol, self._words = cache(self._symbol_of), cache(self._words_in)
         self._callable = cache(self._callable_from)
+        self._named: dict[str, set[str]] = defaultdict(set)  # the functions that tests ran
 
     def _symbol_of(self, entry: str) -> Symbol | None:
         path, name = split(entry)
@@ -90,30 +118,33 @@ class Kept:
                 found.update(value[-1] for value in bound.values)
         return found
 
-    def _under(self, roots: Iterable[str], ran: set[str], by_name: bool = True) -> set[str]:
-        """What of one test's code may have run under these functions.
+    def _may_call(self, caller: str) -> set[str]:
+        """Only a function's first call in a test shows its caller, so names stand in for others."""
+        called = {e for name in self._callable(caller) for e in self._named.get(name, ())}
+        if not self._is_in_tests(caller):  # Its `.post` is not that of some test's helper.
+            called = {e for e in called if not self._is_in_tests(e)}
+        return called | self._seen_to_call(caller)
 
-        Only a function's first call in a test shows its caller, so names stand in for later calls.
-        """
-        named: dict[str, list[str]] = defaultdict(list)
-        for entry in filter(self._symbol, ran) if by_name else ():
-            named[_called_as(entry)].append(entry)
-        found = set(pending := list(roots))
+    def _seen_to_call(self, caller: str) -> set[str]:
+        return self._callees.get(caller, set())
+
+    def _under(
+        self, roots: Iterable[str], ran: set[str], callees: Callable[[str], set[str]]
+    ) -> set[str]:
+        """What of some tests' code may have run under these functions."""
+        pending = list(roots)
+        others = (ran | {LIBRARY, CHILD}).difference(pending)
         for caller in pending:  # This grows.
-            called = {e for name in self._callable(caller) & named.keys() for e in named[name]}
-            if not self._is_in_tests(caller):  # Its `.post` is not that of some test's helper.
-                called = {e for e in called if not self._is_in_tests(e)}
-            called |= {
-                e for e in self._callees.get(caller, ()) if e in ran or e in (LIBRARY, CHILD)
-            }
-            pending += called - found
-            found |= called
-        return found
+            if called := callees(caller) & others:
+                pending += called
+                others -= called
+        return set(pending)
 
     def on_import(self, spans: Iterable[set[str]]) -> set[str]:
         """What ran while a test loaded a module, and so counts for every test."""
         loading = ((uses, [e for e in uses if e.endswith(IMPORTED)]) for uses in spans)
-        return set().union(*(self._under(found, uses, False) for uses, found in loading if found))
+        ran = (self._under(found, uses, self._seen_to_call) for uses, found in loading if found)
+        return set().union(*ran)
 
     def spread(self, tests: list[tuple[set[str], list[str]]], startup: set[str]) -> set[str]:
         """Adds to each test's entries what it may have been served. Returns that state's names.
@@ -123,6 +154,7 @@ class Kept:
         functions = {e for e in set().union(*(uses for uses, _ in tests)) if self._symbol(e)}
         naming: dict[str, set[str]] = defaultdict(set)
         for entry in functions:
+            self._named[_called_as(entry)].add(entry)
             for word in (*self._words(entry), short_name(entry)):
                 naming[word].add(entry)
         memos = {entry: words for entry in functions if (words := self._remembered(entry))}
@@ -138,29 +170,23 @@ class Kept:
                     beside[name] |= uses
             for entry in (memos.keys() & uses) | (cached & uses):
                 beside[entry] |= uses
-        served: dict[str, set[str]] = defaultdict(set)  # by the function that a test must have run
+        stores: list[_Store] = []
+        under = partial(self._under, callees=cache(self._may_call))
         for name, found in writers.items():
-            results = self._under(self._keepers(found, beside[name]), beside[name])
-            for entry in naming[name]:
-                served[entry] |= results
+            results = under(self._keepers(found, beside[name]), beside[name])
+            stores.append(_Store(naming[name], results))
         for entry, words in memos.items():
             callees = self._callees.get(entry, set()) & beside[entry]
-            roots = {e for e in beside[entry] if _called_as(e) in words}
+            roots = {e for word in words for e in self._named.get(word, ())} & beside[entry]
             roots |= {e for e in callees if "__" in e or not self._symbol(e)}
-            served[entry] |= self._under(roots - {LIBRARY}, beside[entry])
+            stores.append(_Store({entry}, under(roots - {LIBRARY}, beside[entry])))
         for entry in cached:
-            results, users = (
-                self._under([entry], beside[entry]),
-                naming[short_name(entry)] - {entry},
-            )
-            startup |= set() if users else results  # Only a library calls it.
-            for user in users:
-                served[user] |= results
-        for uses, _ in tests:  # Earlier ones too, since another run may have another order.
-            taken: set[str] = set()
-            while more := (served.keys() & uses) - taken:
-                uses.update(*map(served.__getitem__, more))
-                taken |= more
+            results = under([entry], beside[entry])
+            if users := naming[short_name(entry)] - {entry}:
+                stores.append(_Store(users, results))
+            else:  # Only a library calls it.
+                startup |= results
+        _serve(stores, [uses for uses, _ in tests])
         return set(writers)
 
     def _binds(self, entry: str, name: str) -> bool:
@@ -201,7 +227,7 @@ class Kept:
             if not (owner := _owner(ref)):
                 continue
             first = lookups.get(owner)
-            if "get_or_" in ref.parts[-1]:
+            if _GETS_OR_STORES(ref.parts[-1]):
                 stretches.append(range(ref.line, ref.line + _STATEMENT))
             elif first and not _is_on_the_result(ref, first) and self._stores_outside(entry, ref):
                 stretches.append(range(first.line, ref.line + _STATEMENT))

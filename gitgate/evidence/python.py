@@ -35,7 +35,7 @@ class PythonChanges:
         self.loaded = {path for path in paths_with(entries, IMPORTED) if path.endswith(".py")}
         self._test_files = paths_with(entries, TESTS)
         self._spelling, self._aliases = cache(self._files_spelling), cache(self._names_of_module)
-        self.effects = Effects(self._classes)
+        self.effects = Effects(self._definitions)
         self._done: set[tuple[str, str]] = set()
         self.changes_loading = False  # Only loading the modules can show that they still load.
 
@@ -193,15 +193,16 @@ class PythonChanges:
             names += {new.decode() for text in texts for new in renames.findall(text)} - set(names)
         return frozenset(names + [""] * path.endswith("__init__.py"))
 
-    def _classes(self, dotted: str) -> Iterator[tuple[Snapshot, str, Symbol]]:
-        """The repository's classes that a name may mean."""
-        top, name = dotted.partition(".")[0], dotted.rpartition(".")[2]
+    def _definitions(self, dotted: str) -> Iterator[tuple[Snapshot, str, Symbol]]:
+        """What a name may mean in the repository: a module's own names, and inner classes."""
+        top, name = dotted.partition(".")[0], _last(dotted)
         if top in ("", name) or top in self._own_modules:
-            for path in self._spelling(f"class {name}"):
+            for path in self._spelling(name):
                 tree = self._new if path in self._new.files else self._old
-                symbols = tree.symbols(path).values()
-                classes = (symbol for symbol in symbols if symbol.kind == Kind.TYPE)
-                yield from ((tree, path, one) for one in classes if _last(one.name) == name)
+                for one in tree.symbols(path).values():
+                    is_reachable = one.kind == Kind.TYPE or "." not in one.name
+                    if is_reachable and one.kind != Kind.IMPORT and _last(one.name) == name:
+                        yield tree, path, one
 
     def _loads_a_new_library(self, symbol: Symbol) -> bool:
         loads = (ref.parts[0][1:] for ref in symbol.refs if ref.use == Use.IMPORT)

@@ -5,8 +5,11 @@ give the size of the parent's log at that moment, which serves as a clock. Each 
 span: a test, a set-up that tests share, or neither. It lists entries by their number in that log.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +44,8 @@ class Span(msgspec.Struct):
     began: int = 0
     ended: int | None = None
     offset: int = 0  # where its line starts
+    pid: int = 0
+    gone: list[int] = []  # the processes that it has killed, by id
 
 
 @dataclass
@@ -63,12 +68,20 @@ class Log:
         return any(span.is_runner or span.test for span in self.spans)
 
     def lifetime(self) -> list[Span]:
-        """The parent's spans during which this process lived, as far as is known."""
-        ended = next((span.ended for span in self.spans if span.ended is not None), None)
-        later = (
-            s for s in (self.parent.spans if self.parent else ()) if s.offset >= self.head.began
-        )
-        return [span for span in later if ended is None or span.offset <= ended]
+        """The parent's spans during which this process, or one that it started, may have lived."""
+        spans = self.parent.spans if self.parent else ()
+        later = [span for span in spans if span.offset >= self.head.began]
+        return [span for span in later if span.offset <= self._end]
+
+    @cached_property
+    def _end(self) -> float:
+        """By its parent's clock."""
+        if any(child._end == math.inf for child in self.children):
+            return math.inf
+        own = (span.ended for span in self.spans if span.ended is not None)
+        spans = self.parent.spans if self.parent else ()
+        kills = (s.offset for s in spans if s.offset >= self.head.began and self.head.pid in s.gone)
+        return next(chain(own, kills), math.inf)
 
 
 def read_logs(folder: Path) -> list[Log]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from posix import kill
 from typing import Any
 
 from gitgate_log import HERE, PARENT
@@ -34,6 +35,14 @@ def unfollowed(program: Any, arguments: Any, env: Any, frame: Any) -> str:
     else:
         is_followed = "node" in interpreter and HERE in env.get("NODE_OPTIONS", "")
     return "" if is_followed and env.get(PARENT) else name
+
+
+def is_gone(pid: int) -> bool:
+    try:
+        kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
 
 
 def _shebang(program: Any, env: Any) -> str:

@@ -53,7 +53,8 @@ class Log:
         self._new: list[Entry] = []
         self._lock = _thread.RLock()
         folder = os.path.relpath(os.getcwd(), SETTINGS["root"])
-        self.write(language="python", folder=folder, parent=parent, began=self._parents_size())
+        began = self._parents_size()
+        self.write(language="python", folder=folder, pid=self._pid, parent=parent, began=began)
 
     def number(self, entry: Entry) -> int:
         if entry not in self._numbers:

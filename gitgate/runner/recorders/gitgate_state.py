@@ -170,15 +170,12 @@ class State:
         elif issubclass(kind, _COLLECTIONS) or kind is types.CellType:
             self._hold(value, names, depth, None)
         elif kind.__module__ not in _RESTORED:
-            is_own, namespace, members = (
-                self._is_own(kind),
-                _namespace(value),
-                _described(kind).members,
-            )
+            is_own, namespace, described = self._is_own(kind), _namespace(value), _described(kind)
+            members = described.members
             # A library's private state is its own affair, unless it is a cache or a collection.
             keeps = not members.isdisjoint(("__setitem__", "cache_info", "get_or_set", "set"))
-            if is_own and "__slots__" in members:
-                self._hold(value, (*names, *members), depth, None)
+            if is_own and described.fields:
+                self._hold(value, (*names, *described.fields), depth, None)
             elif kind.__name__ == "_local" or "cache_info" in members:
                 if not self._modules.get(
                     namespace.get("__module__", ""), kind.__name__ == "_local"
@@ -187,7 +184,7 @@ class State:
                 self._hold(value, names, depth, None)
             if namespace or is_own:
                 self._hold(namespace, names if keeps else (), depth, is_own)
-                self._fresh[-1].lazy = () if is_own else _described(kind).lazy
+                self._fresh[-1].lazy = () if is_own else described.lazy
 
     def _explore_function(self, function: Any, names: tuple[str, ...], depth: int) -> None:
         code = function.__code__
@@ -214,6 +211,7 @@ def _namespace(subject: Any) -> dict[str, Any]:
 class _Kind(NamedTuple):
     slot: Any  # the descriptor of its objects' `__dict__`
     members: set[str]
+    fields: set[str]  # its `__slots__`
     lazy: set[str]  # its cached properties
     kind: type
 
@@ -226,7 +224,8 @@ def _described(kind: type) -> _Kind:
         bases = [_namespace(base) for base in kind.__mro__[:-1]]
         slots = (base.get("__dict__") for base in bases)
         slot = next((one for one in slots if issubclass(type(one), _FIXED[-2:])), None)
-        members = (pair for base in bases for pair in base.items())
+        members = [pair for base in bases for pair in base.items()]
+        fields = {name for name, value in members if type(value) is types.MemberDescriptorType}
         lazy = {name for name, value in members if "cached" in type(value).__name__.lower()}
-        _kinds[id(kind)] = _Kind(slot, set().union(*bases), lazy, kind)
+        _kinds[id(kind)] = _Kind(slot, set().union(*bases), fields, lazy, kind)
     return _kinds[id(kind)]

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gitgate_calls import Calls
-from gitgate_children import unfollowed
+from gitgate_children import is_gone, unfollowed
 from gitgate_files import Files
 from gitgate_log import PARENT, Log
 from gitgate_paths import Paths
@@ -21,7 +21,7 @@ _FREE, _SHARE = 0.5, 0.03
 _STARTS = ("subprocess.Popen", "os.exec", "os.posix_spawn")
 _EVENTS = frozenset({
     *("open", "os.listdir", "os.scandir", "sqlite3.connect", "exec", "import", "ctypes.dlopen"),
-    *("os.system", "os.fork", "os.forkpty", *_STARTS),
+    *("os.system", "os.fork", "os.forkpty", "os.kill", *_STARTS),
 })  # fmt: skip
 
 
@@ -52,6 +52,7 @@ class Recorder:
         self._edges: set[tuple[int, int]] = set()
         self._new_edges: set[tuple[int, int]] = set()
         self._unfollowed: list[tuple[str, Any]] = []
+        self._signalled: set[int] = set()  # These processes may not get to say that they end.
         self._span: dict[str, Any] = {}
         self._began, self.files.span = self._clock[0](), 0
 
@@ -148,6 +149,8 @@ class Recorder:
                 self.files.made(path, os.fspath(file))
         elif event in ("os.fork", "os.forkpty"):
             self.note("child", "")
+        elif event == "os.kill":
+            self._signalled.add(args[0])
         elif event == "os.system":
             self.note("unseen", "", "it starts a shell")
         elif program := unfollowed(args[0], args[1], args[-1], frame):
@@ -221,7 +224,9 @@ class Recorder:
         left = self._changes() if self._state and (ends_a_test or is_last) else None
         uses, self._uses, edges, self._new_edges = self._uses, set(), self._new_edges, set()
         after, self.files.after = self.files.after, set()
+        self._signalled -= (gone := set(filter(is_gone, list(self._signalled))))
         self.log.write(
+            gone=list(gone),
             uses=list(uses),
             calls=list(edges - self._edges),
             left=left,

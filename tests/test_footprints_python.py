@@ -1,0 +1,367 @@
+"""Footprints in Python: which tests an edit makes pytest and unittest run again, and no others."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import PATCH, PYTEST, RELATED, policy
+
+from gitgate.git.repo import Repo
+from gitgate.workflows.candidate import Request, establish
+from gitgate.workflows.check import check
+
+LIBRARY = """
+import concurrent.futures, functools, json, multiprocessing, os, pathlib, queue
+import sqlite3, subprocess, sys, threading
+import jinja2
+from app import parts
+
+HERE = pathlib.Path(__file__).parent
+LIMIT = 1
+TWICE = LIMIT * 2
+AT_IMPORT = parts.early()
+HOOKS, MEMO, JOBS, ROWS = [], {}, queue.Queue(), sqlite3.connect(":memory:")
+PAGES = jinja2.Environment(loader=jinja2.FileSystemLoader(HERE))
+ROWS.execute("create table rows (value)")
+
+class Base:
+    def size(self): return 1
+
+class Unit:
+    def __init__(self, size): self.size = size
+
+class Hook(Unit):
+    def __init__(self, size): HOOKS.append(size)
+
+UNIT = Unit(1)
+HOOKED = Hook(1)
+
+class Child(Base):
+    pass
+
+class Shared:
+    @functools.cached_property
+    def weight(self): return parts.for_property()
+
+SHARED = Shared()
+
+@functools.cache
+def cached(): return parts.for_cache()
+
+def memo():
+    if "key" not in MEMO:
+        MEMO["key"] = parts.for_memo()
+    return MEMO["key"]
+
+def row():
+    if not ROWS.execute("select * from rows").fetchall():
+        ROWS.execute("insert into rows values (?)", [parts.for_row()])
+    return ROWS.execute("select * from rows").fetchone()[0]
+
+def thread():
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        return pool.submit(parts.in_thread).result()
+
+def pool(method, function):
+    with multiprocessing.get_context(method).Pool(1) as workers:
+        return workers.apply(function)
+
+def branch(way): return parts.body() if way else 1
+def constant(): return TWICE // 2
+def data(): return json.loads((HERE / "data.json").read_text())
+def listing(): return len(os.listdir(HERE / "things"))
+def sought(): return 1 + (HERE / "absent.txt").exists()
+def lazy():
+    from app import plugin
+    return plugin.value()
+def page(): return int(PAGES.get_template("page.html").render())
+def child(): return int(subprocess.check_output([sys.executable, "-m", "app.tool"]))
+"""
+CALLS = {
+    "body": "lib.branch(True)",
+    "nothing": "lib.branch(False)",
+    "override": "parts.measure(lib.Child())",
+    "constant": "lib.constant()",
+    "object": "lib.UNIT.size",
+    "thread": "lib.thread()",
+    "fork": "lib.pool('fork', parts.in_fork)",
+    "spawn": "lib.pool('spawn', parts.in_spawn)",
+    "child": "lib.child()",
+    "data": "lib.data()",
+    "listing": "lib.listing()",
+    "sought": "lib.sought()",
+    "source": "(lib.HERE / 'parts.py').read_text().count('import')",
+}
+# The first test of each pair does the work, and the second is served its result.
+SERVED = {
+    "cached": "lib.cached()",
+    "memo": "lib.memo()",
+    "row": "lib.row()",
+    "property": "lib.SHARED.weight",
+    "lazy": "lib.lazy()",
+    "page": "lib.page()",
+    "class": "self.shared",
+}
+CALLS |= {f"{kind}_{turn}": call for kind, call in SERVED.items() for turn in (1, 2)}
+PARTS = "body early in_thread in_fork in_spawn for_cache for_memo for_row for_property for_class"
+FILES = {
+    "tests/test_tax.py": "",
+    "tests/test_text.py": "",
+    "tests/__init__.py": "",
+    "app/__init__.py": "",
+    "app/lib.py": LIBRARY,
+    "app/parts.py": "import os\ndef measure(thing): return thing.size()\n"
+    + "".join(f"def {name}(): return 1\n" for name in PARTS.split()),
+    "app/plugin.py": "def value(): return 1\n",
+    "app/tool.py": "def main(): print(1)\nmain()\n",
+    "app/data.json": "1",
+    "app/page.html": "{% include 'inner.html' %}",
+    "app/inner.html": "1",
+    "app/things/one": "",
+}
+
+
+def suite():
+    lines = ["import unittest", "from app import lib, parts", "class TestAll(unittest.TestCase):"]
+    tests = {name: f"    def test_{name}(self): assert {c} == 1" for name, c in CALLS.items()}
+    lines += (line for name, line in tests.items() if not name.startswith("class"))
+    lines += ["class TestShared(unittest.TestCase):", "    @classmethod"]
+    lines += ["    def setUpClass(cls): cls.shared = parts.for_class()"]
+    return "\n".join([*lines, tests["class_1"], tests["class_2"], ""])
+
+
+def edit(path, old, new):
+    assert old in FILES[path]
+    return {path: FILES[path].replace(old, new)}
+
+
+def body_of(name):
+    return edit("app/parts.py", f"{name}(): return 1", f"{name}(): return 2")
+
+
+ALL = {name.partition("_")[0] for name in CALLS}
+# Each edit, and the tests that it concerns. One test reads `parts.py` as text.
+EDITS = {
+    "a body": (body_of("body"), {"body", "source"}),
+    "in a thread": (body_of("in_thread"), {"thread", "source"}),
+    "in a forked worker": (body_of("in_fork"), {"fork", "source"}),
+    "in a spawned worker": (body_of("in_spawn"), {"spawn", "source"}),
+    "behind a cache": (body_of("for_cache"), {"cached", "source"}),
+    "behind a memo": (body_of("for_memo"), {"memo", "source"}),
+    "behind a row": (body_of("for_row"), {"row", "source"}),
+    "behind a property": (body_of("for_property"), {"property", "source"}),
+    "in class set-up": (body_of("for_class"), {"class", "source"}),
+    "run on import": (body_of("early"), ALL),
+    "a statement": (edit("app/lib.py", "class Base:", "HOOKS.append(1)\nclass Base:"), ALL),
+    "a constant's source": (edit("app/lib.py", "LIMIT = 1", "LIMIT = 2"), {"constant"}),
+    "a plain object": (edit("app/lib.py", "Unit(1)", "Unit(2)"), {"object"}),
+    "one that registers itself": (edit("app/lib.py", "Hook(1)", "Hook(2)"), ALL),
+    "a new override": (
+        edit("app/lib.py", "    pass", "    def size(self): return 2"),
+        {"override"},
+    ),
+    "a new function": (edit("app/lib.py", "def lazy", "def new(): pass\ndef lazy"), set()),
+    "a comment": (edit("app/lib.py", "LIMIT = 1", "LIMIT = 1  # one"), set()),
+    "a child process": (edit("app/tool.py", "1", "2"), {"child"}),
+    "a lazy module": (edit("app/plugin.py", "1", "2"), {"lazy"}),
+    "data": ({"app/data.json": "2"}, {"data"}),
+    "a listed folder": ({"app/things/two": ""}, {"listing"}),
+    "a file that was looked for": ({"app/absent.txt": ""}, {"sought"}),
+    "an included template": ({"app/inner.html": "2"}, {"page"}),
+    "prose": ({"README.md": "# Store\n"}, set()),
+}
+
+
+def recorded(make_team, *files):
+    """An agent whose target has been verified."""
+    agent = make_team(*files).agent
+    done = agent.gitgate("verify", "--again")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return agent
+
+
+def owed_after(agent, files):
+    agent.git("reset", "--quiet", "--hard", "origin/main")
+    agent.commit(files)
+    evidence = check(establish(Repo.discover(agent.path), Request())).evidence["tests"]
+    return {test.rpartition("::test_")[2] for test in evidence.settlement.owed}
+
+
+def python_of(version):
+    """The command for a Python of that version, with the pure packages of this one."""
+    python = shutil.which(f"python{version}")
+    if not python or subprocess.run([python, "-V"], capture_output=True).returncode:
+        pytest.skip(f"needs python{version}")
+    site = os.path.dirname(os.path.dirname(pytest.__file__))
+    return f"PYTHONPATH={site} {python}"
+
+
+@pytest.mark.parametrize(
+    ("version", "arguments"),
+    [
+        ("", "pytest -q --cov=app"),
+        ("", "pytest -q -n 2"),
+        ("3.12", "unittest"),
+        ("3.13", "unittest"),
+        ("3.14", "unittest"),
+    ],
+)
+def test_an_edit_concerns_the_tests_that_used_it_or_were_served_it(make_team, version, arguments):
+    command = f"{python_of(version) if version else 'python'} -m {arguments}"
+    agent = recorded(
+        make_team, FILES, {"tests/test_all.py": suite()}, policy(command, scope="cone")
+    )
+    found = {kind: owed_after(agent, files) for kind, (files, _) in EDITS.items()}
+    assert found == {
+        kind: {name for name in CALLS if name.partition("_")[0] in concerned}
+        for kind, (_, concerned) in EDITS.items()
+    }
+    agent.commit(body_of("for_memo"))
+    done = agent.run("gitgate", "verify", "--json")
+    failures = json.loads(done.stdout)["evidence"][0]["failures"]
+    assert failures == [f"tests/test_all.py::TestAll::test_memo_{turn}" for turn in (1, 2)]
+
+
+def test_a_shared_fixture_counts_for_each_test_that_uses_it(make_team):
+    conftest = (
+        "import pytest\nfrom shop.tax import vat\n"
+        "@pytest.fixture(scope='session')\ndef shared(): return vat(100)\n"
+        "@pytest.fixture\ndef own(shared): return shared\n"
+    )
+    tests = "def test_a(shared): pass\ndef test_b(own): pass\ndef test_c(): pass\n"
+    files = {"tests/conftest.py": conftest, "tests/test_all.py": tests}
+    agent = recorded(make_team, files, policy(scope="cone"))
+    assert owed_after(agent, RELATED) == {"a", "b", "vat"}
+    assert owed_after(agent, {"tests/conftest.py": conftest.replace("n shared", "n 1")}) == {"b"}
+
+
+def test_what_a_recorder_cannot_follow_rests_on_the_whole_tree(make_team):
+    test = "from subprocess import getoutput\ndef test_shell(): assert getoutput('cat *m') == '1'"
+    agent = recorded(make_team, {"one.num": "1", "tests/test_all.py": test}, policy(scope="cone"))
+    assert owed_after(agent, {"one.num": "2"}) == {"shell"}
+    assert "it starts sh" in agent.gitgate("check").stdout
+
+
+def test_a_test_that_takes_the_hook_from_the_recorder_is_never_spared_wrongly(make_team):
+    test = (
+        "import sys\nfrom shop.tax import vat\ndef test_borrows():\n"
+        "    hook = sys.getprofile()\n    sys.setprofile(None), vat(1), sys.setprofile(hook)\n"
+    )
+    agent = recorded(make_team, {"tests/test_all.py": test}, policy(scope="cone"))
+    assert owed_after(agent, RELATED) == {"borrows", "vat"}
+
+
+def test_a_thread_that_outlives_a_test_counts_for_the_next(make_team):
+    worker = (
+        "import queue, threading\nJOBS, DONE = queue.Queue(), queue.Queue()\n"
+        "def work():\n    while True: DONE.put(JOBS.get() + 1)\n"
+        "def start(): threading.Thread(target=work, daemon=True).start()\n"
+    )
+    tests = (
+        "from shop.worker import *\ndef test_a(): start(), JOBS.put(1), DONE.get()\n"
+        "def test_b():\n    JOBS.put(1)\n    assert DONE.get(timeout=1) == 2\n"
+    )
+    files = {"shop/worker.py": worker, "tests/test_z.py": tests}
+    agent = recorded(make_team, files, policy(scope="cone"))
+    assert owed_after(agent, {"shop/worker.py": worker.replace("+ 1", "+ 2")}) >= {"a", "b"}
+
+
+DJANGO = {
+    "manage.py": (
+        "import os, sys\nfrom django.core.management import execute_from_command_line\n"
+        "os.environ['DJANGO_SETTINGS_MODULE'] = 'site_.settings'\n"
+        "if __name__ == '__main__':\n    execute_from_command_line(sys.argv)\n"
+    ),
+    "site_/__init__.py": "",
+    "site_/settings.py": (
+        "SECRET_KEY, ROOT_URLCONF, INSTALLED_APPS = 'x', 'site_.urls', ['site_']\n"
+        "DATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3'}}\n"
+        "TEMPLATES = [{'BACKEND': 'django.template.backends.django.DjangoTemplates',"
+        " 'APP_DIRS': True}]\n"
+    ),
+    "site_/urls.py": (
+        "from django.urls import path\nfrom site_ import views\n"
+        "urlpatterns = [path('home', views.home), path('ping', views.ping)]\n"
+    ),
+    "site_/views.py": (
+        "from django.shortcuts import HttpResponse, render\n"
+        "def home(request): return render(request, 'home.html')\n"
+        "def ping(request): return HttpResponse('pong')\n"
+    ),
+    "site_/templates/home.html": "{% extends 'base.html' %}",
+    "site_/templates/base.html": "Home",
+    "site_/tests.py": (
+        "from django.test import TestCase\nclass Pages(TestCase):\n"
+        "    def test_a(self): self.assertContains(self.client.get('/home'), 'Home')\n"
+        "    def test_b(self): self.assertContains(self.client.get('/home'), 'Home')\n"
+        "class Pings(TestCase):\n"
+        "    def test_c(self): self.assertContains(self.client.get('/ping'), 'pong')\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("flags", ["", "--parallel 2"])
+def test_djangos_runner_is_recorded_and_narrowed(make_team, flags):
+    agent = recorded(
+        make_team, DJANGO, policy(f"python manage.py test site_ {flags}", scope="cone")
+    )
+    assert owed_after(agent, {"site_/templates/base.html": "Home!"}) == {"a", "b"}
+    done = agent.gitgate("verify")
+    assert done.returncode == 0 and "Ran 2 tests" in done.stderr
+    views = DJANGO["site_/views.py"].replace("'pong'", "'pong!'")
+    assert owed_after(agent, {"site_/views.py": views}) == {"c"}
+    assert len(owed_after(agent, {"site_/settings.py": DJANGO["site_/settings.py"] + "A = 1"})) == 3
+
+
+LAUNCHERS = {
+    "make test": {"Makefile": f"test:\n\t{PYTEST}\n"},
+    "python -m tox -q": {
+        "tox.ini": (
+            "[tox]\nenv_list = py\nno_package = true\n[testenv]\n"
+            f"allowlist_externals = *\ncommands = {sys.executable} -m pytest -q\n"
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("command", LAUNCHERS)
+def test_a_runner_is_narrowed_behind_a_launcher(make_team, command):
+    agent = recorded(make_team, LAUNCHERS[command], policy(command, scope="cone"))
+    agent.commit(RELATED)
+    done = agent.gitgate("verify")
+    assert done.returncode == 0 and "1 passed, 1 deselected" in done.stdout
+
+
+def test_tests_that_a_failed_command_never_reached_stay_owed(make_team):
+    team = make_team(
+        policy(f"{PYTEST} tests/test_cart.py && {PYTEST} tests/test_text.py", scope="cone")
+    )
+    team.agent.commit(
+        {**PATCH, "shop/cart.py": "def total(cents): return 0\n", "shop/text.py": "slug = str\n"}
+    )
+    assert team.agent.gitgate("verify").returncode == 1
+    team.agent.commit(PATCH)
+    assert "test_slug" in team.agent.json("verify")["evidence"][0]["failures"][0]
+
+
+def test_a_coverage_threshold_falls_back_to_the_whole_run(make_team):
+    team = make_team(policy(f"{PYTEST} --cov=shop --cov-fail-under=100", scope="cone"))
+    team.agent.commit(PATCH)
+    assert team.agent.gitgate("verify").returncode == 0
+    team.drift(RELATED)
+    done = team.agent.gitgate("verify")
+    assert done.returncode == 0 and "running all" in done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+def test_another_runner_reports_through_junit_and_a_flaky_test_is_named(make_team):
+    script = "require('node:test')('moody', () => { if (process.env.MOOD) throw Error('no') })"
+    command = 'node --test --test-reporter=junit --test-reporter-destination="$GITGATE_JUNIT" a.js'
+    agent = make_team({"a.js": script}, policy(f"{command} || true")).agent
+    failed = agent.json("verify", env={"MOOD": "bad"})
+    assert failed["exit"] == 1 and failed["evidence"][0]["failures"] == ["test::moody"]
+    passed = agent.json("verify")
+    assert passed["exit"] == 0 and passed["evidence"][0]["flaky_tests"] == ["test::moody"]
