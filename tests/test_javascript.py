@@ -99,6 +99,25 @@ def test_a_file_cut_anywhere_is_read_or_opaque():
     assert RULES.extract(b"x = " + b"[" * 5000 + b"]" * 5000, ".js").unreadable
 
 
+def test_generic_call_signatures_need_no_semicolons():
+    source = b"""interface Get {
+  <K extends Key>(key: K): Values[K]
+
+  // two keys
+  <
+    K extends Key,
+  >(key: K, other: K): Pair<
+    K
+  >
+  <T>(): T
+}
+export const get =
+  <T>(value: T) => value
+"""
+    facts = RULES.extract(source, ".ts")
+    assert not facts.unreadable and "get" in facts.symbols
+
+
 def test_a_hole_in_an_array_is_not_formatting():
     first, second = (RULES.extract(b"let [%ba] = f();" % hole, ".js") for hole in (b"", b", "))
     assert first.symbols["a"].digest != second.symbols["a"].digest

@@ -23,9 +23,17 @@ _TYPE_IMPORT = re.compile(
     rb"""(?<=typeof\ )import\(['"][^'"\n]+['"]\) | \bimport\(['"][^'"\n]+['"]\)(?=\.[A-Z])""",
     re.VERBOSE,
 )
+# With no semicolon before it, a generic call signature reads as the last one's type arguments.
+_CALL_SIGNATURE = re.compile(
+    rb"""(?m)(^[ \t]*+[^/*\s].*[\w\])}>](?<!=>)\n | ^[ \t]*+[\])}>]\n)
+    ((?:[ \t]*+(?:[/*].*)?\n){0,99}+)
+    [ \t] (?=[ \t]*+<\s*+(?:const\ )?\w+(?:\ extends|\ =|,|>\())""",
+    re.VERBOSE,
+)
 
 
 def mend(source: bytes) -> bytes:
+    source = _CALL_SIGNATURE.sub(rb"\1\2;", source)
     source = _BLANKED.sub(lambda m: b" " * len(m[0]), source)
     source = _VARIANCE.sub(lambda m: m[0].removesuffix(m[1]).ljust(len(m[0])), source)
     return _TYPE_IMPORT.sub(lambda m: MENDED_IMPORT.encode().ljust(len(m[0]), b"_"), source)
