@@ -222,23 +222,22 @@ export default { test: {
     one.assert_narrows(of=5)
 
 
-@pytest.mark.parametrize("flags", ["--pool=threads --coverage", "--pool=vmThreads --maxWorkers=1"])
-def test_vitest_in_other_pools_and_beside_coverage(project, flags):
-    one = project(f"vitest run {flags}", suite() | vitest_config(), "vitest")
+def test_vitest_in_threads_beside_coverage(project):
+    one = project("vitest run --pool=threads --coverage", suite() | vitest_config(), "vitest")
     one.needing("@vitest/coverage-v8").recorded().assert_owes(EDITS[2:])
 
 
-def test_vitest_without_isolation_runs_its_files_together(project):
-    files = suite(names=["add", "half"]) | vitest_config(isolate=False, maxWorkers=1)
-    one = project("vitest run", files, "vitest").recorded()
-    larger = f"test('first', () => {{ {'Math.random();' * 50} }});\n"  # Such a file runs first.
-    leak = "import { Sum } from '../src/math.js';\nSum.prototype.twice = () => 0;\n"
-    one.edit("test/leak.test.js", None, leak + larger)
-    assert "half" in one.verify(1)
+@pytest.mark.parametrize("options", [{"isolate": False}, {"pool": "vmThreads"}], ids=str)
+def test_vitest_without_isolation_runs_its_files_together(project, options):
+    files = suite(names=["add", "half"]) | vitest_config(**options, maxWorkers=1)
+    one = project("vitest run --reporter=verbose", files, "vitest").recorded()
+    one.edit("test/new.test.js", None, "test('new', () => {});\n")
+    said = one.verify()
+    assert "half.test.js" in said and "carried" not in said
 
 
 def test_a_coverage_threshold_needs_all_tests(project):
-    coverage = {"enabled": True, "thresholds": {"functions": 100}}
+    coverage = {"enabled": True, "thresholds": {"functions": 10}}
     files = suite(names=["add", "half"]) | vitest_config(coverage=coverage)
     one = project("vitest run", files, "vitest").needing("@vitest/coverage-v8")
     one.agent = Team(one._folder, one._files).agent

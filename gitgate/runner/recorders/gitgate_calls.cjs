@@ -69,6 +69,7 @@ class Counts {
     else if (this.state !== "off") return;
     this.state = "on";
     ask(this.session, "Profiler.enable");
+    ask(this.session, "Profiler.stopPreciseCoverage");
     ask(this.session, "Profiler.startPreciseCoverage", { callCount: false, detailed: false });
   }
 

@@ -17,10 +17,11 @@ const INDEXES = /node_modules\/jest-(haste-map|resolve)/;
 const SEARCHES = /node_modules\/(fdir|tinyglobby)\//;
 
 // `role.isOwn`: no test is running. `role.isForAll`: a file is read once for all test files.
+// `role.isSearching`: what the runner finds now changes no result.
 function watchFiles(log, role) {
   const note = (kind, name, how) => {
     const file = ours(name);
-    if (!file) return;
+    if (!file || (kind !== "read" && role.isSearching?.())) return;
     if (kind === "written") return log.written.add(file);
     const stack = frames(20);
     const isOwn = role.isOwn?.();

@@ -24,7 +24,7 @@ function isForAll(file, site) {
 
 // Jest makes a runtime for each test file, in a worker or in its own process.
 function joinRuntime(isMain) {
-  const spans = new Spans({ isMain, isForAll });
+  const spans = new Spans({ keeps: false, isMain, isForAll });
   const joined = new WeakSet();
   let checksTypes = false; // Its transformer is loaded once, for the first test file.
   onLoad("ts-jest", () => void (checksTypes = true));

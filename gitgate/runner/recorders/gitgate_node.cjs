@@ -27,8 +27,8 @@ function joinNodeTest() {
     const isOwn = code ? outcomes.every(([, outcome]) => outcome !== "failed") : !outcomes.length;
     report("outcomes", [...outcomes, ...(isOwn ? [[file, code ? "failed" : "passed"]] : [])]);
   });
-  const spans = settings.trace ? new Spans() : undefined;
-  spans?.begin();
+  const spans = settings.trace ? new Spans({ keeps: true }) : undefined;
+  spans?.begin(globalThis);
 }
 
 function joinNodeRunner() {

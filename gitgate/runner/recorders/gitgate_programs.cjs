@@ -25,6 +25,7 @@ function watchPrograms(log, role) {
     }
     const stack = callers(24);
     const caller = stack.find((one) => !IS_ESBUILD.test(one)) ?? "";
+    if (caller.includes("/tinypool/") && name === "sh") return; // It counts the cores.
     if (role.isOwn?.() && (!caller || IS_RUNNER.test(caller))) return;
     if (IS_ESBUILD.test(stack[0])) {
       // Its thread for synchronous calls was judged when that was started.

@@ -43,19 +43,21 @@ function runnersLog(role) {
   return log;
 }
 
-// Records one test file after another. One that has no realm of its own finds the modules of the
+// Records one test file after another. With `keeps`, each may find the modules of the
 // earlier ones loaded, and so rests on all that they did.
 class Spans {
-  constructor(role = {}) {
-    this.log = runnersLog({ ...role, isOwn: () => role.isMain && !this.began });
+  constructor({ keeps, isMain, isForAll }) {
+    this.keeps = keeps;
+    this.log = runnersLog({ isForAll, isOwn: () => isMain && !this.began });
     this.counts = new (require("./gitgate_calls.cjs").Counts)(this.log);
     this.counts.start();
-    process.prependListener("exit", () => this.realm !== globalThis && this.counts.noteLoads());
+    if (!keeps) process.prependListener("exit", () => this.counts.noteLoads());
     this.earlier = new Set();
   }
 
-  begin(realm = globalThis) {
-    if (realm !== globalThis) {
+  // `realm` is the test file's global object.
+  begin(realm) {
+    if (!this.keeps) {
       this.counts.noteLoads();
       this.log.endSpan();
       this.counts.start();
@@ -66,8 +68,7 @@ class Spans {
   }
 
   end(file) {
-    const { log } = this;
-    const keeps = this.realm === globalThis;
+    const { keeps, log } = this;
     this.counts.note(keeps);
     require("./gitgate_programs.cjs").noteBuiltins(log);
     const data = Object.keys(require.cache).filter((name) => /\.(json|node)$/.test(name));

@@ -9,10 +9,10 @@ const { Spans, isOwed, keepsFile, report, runAll, runnersLog } = require("./gitg
 
 const isRecorded = ({ pool }) => ["threads", "forks", "vmThreads", "vmForks"].includes(pool);
 
-// Whether a test file meets what earlier ones have left in their worker.
+// Whether a test file may meet what earlier ones have left in their worker.
 function isShared({ pool, project: { config } }) {
   const { isolate = config.isolate, singleThread, singleFork } = config.poolOptions?.[pool] ?? {};
-  return !pool.startsWith("vm") && Boolean(isolate === false || singleThread || singleFork);
+  return pool.startsWith("vm") || isolate === false || singleThread || singleFork;
 }
 
 // A file may be in several projects, and runs in all or in none.
@@ -39,6 +39,16 @@ function noteSettings(vitest, log) {
   }
 }
 
+// Coverage looks for files that no test loaded. A new one starts the runner in any case.
+let isMeasuring = false;
+function followCoverage(provider) {
+  const { generateCoverage } = provider;
+  provider.generateCoverage = (...words) => {
+    isMeasuring = true;
+    return Promise.resolve(generateCoverage.apply(provider, words)).finally(() => (isMeasuring = false));
+  };
+}
+
 function joinRuns({ prototype }, log) {
   const { runFiles } = prototype;
   prototype.runFiles = async function (specs, ...rest) {
@@ -47,6 +57,7 @@ function joinRuns({ prototype }, log) {
     if (coverage.enabled && coverage.thresholds) runAll("it checks a coverage threshold");
     if (shard) runAll("it picks a shard");
     if (log) noteSettings(this, log);
+    if (this.coverageProvider) followCoverage(this.coverageProvider);
     log?.write({ may_have_more: !specs.every(isRecorded) });
     const kept = narrowed(specs);
     if (kept.length < specs.length) this.config.passWithNoTests = true;
@@ -70,7 +81,8 @@ async function findVitest() {
 function join() {
   // Vite itself reads what one style sheet imports from another.
   const isForAll = (file, site) => file.endsWith(".css") && site.getFunctionName() !== "loadAndTransform";
-  const log = settings.trace ? runnersLog({ isOwn: () => true, isForAll }) : undefined;
+  const role = { isOwn: () => true, isForAll, isSearching: () => isMeasuring };
+  const log = settings.trace ? runnersLog(role) : undefined;
   if (log) require("./gitgate_calls.cjs").watchLoads(log, "kept"); // plug-ins and global set-up
   findVitest()
     .then((Vitest) => joinRuns(Vitest, log))
@@ -79,13 +91,13 @@ function join() {
 
 // A worker's state names each file as it begins, and has no current task once that has ended.
 function joinWorker() {
-  const spans = new Spans();
+  const spans = new Spans({ keeps: true });
   const followed = new WeakSet();
   const follow = (state, realm) => {
     let { filepath, current } = state;
     const setFile = (value) => {
       filepath = value;
-      spans.begin(realm === globalThis ? undefined : require("vm").runInContext("this", realm));
+      spans.begin(realm === globalThis ? realm : require("vm").runInContext("this", realm));
     };
     const setTask = (value) => {
       if (current && !value) spans.end(filepath);
