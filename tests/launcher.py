@@ -12,7 +12,8 @@ from pathlib import Path
 
 _forks = multiprocessing.get_context("forkserver")
 _LOADED = ["api", "cli.main", "cli.gate", "languages.python", "workflows.verify"]
-_LOADED += ["integrations.ci.job", "workflows.acknowledge", "workflows.judge", "workflows.carry"]
+_LOADED += ["integrations.ci.job", "workflows.acknowledge", "workflows.judge"]
+_LOADED += ["workflows.carrying", "workflows.land", "evidence.commands", "evidence.python"]
 _forks.set_forkserver_preload(
     ["__main__", "pathspec", "tree_sitter_language_pack", *(f"gitgate.{m}" for m in _LOADED)]
 )

@@ -32,7 +32,7 @@ class Run(Struct, frozen=True, omit_defaults=True):
     missed: tuple[str, ...] = ()  # They failed in a whole run, and would have been carried.
     failing_on_target: tuple[str, ...] = ()  # those of its failures that the target has too
     tried_on_target: str = ""  # a digest of the trial that showed that
-    waived: tuple[str, ...] = ()  # Such tests were acknowledged, and it passed without them.
+    waived: tuple[str, ...] = ()  # Such tests were acknowledged, and it was to leave them out.
 
 
 class TestResult(Struct, array_like=True):

@@ -255,7 +255,8 @@ def ack(
     if not situation.candidate.is_workspace:
         raise UsageError("ack adds a commit to the checked-out branch", "run it in a worktree")
     trees = situation.trees
-    found = redacted(checking.check(situation, trees)).findings  # The commit quotes them.
+    report = redacted(checking.check(situation, trees))  # The commit quotes it.
+    found = (*report.findings, *(one.waiver for one in report.evidence.values() if one.waiver))
     commit = acknowledge(situation, found, list(findings), reason, force)
     say(f"acknowledged in {commit[:7]}")
     show(

@@ -19,7 +19,7 @@ from gitgate.languages.interface import (
 # Judged on the merged tree, so a fix ends them. The other `replan` findings call for judgement.
 NEEDS_A_FIX = ("conflict", "dangling-reference", "signature", "duplicate-definition")
 _NEEDS_JUDGEMENT = ("silent-revert", "same-symbol", "constant", "exclusive", "history-rewritten")
-_OF_CLAIMS = ("assumption", "debt", "failing-on-target")
+_OF_CLAIMS = ("assumption", "debt")
 _REVERIFY = ("dependency", "dependent", "shared-observer", "lockfile", "opaque", "policy")
 _ORDER = (*NEEDS_A_FIX, *_NEEDS_JUDGEMENT, *_OF_CLAIMS, *_REVERIFY)
 _EXCERPT_LINES = 30

@@ -40,7 +40,9 @@ def remarks_on(report: Report, exit_code: int, failures: Sequence[str] = ()) -> 
     """A job that fails has an error that says why, and one that passes has none."""
     last = render(report).split("\n")[-1]
     steps = (last,) if exit_code and last.startswith("next: ") else ()
-    remarks = [_remark(finding, bool(exit_code), steps) for finding in report.findings]
+    waivers = (evidence.shown_waiver for evidence in report.evidence.values())
+    findings = (*report.findings, *(one for one in waivers if one and one.acknowledged))
+    remarks = [_remark(finding, bool(exit_code), steps) for finding in findings]
     if failures:
         return [Remark("error", "failed", (*failures, *steps)), *remarks]
     if exit_code and not report.open_findings:

@@ -66,6 +66,7 @@ def _finding(finding: Finding) -> Document:
 
 
 def _evidence(name: str, evidence: Evidence) -> Document:
+    waiver = evidence.shown_waiver
     return {
         "id": evidence.claim.id,
         "kind": "run",
@@ -79,6 +80,7 @@ def _evidence(name: str, evidence: Evidence) -> Document:
         "observed_at": evidence.run.origin_at,
         "failures": list(evidence.run.failures),
         "failing_on_target": list(evidence.failing_on_target),
+        "waiver": waiver and {key: _finding(waiver)[key] for key in ("id", "acknowledged")},
         "flaky": bool(evidence.flaky or evidence.flaky_tests),
         "flaky_tests": list(evidence.flaky_tests),
         "contradicted_by": list(evidence.flaky),

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from gitgate.views.documents import Document, error_document, report_document
-from gitgate.views.text import count, render
+from gitgate.views.text import count, for_the_target, render
 from gitgate.workflows.check import FAILED
 from gitgate.workflows.land import Landing
 
@@ -23,7 +23,9 @@ def _next(landing: Landing) -> list[str]:
     report = landing.report
     if landing.next or landing.error or landing.outcome in _DONE or not report:
         return landing.next
-    if landing.outcome == "failed":
+    if report.awaits_the_target and not report.open_findings:
+        return []
+    if landing.outcome == "failed" and not report.waive:
         return [*report.catch_up, "gitgate land"]
     return [*(step for step in report.next if step != "gitgate verify"), "gitgate land"]
 
@@ -71,7 +73,8 @@ def landing_lines(landing: Landing) -> list[str]:
     if landing.outcome == "failed":
         failed = next(run for run in landing.runs if run.has_failed)
         headline = f"not landed: {failed.verifier}: {failed.summary}"
-        closing = [f"next: {', '.join([*steps[:-1], 'commit a fix'])}, then {steps[-1]}"]
+        cure = for_the_target(report) or ", ".join([*steps[:-1], "commit a fix"])
+        closing = [f"next: {cure}, then gitgate land"]
     elif landing.outcome == "owed":
         headline = f"not landed: {'a run' if report.owed else 'an approval'} is owed"
         if short := next((run for run in landing.runs if run.owed), None):

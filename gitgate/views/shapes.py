@@ -60,6 +60,11 @@ class Standing(TypedDict):
     observed_at: float
 
 
+class Waiver(TypedDict):
+    id: str
+    acknowledged: Acknowledgement | None
+
+
 class Evidence(Standing):
     kind: Literal["run", "approval"]
     verifier: str | None
@@ -69,6 +74,7 @@ class Evidence(Standing):
     derived_from: NotRequired[list[str]]
     failures: NotRequired[list[str]]
     failing_on_target: NotRequired[list[str]]
+    waiver: NotRequired[Waiver | None]
     flaky: NotRequired[bool]
     flaky_tests: NotRequired[list[str]]
     contradicted_by: NotRequired[list[str]]

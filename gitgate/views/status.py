@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from gitgate.claims.evaluate import Status
 from gitgate.errors import GateError
 from gitgate.views.documents import SCHEMA, Document, report_document
-from gitgate.views.text import count, plain, render
+from gitgate.views.text import count, plain, render, targets_failures
 from gitgate.workflows.check import Report
 from gitgate.workflows.collisions import Collision
 from gitgate.workflows.status import Overview, Row, Sighting, Standing
@@ -104,6 +104,7 @@ def _claims(report: Report) -> Iterator[str]:
         reason = "" if state.state in ("valid", "failed") else f"; {state.reason}"
         flaky = "; flaky" if evidence.flaky or evidence.flaky_tests else ""
         yield f"{name}: {state.state} ({past}{reason}{flaky})"
+    yield from targets_failures(report)
     for approval in report.approvals:
         yield f"approval by {approval.reviewer}: {_standing(approval.status)}"
     for assumed in report.assumptions:
@@ -128,7 +129,7 @@ def _owed(report: Report) -> str:
 def _next(own: Standing, seen: Sighting) -> str:
     if seen.unreachable:
         return "next: gitgate check, once the remote answers"
-    if own.report.next:
+    if own.report.next or own.report.awaits_the_target:
         return render(own.report).rpartition("\n")[2]  # so that it is worded as `check` has it
     if own.is_empty:
         return "nothing to land"

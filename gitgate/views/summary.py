@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from gitgate.errors import GateError
 from gitgate.views.annotations import error_word
-from gitgate.views.text import headline, plain, render
+from gitgate.views.text import headline, plain, render, targets_failures
 from gitgate.workflows.check import Report
 
 _ROWS, _CELL = 100, 300  # Even all in entities, that is under the 1 MiB that GitHub takes.
@@ -58,7 +58,8 @@ def report_summary(report: Report, exit_code: int, runs: Sequence[str] = ()) -> 
     ]
     tests = ["all"] if report.all_tests else report.tests
     last = render(report).split("\n")[-1]
-    remarks = [*runs, *report.remarks, *([last] if exit_code and last.startswith("next: ") else [])]
+    remarks = [*runs, *targets_failures(report), *report.remarks]
+    remarks += [last] if exit_code and last.startswith("next: ") else []
     return page(
         f"{report.verdict}, {'blocked' if exit_code else 'passed'}",
         [

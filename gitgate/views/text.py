@@ -8,6 +8,7 @@ import time
 from typing import TYPE_CHECKING
 
 from gitgate.views.documents import NOTES_ARE_DATA
+from gitgate.workflows.blame import told
 
 if TYPE_CHECKING:
     from gitgate.drift.findings import Definition, Finding
@@ -26,7 +27,6 @@ _HEADLINES = {
     "silent-revert": "this patch undoes work that has landed on {target}",
     "history-rewritten": "the history of {target} was rewritten under this patch",
     "assumption": "something that this work assumes has changed",
-    "failing-on-target": "a test fails on {target} itself, which this patch need not mend",
     "debt": "too much of what this work relies on is stale to patch up",
 }
 _FIXES = {
@@ -191,7 +191,18 @@ def _status_lines(report: Report, verbose: bool) -> list[str]:
                 f"{n} {states.get(n, 'has not run')}" for n in report.situation.policy.verifiers
             )
         ]
-    return lines + [f"  evidence: {line}" for line in standing] + _claim_lines(report, verbose)
+    lines += [f"  evidence: {line}" for line in standing]
+    lines += [f"  {line}" for line in targets_failures(report)]
+    return lines + _claim_lines(report, verbose)
+
+
+def targets_failures(report: Report) -> list[str]:
+    """A line for each verifier that has any."""
+    lines = []
+    for evidence in (one for one in report.evidence.values() if one.failing_on_target):
+        given = evidence.waiver and _acknowledged(evidence.waiver)
+        lines.append(told(evidence.failing_on_target) + (f"  ({given})" if given else ""))
+    return lines
 
 
 def _claim_lines(report: Report, verbose: bool) -> list[str]:
@@ -256,7 +267,8 @@ def note_lines(notes: list[Recalled]) -> list[str]:
 
 def _standing(name: str, evidence: Evidence) -> str:
     run, status = evidence.run, evidence.status
-    did = "passed" if run.passed else "ran" if run.shortfall else "failed"
+    has_failed = status.state == "failed" or not (run.passed or run.shortfall)
+    did = "failed" if has_failed else "passed" if run.passed else "ran"
     past = f"{name} {did} on {run.target[:7]}"
     flaky = (
         f"; flaky: it also {'failed' if run.passed else 'passed'} on identical inputs"
@@ -274,7 +286,15 @@ def _standing(name: str, evidence: Evidence) -> str:
     return f"{past}, now {status.state}: {status.reason}{flaky}"
 
 
+def for_the_target(report: Report) -> str:
+    """What to do where only failures of the target's are in the way; else ""."""
+    wait = "wait for the target to be mended"
+    return wait if report.awaits_the_target else "".join(f"{wait}, or {s}" for s in report.waive)
+
+
 def _next_line(report: Report) -> list[str]:
+    if not report.open_findings and (step := for_the_target(report)):
+        return [f"next: {step}, then gitgate verify"]
     if not (steps := report.next):
         return []
     if not report.open_findings:
@@ -282,8 +302,6 @@ def _next_line(report: Report) -> list[str]:
         return [f"next: {', then '.join([*steps[: len(steps) - len(review)], *review])}"]
     if steps[0].startswith("gitgate verify") and report.open_findings[0].kind == "debt":
         return [f"next: {steps[0]}"]
-    if all(finding.kind == "failing-on-target" for finding in report.open_findings):
-        return [f"next: wait for the target to be mended, or {steps[-2]}, then {steps[-1]}"]
     if any(finding.aborts for finding in report.open_findings):
         return [f"next: give this work up; or, if it still stands, {steps[-1]}"]
     catch_up = [" && ".join(report.catch_up)] if report.catch_up else []

@@ -9,6 +9,7 @@ from gitgate.git import history
 from gitgate.git.signatures import commit_signers
 from gitgate.git.workspace import require_no_merge
 from gitgate.workflows.base import catch_up_trailer
+from gitgate.workflows.blame import KIND as WAIVER
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.context import Context
 from gitgate.workflows.edits import with_edits
@@ -69,7 +70,8 @@ def acknowledge(
         raise UsageError("the reason is empty", "say why the patch is still right")
     require_no_merge(repo)
     chosen = [_find(findings, prefix, force) for prefix in dict.fromkeys(ids)]
-    subject = f"Acknowledge {', '.join(dict.fromkeys(f.kind for f in chosen))} after drift"
+    kinds = list(dict.fromkeys(finding.kind for finding in chosen))
+    subject = f"Acknowledge {', '.join(kinds)}{'' if kinds == [WAIVER] else ' after drift'}"
     body = "\n".join(f"{f.path}: {f.message}".removeprefix(": ") for f in chosen).replace(
         f"{TRAILER}:", ""
     )

@@ -8,15 +8,16 @@ from gitgate.errors import UsageError
 from gitgate.evidence.entries import marked
 from gitgate.evidence.footprints import table_of
 from gitgate.evidence.settle import Settlement, Source
-from gitgate.evidence.table import Table
+from gitgate.evidence.table import Table, file_of
 from gitgate.graph.readers import Readers
+from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, role_of
 from gitgate.runner.recording import Choice
 from gitgate.runner.run import Ran, Runner
 from gitgate.runner.shards import Shard
 from gitgate.runner.steps import test_steps
 from gitgate.workflows import installed, probes
-from gitgate.workflows.blame import Blame, blame, is_acknowledged
+from gitgate.workflows.blame import Blame, blame, told, waiver_of
 from gitgate.workflows.check import Report
 from gitgate.workflows.context import Context
 from gitgate.workflows.evidence import Runs, versions, withdrawal
@@ -42,10 +43,10 @@ class Outcome:
 def record_carried(report: Report, but: Collection[str]) -> bool:
     """Files what other runs settle as this tree's own record, for the work that starts from it."""
     situation, is_any = report.situation, False
-    for name, evidence in report.evidence.items():
+    for name, evidence in () if situation.repo.is_read_only else report.evidence.items():
         settlement = evidence.settlement
         roll = settlement.roll if settlement and settlement.holds and name not in but else None
-        if settlement and roll and settlement.is_seen and not situation.repo.is_read_only:
+        if settlement and roll and settlement.is_seen and not evidence.is_audit_due:
             empty = replace(roll.table, parts={})
             table = settlement.joined(empty, roll.table.units)
             depends = roll.claim.depends | versions(
@@ -91,6 +92,8 @@ class Attempt:
             self._known = runs.settlement(name, verifier) or self._known
         if whole:
             return self._run_whole()
+        if last and last.is_audit_due and not self._shard:
+            return self._run_whole("it is time to audit what has been carried")
         if len(self._known.owed) > len(self._known.carried):
             causes = (f"{cause} ({count:,})" for cause, count in self._known.causes[:_CAUSES])
             self._say(f"most tests are owed, because of {'; '.join(causes)}")
@@ -105,7 +108,8 @@ class Attempt:
         self, settlement: Settlement, command: str | None, waived: tuple[str, ...] = ()
     ) -> Outcome:
         """`command` stands in for the verifier's own. The tests `waived` have been acknowledged."""
-        choice = Choice(settlement.skippable, settlement.made, waived=waived)
+        settled = [*settlement.skippable, *map(_unit_of, waived)]
+        choice = Choice(settled, settlement.made, waived=waived)
         ran = self._runner.run(
             self._name, self._verifier, command=command, choice=choice, shard=self._shard
         )
@@ -128,13 +132,16 @@ class Attempt:
         claim, run, remark = file_run(Context(self._situation), done, self._last)
         named = done.failing_on_target
         is_all = set(named) > set(waived) and set(named) >= set(ran.failures)
-        if done.table and is_all and is_acknowledged(Context(self._situation), self._name, named):
+        if done.table and is_all and self._is_acknowledged(named):
             self._say(f"leaving out {named[0]}{' and more' * bool(named[1:])}, as acknowledged")
             source = Source(claim, run, done.table, self._merged, True, False)
             carried = settlement.carried | dict.fromkeys(done.table.failed, source)
             return self._run(replace(settlement, carried=carried), None, named)
-        summary = self._summary(ran, done, waived) + remark
+        summary = self._summary(ran, done) + remark
         return Outcome(self._name, run.passed, summary, claim.id, owed=bool(run.shortfall))
+
+    def _is_acknowledged(self, tests: tuple[str, ...]) -> bool:
+        return bool(waiver_of(Context(self._situation), self._name, tests).acknowledged)
 
     def _unrecorded(self, ran: Ran) -> Outcome | None:
         name, ending = self._name, self._ending(ran)
@@ -169,29 +176,29 @@ class Attempt:
         lacking = ""
         if whole and ran.is_clean:
             context = Context(self._situation)
-            lacking = shortfall(context, self._name, self._verifier, whole, asked, waived)
+            excused = (*waived, *map(_unit_of, waived))
+            lacking = shortfall(context, self._name, self._verifier, whole, asked, excused)
+        on_target = {*blamed.on_target, *waived}
+        ran_units = len(table.units) if table and carried else None
         done = Done(
             self._name,
             self._verifier,
             self._depends | installed.note(self._situation.repo, ran.rests_on),
             whole,
-            selected=len(asked)
-            if asked is not None
-            else len(table.units)
-            if table and carried
-            else None,
+            selected=ran_units if asked is None else len(asked),
             passed=ran.is_clean and not lacking,
             exit_code=ran.code or 0,
             seconds=ran.seconds,
-            failures=tuple(ran.failures),
+            failures=tuple(sorted(ran.failures, key=on_target.__contains__)),  # its own first
             shortfall=lacking,
             missed=missed,
-            failing_on_target=tuple(sorted({*blamed.on_target, *waived})) if ran.failures else (),
+            failing_on_target=tuple(sorted(on_target)) if ran.failures else (),
             tried_on_target=blamed.trial,
-            waived=waived if ran.is_clean else (),
+            waived=waived,
             sources=[(last.claim, last.run)] if last else [],
         )
-        return done.building_on(settlement, carried) if carried else done
+        done = done.building_on(settlement, carried) if carried else done
+        return replace(done, saved=0) if waived else done  # The run before it has counted that.
 
     def _missed(self, table: Table, blamed: Blame) -> tuple[str, ...]:
         """A whole run is an audit. These failed, though they would have been carried."""
@@ -209,31 +216,32 @@ class Attempt:
             return f"{step}failed with exit code {ran.code}"
         return "passed" if ran.is_clean else "exited 0, but tests failed"
 
-    def _summary(self, ran: Ran, done: Done, waived: tuple[str, ...]) -> str:
+    def _summary(self, ran: Ran, done: Done) -> str:
         if done.shortfall:
             return f"no pass: {done.shortfall}"
-        told, units = (
-            [f"{self._ending(ran)} in {ran.seconds:.1f} s"],
-            done.table and done.table.units,
-        )
+        parts = [f"{self._ending(ran)} in {ran.seconds:.1f} s"]
+        units = done.table and done.table.units
         origin = min((run for _, run in done.sources), key=lambda r: r.origin_at, default=None)
         if origin and units and done.selected is not None:
-            carried = f"{len(units) - done.selected:,} carried from {origin.origin[:7]}"
-            told += [f"reran {done.selected:,} of {len(units):,}", carried]
+            parts.append(f"reran {done.selected:,} of {len(units):,}")
+            carried = len(units) - done.selected - len({*map(_unit_of, done.waived)} & {*units})
+            parts += [f"{carried:,} carried from {origin.origin[:7]}"] if carried else []
         elif origin:
             what = (
                 f"{done.selected:,} owed test(s) or file(s)" if done.selected else "only the build"
             )
-            told += [f"reran {what}", f"the rest carried from {origin.origin[:7]}"]
+            parts += [f"reran {what}", f"the rest carried from {origin.origin[:7]}"]
         if done.missed:
-            told.append(f"{done.missed[0]} would have been carried, and will not be again")
-        if set(waived) & set(ran.failures):
-            told.append("its runner cannot leave a test out, so the target must be mended first")
+            parts.append(f"{done.missed[0]} would have been carried, and will not be again")
+        if set(done.waived) & set(ran.failures):
+            parts.append("its runner cannot leave a test out, so the target must be mended first")
         elif done.failing_on_target:
-            told.append(f"{_some(done.failing_on_target)} on the target alone too")
+            parts.append(told(done.failing_on_target))
+        elif done.waived:
+            parts.append(f"{len(done.waived):,} left out, as acknowledged")
         elif ran.is_clean and (why := self._why_never_narrowed(done.table)):
-            told.append(f"it cannot be narrowed, since {why}")
-        return "; ".join(told)
+            parts.append(f"it cannot be narrowed, since {why}")
+        return "; ".join(parts)
 
     def _why_never_narrowed(self, table: Table | None) -> str:
         from gitgate.evidence.commands import is_narrowed_by_cones
@@ -248,5 +256,7 @@ class Attempt:
         return "no recorder saw its tests"
 
 
-def _some(tests: tuple[str, ...]) -> str:
-    return f"{tests[0]} and {len(tests) - 1:,} more fail" if tests[1:] else f"{tests[0]} fails"
+def _unit_of(test: str) -> str:
+    """What has to be left out for a test not to run."""
+    language = language_of(file_of(test))
+    return file_of(test) if language and language.name == "javascript" else test

@@ -66,15 +66,15 @@ def blame(
     return Blame(tuple(among_all), lonely, trial)
 
 
-def finding_of(name: str, tests: tuple[str, ...]) -> Finding:
+def waiver_of(context: Context, name: str, tests: tuple[str, ...]) -> Finding:
+    """With its acknowledgement, if the work has one for just these tests."""
     from gitgate.drift.findings import Finding
-
-    more = f" and {len(tests) - 1:,} more fail" if tests[1:] else " fails"
-    message = f"{tests[0]}{more} on the target alone, without this patch"
-    return Finding(KIND, message, "", 0, "", versions=(name, *tests))
-
-
-def is_acknowledged(context: Context, name: str, tests: tuple[str, ...]) -> bool:
     from gitgate.workflows.acknowledge import acknowledged
 
-    return bool(acknowledged(context, [finding_of(name, tests)])[0].acknowledged)
+    finding = Finding(KIND, told(tests), "", 0, "", versions=(name, *tests))
+    return acknowledged(context, [finding])[0]
+
+
+def told(tests: tuple[str, ...]) -> str:
+    more = f" and {len(tests) - 1:,} more fail" if tests[1:] else " fails"
+    return f"{tests[0]}{more} on the target alone too"

@@ -107,7 +107,7 @@ class Carrying:
     def holds_for_others(self, verifier: Verifier, run: Run) -> bool:
         """Whether other work's pass holds here. With no footprints, only the same files will do."""
         changed = self._merged.differing(self._context.trees[run.tree])
-        if self._declared(verifier, changed):
+        if verifier.always or self._declared(verifier, changed):
             return False
         is_only_tests = verifier.rests_on == "cone" and not self._has_other_steps(verifier)
         return verifier.rests_on == "inputs" or not self._readable(changed, not is_only_tests)
@@ -116,6 +116,8 @@ class Carrying:
         """What has changed under this work's run, in words; "" if nothing that it rests on has."""
         merged, then = self._merged, self._context.trees[evidence.run.tree]
         changed = merged.differing(then)
+        if verifier.always:
+            return evidence, f"{listed(changed)}, and the verifier has tests that `always` run"
         touched = self._declared(verifier, changed)
         is_cone, read = verifier.rests_on == "cone" and not verifier.build, []
         if verifier.rests_on != "inputs" and (not is_cone or self._has_other_steps(verifier)):

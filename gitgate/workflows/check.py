@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from gitgate.workflows.assumptions import Assumed
 
 FAILED, OWED, REPLAN = 1, 10, 11
-_OF_RUNS = ("debt", "failing-on-target")
 
 
 @dataclass(frozen=True)
@@ -124,6 +123,18 @@ class Report:
         return [f"git cherry-pick --no-commit -m1 {' '.join(sha[:12] for sha in oldest_first)}"]
 
     @property
+    def waive(self) -> list[str]:
+        """The command that acknowledges the target's failures, where nothing else failed."""
+        waivers = (evidence.shown_waiver for evidence in self.evidence.values())
+        ids = " ".join(waiver.id for waiver in waivers if waiver and not waiver.acknowledged)
+        return [f"gitgate ack {ids} --reason TEXT"] if ids else []
+
+    @property
+    def awaits_the_target(self) -> bool:
+        """Whether no run can pass until the target is mended."""
+        return any(evidence.awaits_the_target for evidence in self.evidence.values())
+
+    @property
     def next(self) -> list[str]:
         verify = (
             "gitgate verify"
@@ -132,7 +143,8 @@ class Report:
         )
         if not self.open_findings:
             share = " && gitgate sync" if self.situation.place == SERVER else ""
-            return [*([verify + share] if self.owed else []), *self.review]
+            runs = [verify + share] if self.owed and not self.awaits_the_target else []
+            return [*self.waive, *runs, *self.review]
         from gitgate.drift.findings import NEEDS_A_FIX
 
         if aborted := next((f.aborts for f in self.open_findings if f.aborts), None):
@@ -146,9 +158,7 @@ class Report:
             again = (shlex.join(["gitgate", "assume", broken[f.id]]) for f in self.open_findings)
             return [*self.catch_up, " && ".join(again), verify]
         ids = " ".join(finding.id for finding in self.open_findings)
-        is_for_the_target = all(finding.kind in _OF_RUNS for finding in self.open_findings)
-        catch_up = [] if is_for_the_target else self.catch_up
-        return [*catch_up, *self.restore, f"gitgate ack {ids} --reason TEXT", verify]
+        return [*self.catch_up, *self.restore, f"gitgate ack {ids} --reason TEXT", verify]
 
     @property
     def review(self) -> list[str]:
@@ -185,7 +195,7 @@ def check(
 def weigh_again(report: Report) -> Report:
     """After a run, which is long enough for any claim to have lapsed meanwhile."""
     of_claims = {assumed.finding.id for assumed in report.assumptions if assumed.finding}
-    findings = [f for f in report.findings if f.id not in of_claims and f.kind not in _OF_RUNS]
+    findings = [f for f in report.findings if f.id not in of_claims and f.kind != "debt"]
     return _with_claims(Context(report.situation), findings, report.observers)
 
 
@@ -211,7 +221,7 @@ def _with_claims(
         *_approvals(context),
     )
     broken = [assumed.finding for assumed in assumptions if assumed.finding]
-    if not (others := [*findings, *_debt(report), *_targets_failures(report)]) and not broken:
+    if not (others := [*findings, *_debt(report)]) and not broken:
         return report
     from gitgate.drift.findings import ranked
     from gitgate.workflows.acknowledge import acknowledged
@@ -248,17 +258,6 @@ def _approvals(context: Context) -> tuple[list[Approved], list[Wanted]]:
     from gitgate.workflows.approvals import weigh_approvals
 
     return weigh_approvals(context, binding)
-
-
-def _targets_failures(report: Report) -> Iterator[Finding]:
-    """Once they are all that stands in the way of a merge, they can be acknowledged."""
-    for name, evidence in report.evidence.items() if report.situation.action == "merge" else ():
-        tests, run = evidence.failing_on_target, evidence.run
-        is_decisive = evidence.status.holds or evidence.status.state == "failed"
-        if tests and is_decisive and set(run.failures) <= set(tests):
-            from gitgate.workflows.blame import finding_of
-
-            yield finding_of(name, tests)
 
 
 def _debt(report: Report) -> Iterator[Finding]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from gitgate.graph.cones import Selection
     from gitgate.workflows.assumptions import Assumed
     from gitgate.workflows.carrying import Carrying
+    from gitgate.workflows.ledger.privacy import Untracked
 
 Pair = tuple[Claim, Run]
 _ANY_POLICY = {"policy": ""}
@@ -79,7 +81,7 @@ class Runs:
         if typed := self._own.get(AD_HOC):
             verifiers.setdefault(AD_HOC, Verifier(typed[0][1].command))
         found = {name: self._weigh(name, verifiers[name]) for name in sorted(verifiers)}
-        return {name: evidence for name, evidence in found.items() if evidence}
+        return {name: self._with_waiver(one) for name, one in found.items() if one}
 
     def settlement(self, name: str, verifier: Verifier) -> Settlement | None:
         """What footprints settle, whether or not a run is owed."""
@@ -157,6 +159,25 @@ class Runs:
                 return Evidence(claim, run, self._status(verifier, claim, run))
         return last
 
+    def _with_waiver(self, evidence: Evidence) -> Evidence:
+        """A pass that left out the target's failures holds only for work that acknowledges them."""
+        run = evidence.run
+        if not (tests := run.waived if run.passed else run.failing_on_target):
+            return evidence
+        if evidence.settlement and evidence.settlement.holds:  # They have passed since.
+            return replace(evidence, failing_on_target=())
+        from gitgate.workflows.blame import waiver_of
+
+        waiver = waiver_of(self._context, run.verifier, tests)
+        if evidence.status.holds:
+            failed = Status("failed", f"{waiver.message}, and this work has not acknowledged that")
+            status = evidence.status if waiver.acknowledged else failed
+            evidence = replace(evidence, status=status, failing_on_target=tests)
+        has_patch = self._tree != self._target_tree  # Without one, the failure is all there is.
+        return replace(
+            evidence, waiver=waiver if has_patch and set(run.failures) <= set(tests) else None
+        )
+
     def _last(self, verifier: Verifier, runs: list[Pair]) -> Evidence:
         """This work's latest run, judged on all but the files."""
         marks = {claim.id: self._marks(claim.id) for claim, _ in runs}
@@ -190,7 +211,7 @@ class Runs:
             claim,
             run,
             self._status(verifier, claim, run),
-            failing_on_target=run.waived or (run.failing_on_target if is_current else ()),
+            failing_on_target=run.failing_on_target if is_current else (),
             flaky=flaky,
             flaky_tests=tuple(sorted(unsteady)),
         )
@@ -200,12 +221,9 @@ class Runs:
 
         def counts(pair: Pair) -> bool:
             state = self._status(verifier, *pair, heeds_shortfall=False).state
-            is_short = len(self._store.lineage(pair[0])) < LONGEST_LINEAGE
-            return state in ("valid", "carried", "failed") and is_short and self._has_tree(pair[1])
+            return state in ("valid", "carried", "failed") and self._has_tree(pair[1])
 
-        def first(pairs: list[Pair], most: int) -> list[Pair]:
-            from itertools import islice
-
+        def first(pairs: Iterable[Pair], most: int) -> list[Pair]:
             same = (p for p in pairs if p[0].depends.get("verifier") == verifier.version)
             return list(islice(filter(counts, same), most))
 
@@ -214,17 +232,22 @@ class Runs:
             return [], []
         others = [pair for pair in self._others if pair[1].verifier == name]
         targets = first([p for p in others if p[1].tree == self._target_tree], 1)
-        rest = [p for p in others if p[1].tree != self._target_tree and not self._is_private(*p)]
-        rest = first(rest, _BESIDE_THE_TARGETS if targets else _OTHER_SOURCES)
+        rest = [p for p in others if p[1].tree != self._target_tree]
+        rest = first(
+            (p for p in rest if not self._is_private(p[0])),
+            _BESIDE_THE_TARGETS if targets else _OTHER_SOURCES,
+        )
         return first(own, _OWN_SOURCES), sorted([*targets, *rest], key=lambda p: filing_order(p[0]))
 
-    def _is_private(self, claim: Claim, run: Run) -> bool:
+    def _is_private(self, claim: Claim) -> bool:
         """Whatever built on a run with untracked files could not be shared either."""
+        return self._untracked.is_under_lineage(self._store, claim)
+
+    @cached_property
+    def _untracked(self) -> Untracked:
         from gitgate.workflows.ledger.privacy import Untracked
 
-        is_committed = self._repo.resolve(f"{run.head}^{{tree}}") == run.workspace
-        is_own = self._store.is_own(claim)
-        return is_own and not is_committed and Untracked(self._repo).is_under(claim)
+        return Untracked(self._repo)
 
     def _by_footprints(
         self, verifier: Verifier, last: Evidence | None, settlement: Settlement
@@ -234,7 +257,13 @@ class Runs:
             status = self._status(verifier, first.claim, first.run)
             is_last = last and last.claim.id == first.claim.id
             last = last if last and is_last else Evidence(first.claim, first.run, status)
-        last = replace(last, settlement=settlement, owed_tests=tuple(settlement.owed) or None)
+        lineage = {c.id for source in settlement.sources for c in self._store.lineage(source.claim)}
+        last = replace(
+            last,
+            settlement=settlement,
+            owed_tests=tuple(settlement.owed) or None,
+            is_audit_due=len(lineage) >= LONGEST_LINEAGE,
+        )
         if settlement.holds or last.run.tree == self._tree:
             return last
         return self._broken(verifier, last, settlement.reason)

@@ -19,6 +19,7 @@ from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import Report, check
 from gitgate.workflows.landings import Attempt
 from gitgate.workflows.ledger.privacy import Untracked
+from gitgate.workflows.ledger.retention import RECENT
 from gitgate.workflows.ledger.store import Ledger
 from gitgate.workflows.ledger.sync import sync
 from gitgate.workflows.target import Target, find_target, refreshed
@@ -87,10 +88,13 @@ def _needs_runs_to_share(report: Report) -> bool:
     situation = report.situation
     if not (situation.target.remote and situation.policy.trust.allowed_signers):
         return False
-    store, untracked = Ledger(situation.repo, shared=False), Untracked(situation.repo)
-    store.about("run", situation.candidate.base.sha)
-    runs = (run for evidence in report.evidence.values() for run in store.lineage(evidence.claim))
-    return any(store.is_own(run) and untracked.is_under(run) for run in runs)
+    store, untracked = Ledger(situation.repo), Untracked(situation.repo)
+    store.about("run", situation.candidate.base.sha, RECENT)
+    claims = [evidence.claim for evidence in report.evidence.values()]
+    for settlement in filter(None, (evidence.settlement for evidence in report.evidence.values())):
+        claims += (source.claim for source in settlement.sources)
+    store.trace(claims, "run", RECENT)
+    return any(untracked.is_under_lineage(store, claim) for claim in claims)
 
 
 class _Lander:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from gitgate.claims.record import Claim
 from gitgate.workflows.check import Report
 from gitgate.workflows.context import Context
+from gitgate.workflows.ledger.retention import RECENT
 from gitgate.workflows.ledger.standing import Standing
-
-_NEWEST = 2000  # runs that are read of one base
 
 
 @dataclass(frozen=True)
@@ -21,9 +20,7 @@ def lineages(report: Report) -> dict[str, Lineage]:
     """For each of the report's claims, by id."""
     situation, claims = report.situation, [claim for claim, _ in report.claims]
     standing = Context(situation).standing
-    if bases := {claim.scope.get("base", "") for claim in claims if claim.derived_from}:
-        subjects = (*bases, situation.candidate.base.sha, situation.merge.tree)
-        standing.ledger.about("run", *subjects, newest=_NEWEST)
+    standing.ledger.trace(claims, "run", RECENT)
     lines = {claim.id: standing.ledger.lineage(claim) for claim in claims}
     standing.load(claim for line in lines.values() for claim in line)
     return {name: _lineage(standing, line) for name, line in lines.items()}

@@ -10,8 +10,9 @@ from itertools import islice
 from gitgate.claims.policy import Verifier
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Results, Run
-from gitgate.evidence.table import Table, Tables
+from gitgate.evidence.table import Table, Tables, file_of
 from gitgate.git import history
+from gitgate.languages.registry import language_of
 from gitgate.workflows.context import Context
 from gitgate.workflows.excuses import Excuses
 
@@ -53,7 +54,9 @@ def shortfall(
 
 
 def _is_waived(test: str, waived: tuple[str, ...]) -> bool:
-    """Go leaves a test out by its first name, in every package."""
+    """Go names no file, and leaves a test out by its first name, in every package."""
+    if language_of(file_of(test)):
+        return test in waived or file_of(test) in waived
     names = {one.rpartition("::")[2].partition("/")[0] for one in waived}
     return test.rpartition("::")[2].partition("/")[0] in names
 

@@ -59,7 +59,7 @@ def _branch(report: Report) -> str:
 
 def _verdict(report: Report) -> Markup:
     situation, outcome = report.situation, "allowed" if report.allowed else "blocked"
-    step = render(report).rpartition("\nnext: ")[2] if report.next else ""
+    step = render(report).partition("\nnext: ")[2]
     return tag(
         f"header.{report.verdict}",
         tag(

@@ -64,10 +64,12 @@ def _claim(title: str, status: Status, lineage: Lineage, facts: Content) -> Mark
 
 
 def _run_facts(ran: Evidence) -> Content:
+    given = ran.shown_waiver.acknowledged if ran.shown_waiver else None
     return [
         tag("p", tag("code", ran.run.command)),
         _names("failed", ran.run.failures),
         _names("failing on the target alone", ran.failing_on_target),
+        tag("p", tag("b", "acknowledged"), f" by {given.by}: {given.reason}") if given else None,
         _names("flaky", ran.flaky_tests),
         _names("contradicted on identical inputs by", tuple(name[:12] for name in ran.flaky)),
         _names("owed", ran.owed_tests or ()),

@@ -29,7 +29,6 @@ _MEANINGS = {
     "exclusive": "only one side may change this",
     "history-rewritten": "the base left the target's history",
     "assumption": "a declared assumption is broken",
-    "failing-on-target": "a test fails on the target alone",
     "debt": "too many claims are stale",
     "dependency": "the patch reaches what the target changed",
     "dependent": "the target reaches what the patch changed",

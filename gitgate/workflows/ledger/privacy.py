@@ -8,6 +8,7 @@ from gitgate.git import history
 from gitgate.git.objects import list_tree
 from gitgate.git.repo import HEADS, Repo
 from gitgate.git.workspace import added_paths, tracked_paths
+from gitgate.workflows.ledger.store import Ledger
 from gitgate.workflows.reach import COMMIT_ID
 
 
@@ -33,6 +34,14 @@ class Untracked:
         # An assumption's versions are the merge base's.
         versions = claim.depends.items() if claim.kind == "note" else ()
         return any(self._is_in_key(key, version, branch) for key, version in versions)
+
+    def is_under_lineage(self, store: Ledger, claim: Claim) -> bool:
+        """A run holds the footprints that it carried, and counts for nobody without its sources.
+
+        `store` must have read them. Those that have been shared are past keeping back.
+        """
+        runs = store.lineage(claim) if claim.kind == "run" else [claim]
+        return any(not store.is_shared(one) and self.is_under(one) for one in runs)
 
     def _is_in_key(self, key: str, version: str, branch: str) -> bool:
         from gitgate.graph.snapshot import Snapshots

@@ -64,6 +64,7 @@ class Ledger:
         self._refs = (OWN, SHARED) if shared else (OWN,)
         self.known: dict[str, Claim] = {}  # all that have been read, by id
         self._own: set[str] = set()
+        self._shared: set[str] = set()
 
     @cached_property
     def _shelves(self) -> dict[str, tuple[str, set[str]]]:
@@ -89,16 +90,18 @@ class Ledger:
         return self._read(self.files(*{_folder(kind, s) for s in subjects}), newest)
 
     def trace(self, claims: Iterable[Claim], kind: str, subject: str) -> None:
-        """Reads all that these claims derive from, as far as that is filed under a subject."""
-        filed: dict[str, tuple[str, str, Entry]] | None = None
+        """Reads all that these claims derive from. Most of that is filed under `subject`."""
+        folders = [kind, _folder(kind, subject)]
+        paths: dict[str, list[tuple[str, str, Entry]]] = {}
         while (
             wanted := {name for claim in claims for name in claim.derived_from} - self.known.keys()
         ):
-            if filed is None:
-                shelves = reversed(self.files(_folder(kind, subject)).items())
-                filed = {p[-37:-5]: (r, p, e) for r, files in shelves for p, e in files.items()}
+            while folders and not wanted <= paths.keys():
+                for ref, files in self.files(folders.pop()).items():
+                    for path, entry in files.items():
+                        paths.setdefault(path[-37:-5], []).append((ref, path, entry))
             found: dict[str, dict[str, Entry]] = {}
-            for ref, path, entry in (filed[name] for name in wanted if name in filed):
+            for ref, path, entry in (one for name in wanted for one in paths.get(name, ())):
                 found.setdefault(ref, {})[path] = entry
             claims = self._read(found)
 
@@ -134,6 +137,9 @@ class Ledger:
     def is_own(self, claim: Claim) -> bool:
         return claim.id in self._own
 
+    def is_shared(self, claim: Claim) -> bool:
+        return claim.id in self._shared
+
     def _read(self, files: dict[str, dict[str, Entry]], newest: int | None = None) -> list[Claim]:
         found: dict[str, Claim] = {}
         for ref, shelf in files.items():
@@ -142,7 +148,7 @@ class Ledger:
             for oid, content in ledger.read_all(self.repo, wanted):
                 if claim := claim_in(wanted[oid], content):
                     found.setdefault(claim.id, claim)
-                    self._own.update([claim.id] if ref == OWN else ())
+                    (self._own if ref == OWN else self._shared).add(claim.id)
         self.known |= found
         return list(found.values())
 

@@ -20,7 +20,7 @@ from gitgate.git.push import push
 from gitgate.git.repo import Repo
 from gitgate.trees import Entry
 from gitgate.workflows.ledger.privacy import Untracked, is_local
-from gitgate.workflows.ledger.retention import attachment_of, attachments_of, prune
+from gitgate.workflows.ledger.retention import RECENT, attachment_of, attachments_of, prune
 from gitgate.workflows.ledger.standing import MISDATING, REVOCATION
 from gitgate.workflows.ledger.store import (
     ATTACHMENTS,
@@ -156,10 +156,12 @@ def _offer(store: Ledger, theirs: str, kinds: Collection[str], counts: Exchange)
     }
     contents = dict(ledger.read_all(repo, {own[path].oid for path in unsent}))
     untracked, withheld, sent = Untracked(repo), set(), []
-    for path in unsent:
-        if not (claim := decode(contents.get(own[path].oid, b""))) or is_local(claim):
+    claims = {p: claim for p in unsent if (claim := decode(contents.get(own[p].oid, b"")))}
+    store.trace([claim for claim in claims.values() if claim.kind == "run"], "run", RECENT)
+    for path, claim in claims.items():
+        if is_local(claim):
             continue
-        if untracked.is_under(claim):
+        if untracked.is_under_lineage(store, claim):
             withheld.add(claim.id)
         else:
             wanted[path] = own[path]
