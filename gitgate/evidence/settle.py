@@ -220,7 +220,7 @@ class _Settler:
         )
         if roll is None and self._is_drift_apart():
             roll = self._own
-        reasons = causes[best] | causes[None] | barred
+        reasons = barred | causes[best] | causes[None]
         owed = {u: reasons.get(u, "has no pass") for u in sorted(known) if u not in self._carried}
         start = self._why_start(roll, best)
         if start and not owed:
@@ -289,9 +289,16 @@ class _Settler:
                 barred.setdefault(
                     unit, "tests that both sides changed, which have not run together"
                 )
-            elif is_among(unit, question.observers):
+            elif is_among(unit, question.observers) and is_among(unit, self._observers_since):
                 barred.setdefault(unit, "a changed test whose cone holds both changes")
         return barred
+
+    @cached_property
+    def _observers_since(self) -> Selection:
+        """Drift that this work's pass has met is no cause for another run."""
+        if not self._own:
+            return self._question.observers
+        return Meeting(self._patch, compare(self._own.tree, self._merged)).observers
 
     @cached_property
     def _patch(self) -> Delta:
@@ -318,8 +325,8 @@ class _Settler:
         closed = {file for file in files if is_closed(self._merged, [file, *self._conftests(file)])}
         if not (units := {unit for unit in units if file_of(unit) in closed}):
             return frozenset()
-        by_patch = Touched(question.target, self._merged, own.table, question.command).units
-        found = self._meeting.beyond_the_patch(units - by_patch.keys())
+        by_patch = Touched(question.target, self._merged, own.table, question.command, has_run=True)
+        found = self._meeting.beyond_the_patch(units - by_patch.units.keys())
         self._carried |= dict.fromkeys(found, own)
         return frozenset(found)
 

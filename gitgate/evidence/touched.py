@@ -42,8 +42,12 @@ class Command:
 
 
 class Touched:
-    def __init__(self, old: Snapshot, new: Snapshot, table: Table, command: Command) -> None:
+    def __init__(
+        self, old: Snapshot, new: Snapshot, table: Table, command: Command, has_run: bool = False
+    ) -> None:
+        """If the table `has_run` the change, a module that it adds counts only by what it does."""
         self._old, self._new, self._table, self._command = old, new, table, command
+        self._has_run = has_run
         self.paths = new.differing(old)
         self.causes: dict[str, str] = {}  # by entry
         self.changes_collection = False  # Only the runner can tell which tests there are now.
@@ -95,7 +99,8 @@ class Touched:
         parts = path.split("/")
         plain += (mark("template", "/".join(parts[start:])) for start in range(len(parts)))
         if not (before and after and before.mode == after.mode):
-            plain += self._came_or_went(path)
+            is_known = self._has_run and not before and self._is_loaded(path)
+            plain += () if is_known else self._came_or_went(path)
             suffix = posixpath.splitext(path)[1]
             is_like_a_test = any(file.endswith(suffix) for file in self._table.parts if suffix)
             self.changes_collection |= role in (Role.SOURCE, Role.DATA) or is_like_a_test

@@ -9,6 +9,7 @@ from gitgate.evidence.entries import marked
 from gitgate.evidence.footprints import table_of
 from gitgate.evidence.settle import Settlement, Source
 from gitgate.evidence.table import Table, file_of
+from gitgate.git.remote import fetch_commit
 from gitgate.graph.readers import Readers
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, role_of
@@ -113,6 +114,9 @@ class Attempt:
         ran = self._runner.run(
             self._name, self._verifier, command=command, choice=choice, shard=self._shard
         )
+        if (target := self._situation.target).remote:  # A `git gc` may have taken it meanwhile.
+            ref = f"refs/heads/{target.branch}"
+            fetch_commit(self._situation.repo, target.remote, target.sha, ref)
         if unrecorded := self._unrecorded(ran):
             return unrecorded
         is_partial = ran.step == "command" and bool(command or ran.left_out)

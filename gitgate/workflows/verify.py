@@ -8,7 +8,6 @@ from gitgate.claims.policy import Verifier
 from gitgate.claims.runs import AD_HOC
 from gitgate.errors import UsageError
 from gitgate.git.keeping import keep_trees
-from gitgate.git.remote import fetch_commit
 from gitgate.runner import pool
 from gitgate.runner.run import Output
 from gitgate.runner.shards import Shard
@@ -80,7 +79,4 @@ def _run(
             attempt = Attempt(runner, report, name, verifier, console.say, console.shard)
             outcomes.append(attempt.run(whole))
             console.say(f"{name}: {outcomes[-1].summary}")
-            if (target := situation.target).remote:
-                ref = f"refs/heads/{target.branch}"
-                fetch_commit(situation.repo, target.remote, target.sha, ref)
     return outcomes
