@@ -13,6 +13,9 @@ from scenario import write
 
 GITGATE = [sys.executable, "-P", "-m", "gitgate"]
 PYTEST = "python -m pytest -q -p no:cacheprovider"
+# Loading the plugins that are installed here would take a third of each run.
+_UNUSED = ("anyio", "platformdirs", "pytest_cov", "xdist", "xdist.looponfail")
+BARE_PYTEST = " -p no:".join([PYTEST, *_UNUSED])
 SHOP = {
     ".gitignore": "__pycache__/\n.venv/\nnode_modules/\n*.log\n",
     "README.md": "# Shop\n",
@@ -34,6 +37,7 @@ PATCH = {
         "from shop.cart import total\n\n\ndef test_total():\n    assert total(100) == 120\n"
     ),
 }
+NO_PYTHON = {path: False for path in SHOP if path.endswith(".py")}  # A `setup` then gets no pip.
 UNRELATED = {"shop/text.py": "def slug(title):\n    return title.strip().lower()\n"}
 RELATED = {"shop/tax.py": SHOP["shop/tax.py"].replace("cents * RATE", "RATE * cents")}
 BREAKING = {
@@ -42,7 +46,7 @@ BREAKING = {
 }
 
 
-def policy(command=PYTEST, **keys):
+def policy(command=BARE_PYTEST, **keys):
     lines = [f"{key} = {json.dumps(value)}" for key, value in {"command": command, **keys}.items()]
     return {".gitgate.toml": "\n".join(["[verifiers.tests]", *lines, ""])}
 
@@ -61,12 +65,14 @@ def isolated(monkeypatch, tmp_path, tmp_path_factory):
     config = tmp_path / "gitconfig"
     config.write_text(
         "[user]\nname = Agent\nemail = agent@example.invalid\n[init]\ndefaultBranch = main\n"
+        "[core]\nfsync = none\n[maintenance]\nauto = false\n[receive]\nautogc = false\n"
     )
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     # One for all tests: each would otherwise compile Go's standard library again.
     monkeypatch.setenv("GOCACHE", str(tmp_path_factory.getbasetemp().parent / "gitgate-go-cache"))
+    monkeypatch.setenv("GOFLAGS", "-vet=off -gcflags=all=-N")
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     # Two edits within a second can be of one size, which bytecode caches cannot tell apart.
@@ -153,7 +159,11 @@ class Team:
 
 @pytest.fixture
 def make_team(tmp_path):
-    return lambda *extras: Team(tmp_path, {**SHOP, **{k: v for e in extras for k, v in e.items()}})
+    def make(*extras):
+        files = SHOP | {path: text for extra in extras for path, text in extra.items()}
+        return Team(tmp_path, {path: text for path, text in files.items() if text is not False})
+
+    return make
 
 
 @pytest.fixture

@@ -79,7 +79,8 @@ def claims(clone: Clone, kind=""):
     lines = clone.run("git", "cat-file", "--batch=", input="".join(f"{b}\n" for b in blobs)).stdout
     found = [decode(line.encode()) for line in lines.splitlines() if line]
     assert len(found) == len(blobs) and all(found)
-    return sorted((c for c in found if kind in ("", c.kind)), key=lambda c: c.observed_at)
+    distinct = {claim.id: claim for claim in found if kind in ("", claim.kind)}
+    return sorted(distinct.values(), key=lambda claim: claim.observed_at)
 
 
 def outcomes(clone):

@@ -7,7 +7,7 @@ from conftest import BREAKING, PATCH, RELATED, UNRELATED, policy, states
 
 
 def test_evidence_lapses_with_its_tool_and_when_a_version_is_withdrawn(make_team):
-    verifier = PASSES + 'scope = "cone"\ntool_version = "cat tool.log"'
+    verifier = PASSES + 'inputs = ["shop/**"]\ntool_version = "cat tool.log"'
     team = make_team(toml(verifier))
     agent = team.agent
     agent.commit(PATCH | {"tool.log": "lint 1.2\n"})

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from claims import IN_CI
-from conftest import PATCH, PYTEST, RELATED, SHOP, policy, states
+from conftest import BARE_PYTEST, PATCH, RELATED, SHOP, policy, states
 
 BROKEN = {"shop/text.py": "def slug(title):\n    return title\n"}
 SLUG = "tests/test_text.py::test_slug"
@@ -94,7 +94,9 @@ def test_a_failure_of_the_machine_needs_only_another_try(make_team):
 def test_a_test_that_needs_an_earlier_one_is_not_blamed_on_the_target(make_team):
     test = "import os\nfrom shop.tax import vat\n\n\ndef test_first():\n    os.umask(0o77)\n\n\n"
     test += "def test_second():\n    assert vat(100) and os.umask(0o77) == 0o77\n"
-    agent = make_team(policy(f"set -e; {PYTEST}", scope="cone"), {"tests/test_z.py": test}).agent
+    agent = make_team(
+        policy(f"set -e; {BARE_PYTEST}", scope="cone"), {"tests/test_z.py": test}
+    ).agent
     assert agent.json("verify", umask=0o22)["exit"] == 0
     agent.commit(RELATED)
     answer = agent.json("verify", umask=0o22)

@@ -171,9 +171,11 @@ def test_worktrees_that_race_all_land_and_lose_no_claim(make_team):
     command = [*GITGATE, "land", "--json"]
     racing = [subprocess.Popen(command, cwd=a.path, stdout=subprocess.PIPE) for a in agents]
     answers = [json.loads(process.communicate(timeout=120)[0]) for process in racing]
-    assert [(a["outcome"], len(a["runs"])) for a in answers] == [("landed", 1)] * 3
+    assert [a["outcome"] for a in answers] == ["landed"] * 3
+    runs = [len(a["runs"]) for a in answers]  # One's pass may serve another.
+    assert max(runs) == 1 and len(claims(team.agent, "run")) == sum(runs)
     assert sorted(subjects(team)) == ["The base", *"abc"]
-    assert outcomes(team.agent).count("landed") == len(claims(team.agent, "run")) == 3
+    assert outcomes(team.agent).count("landed") == 3
 
 
 @pytest.mark.parametrize("who", ["server", "user's hook", "server's lock", "read-only daemon"])

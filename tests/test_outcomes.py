@@ -4,26 +4,26 @@ import re
 import shutil
 
 import pytest
-from conftest import PATCH, PYTEST, RELATED, UNRELATED, policy, states
+from conftest import BARE_PYTEST, PATCH, RELATED, UNRELATED, policy, states
 
 from gitgate.runner.steps import runs_only_tests
 
 NEEDS_DB = {
     "pytest": (
-        PYTEST,
+        BARE_PYTEST,
         "tests/test_db.py",
         "import os, pytest\nfrom shop.tax import vat\n\n"
         "@pytest.mark.skipif(not os.environ.get('DB'), reason='')\ndef test_db():\n    vat(1)\n",
     ),
     "one case": (
-        PYTEST,
+        BARE_PYTEST,
         "tests/test_db.py",
         "import os, pytest\nfrom shop.tax import vat\n\n@pytest.mark.parametrize('db', 'ab')\n"
         "def test_db(db):\n    vat(1)\n    if db == 'b' and not os.environ.get('DB'):\n"
         "        pytest.skip()\n",
     ),
     "never collected": (
-        PYTEST,
+        BARE_PYTEST,
         "tests/test_db.py",
         "import os\nfrom shop.tax import vat\n\nif os.environ.get('DB'):\n"
         "    def test_db():\n        vat(1)\n",
@@ -124,7 +124,12 @@ def test_an_edit_excuses_a_skip_but_the_target_cannot_drop_the_patchs_tests(
 
 @pytest.mark.parametrize(
     "command",
-    ["python -m unittest", "node --test", f"{PYTEST} skipped.py", f"{PYTEST} -k none || :"],
+    [
+        "python -m unittest",
+        "node --test",
+        f"{BARE_PYTEST} skipped.py",
+        f"{BARE_PYTEST} -k none || :",
+    ],
 )
 def test_a_run_of_no_tests_is_no_pass(make_team, command):
     skipped = {"skipped.py": "import pytest\n\ndef test_it():\n    pytest.skip()\n"}
@@ -142,7 +147,7 @@ def test_variables_that_select_tests_do_not_leak_in(make_team, env):
 
 
 def test_a_step_that_checks_layout_sees_layout_and_the_settled_tests_are_left_out(make_team):
-    team = make_team(policy(f"! grep -rn ' $' shop README.md && {PYTEST}", scope="cone"))
+    team = make_team(policy(f"! grep -rn ' $' shop README.md && {BARE_PYTEST}", scope="cone"))
     team.agent.commit(PATCH)
     assert team.agent.gitgate("verify").returncode == 0
     team.drift({"NOTES.md": "Prose.\n"})

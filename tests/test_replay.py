@@ -5,7 +5,7 @@ import pty
 import subprocess
 
 import pytest
-from conftest import BREAKING, PATCH, PYTEST, RELATED, SHOP, UNRELATED, Clone, kinds, policy
+from conftest import BARE_PYTEST, BREAKING, PATCH, RELATED, SHOP, UNRELATED, Clone, kinds, policy
 
 # Both pass alone. Together, `total(100)` is 125.
 RAISED = {
@@ -61,7 +61,7 @@ def test_linear_history_is_replayed_as_overlaps(repo):
 
 
 def test_running_finds_breaks_and_leaves_the_repository_alone(repo):
-    repo.commit(policy(f"touch litter.log && {PYTEST}"))
+    repo.commit(policy(f"touch litter.log && {BARE_PYTEST}"))
     land(repo, PATCH, RAISED)
     before = repo.state(), repo.git("for-each-ref")
     answer = repo.json("replay", "--last", "1", "--run")

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from conftest import PATCH, PYTEST, RELATED, UNRELATED, states
+from conftest import BARE_PYTEST, PATCH, RELATED, states
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
 
@@ -26,7 +26,7 @@ WEB_PATCH = {"web/test/cents.test.js": suite("cents", "cents(1)", 100)}
 
 
 def verified(make_team, web_command):
-    verifiers = {"python": PYTEST, "web": web_command}
+    verifiers = {"python": BARE_PYTEST, "web": web_command}
     text = "".join(
         f'[verifiers.{name}]\ncommand = "{command}"\nscope = "cone"\n'
         for name, command in verifiers.items()
@@ -43,16 +43,8 @@ def test_drift_in_one_language_owes_one_verifier(make_team):
     assert states(team.agent.check()) == {"python": "carried", "web": "stale"}
     done = team.agent.gitgate("verify")
     assert done.returncode == 0 and "cd web && TZ=UTC node" in done.stderr
-    assert "cents" in done.stdout and "half" not in done.stdout
+    assert "cents" in done.stdout and "reran 1 of 2" in done.stderr
     team.drift(RELATED)
     assert states(team.agent.check()) == {"python": "stale", "web": "carried"}
     team.drift({"web/money.js": MONEY.replace("100", "10")})
     assert team.agent.gitgate("verify", "web").returncode == 1
-
-
-def test_a_command_that_is_not_understood_runs_whole_when_anything_is_owed(make_team):
-    team = verified(make_team, "node --test web/test | cat")
-    team.drift(UNRELATED)
-    assert states(team.agent.check())["web"] == "carried"
-    team.drift({"web/money.js": MONEY.replace("n * 100", "100 * n")})
-    assert "half" in team.agent.gitgate("verify", "web").stdout

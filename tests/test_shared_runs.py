@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from claims import IN_CI, TRUST, all_objects, files_of, make_keys, rewrite, sign_as, skewed, toml
-from conftest import GITGATE, PATCH, PYTEST, RELATED, SHOP, UNRELATED, Clone, policy, states
+from conftest import BARE_PYTEST, GITGATE, PATCH, RELATED, SHOP, UNRELATED, Clone, policy, states
 
 from gitgate.api import Gate
 
@@ -72,7 +72,7 @@ def test_each_landing_is_the_record_of_the_next_target(recorded, tmp_path):
     assert ran(third) == ["total"]
     third.gitgate("check", "--html", page := tmp_path / "page.html")
     assert "original run" in page.read_text() and "not in the ledger" not in page.read_text()
-    original = third.json("log")["events"][0]["claim"]
+    original = next(e["claim"] for e in third.json("log")["events"] if e["event"] == "observed")
     third.gitgate("revoke", original, "--reason", "a broken machine")
     assert third.check()["exit"] == 10 and ran(third) == ["slug", "total", "vat"]
 
@@ -116,7 +116,7 @@ def test_what_builds_on_a_run_with_untracked_files_is_withheld_too(make_team):
 
 def test_two_runs_of_one_tree_wait_for_one(make_team, tmp_path):
     hold = f"echo started; until [ -e {tmp_path}/go ]; do sleep 0.05; done"
-    team = make_team(SPY, policy(f"{hold}; {PYTEST}", scope="cone", timeout=100))
+    team = make_team(SPY, policy(f"{hold}; {BARE_PYTEST}", scope="cone", timeout=100))
 
     def start(clone):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -177,7 +177,8 @@ def test_what_the_first_release_stored_opens_whole(tmp_path):
     }
     rewrite(old, ledger, OWN)
     old.write({".git/gitgate-audit/journal.jsonl": stored["journal"]})
-    answer = old.check()
+    old.write({"lib.py": "def a():\n    return 3\n\n\ndef b():\n    return 1\n"})
+    answer = old.check("--target", "main")
     assert [(e["kind"], e["state"]) for e in answer["evidence"]] == [
         ("run", "valid"),
         ("approval", "valid"),
@@ -188,7 +189,8 @@ def test_what_the_first_release_stored_opens_whole(tmp_path):
     assert narrowed["predicate"]["result"] == "PASSED"
     assert old.json("stats")["test_seconds_spent"] > 0
     old.commit({"lib.py": "def a():\n    return 3\n\n\ndef b():\n    return 0\n"})
-    assert old.json("verify")["evidence"][0]["failures"] == ["test_lib.py::test_b"]
+    failures = old.json("verify", "--target", "main")["evidence"][0]["failures"]
+    assert failures == ["test_lib.py::test_b"]
     assert ledger.items() <= files_of(old, OWN).items()
 
 
@@ -255,7 +257,7 @@ def test_stats_counts_only_the_tests_that_were_left_out(make_team):
 def test_it_says_why_most_of_a_suite_is_owed(recorded):
     recorded.agent.commit({"shop/__init__.py": "import sys\n\nsys.path.append('lib')\n"})
     said = recorded.agent.gitgate("verify").stderr
-    assert "most tests are owed, because of a statement in shop/__init__.py" in said
+    assert re.search("most tests are owed, because of .*shop/__init__.py.* all tests share", said)
     assert "cannot be narrowed" not in said
 
 
@@ -263,7 +265,7 @@ def test_it_says_why_most_of_a_suite_is_owed(recorded):
     ("files", "command", "why"),
     [
         ({}, "sh -c true", "no recorder saw its tests"),
-        ({"conftest.py": "import os\n\nos.system('ls | sort')\n"}, PYTEST, "outside any test"),
+        ({"conftest.py": "import os\n\nos.system('ls | sort')\n"}, BARE_PYTEST, "outside any test"),
     ],
     ids=["runner", "start-up"],
 )
