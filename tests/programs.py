@@ -342,6 +342,117 @@ TEMPLATES = {
             with open(os.path.join(os.path.dirname(__file__), "data", "words#.json")) as file:
                 return file.read() + $
     """,
+    "cache decorator": """
+        def work#():
+            return $
+        ---
+        import functools
+
+        -c|@functools.cache
+        def kept#():
+            return ~work#() + $
+        ---
+        def use#():
+            return ~kept#() + $
+    """,
+    "memo": """
+        MEMO# = {}
+
+        def remember#(key, make):
+            if key not in MEMO#:
+                MEMO#[key] = make() + $
+            return MEMO#[key]
+
+        def work#():
+            return $
+        ---
+        def use#():
+            return ~remember#("a", ~work#) + ~remember#("b", lambda: $)
+    """,
+    "singleton": """
+        class Client#:
+            label = $
+
+            def __init__(self):
+                self.text = self.connect() + self.label
+
+            def connect(self):
+                return $
+        ---
+        _client# = None
+
+        def client#():
+            global _client#
+            if _client# is None:
+                _client# = ~Client#()
+            return _client#
+        ---
+        def use#():
+            return ~client#().text
+    """,
+    "lazy attribute": """
+        class Settings#:
+            _text = None
+
+            def load(self):
+                return $
+
+            @property
+            def text(self):
+                self._text = self._text or self.load()
+                return self._text
+
+        settings# = Settings#()
+        ---
+        def use#():
+            return ~settings#.text + $
+    """,
+    "closure cache": """
+        def once#(function):
+            results = []
+
+            def wrapper():
+                if not results:
+                    results.append(function())
+                return results[0]
+            return wrapper
+
+        def work#():
+            return $
+        ---
+        @~once#
+        def use#():
+            return ~work#() + $
+    """,
+    "lazy import": """
+        --- app/late#.py
+        def work():
+            return $
+
+        VALUE = work() + $
+
+        def fresh():
+            return $
+        ---
+        def use#():
+            from app import late#
+            return late#.VALUE + late#.fresh()
+    """,
+    "lazy registry": """
+        KINDS# = {}
+
+        def first#():
+            return $
+
+        def fill#():
+            KINDS#["a"] = first#()
+        +w|    KINDS#["w"] = $
+        ---
+        def use#():
+            if not ~KINDS#:
+                ~fill#()
+            return "".join(~KINDS#.values())
+    """,
 }
 SPARE = "\ndef spare#():\n    return $\n"
 # The statement that an import needs, and the expression that it allows.
@@ -355,8 +466,8 @@ IMPORTS = [
     ("from app.api_{module} import {name}", "{name}"),
 ]
 
-# Runs each test with freshly imported modules, as gitgate does not follow one test's effect on
-# another. A result is what the test printed, or how it failed.
+# Runs each test with freshly imported modules, or with `--together` all in one process, as pytest
+# does. A result is what the test printed, or how it failed.
 RUNNER = """
 import io, os, sys
 
@@ -368,7 +479,10 @@ def fresh(file):
         del sys.modules[name]
     return vars(__import__(file[:-3]))
 
-for file in sorted(name for name in os.listdir("tests") if name.endswith(".py")):
+files = sorted(name for name in os.listdir("tests") if name.endswith(".py"))
+if "--together" in sys.argv:
+    fresh = {file: vars(__import__(file[:-3])) for file in files}.get
+for file in files:
     with open(f"tests/{file}") as source:
         names = [line[4:].partition("(")[0] for line in source if line.startswith("def test")]
     for name in names:
@@ -406,7 +520,8 @@ class Program:
         for module in sorted(set(self._homes.values())):
             self._texts[f"app/api_{module}.py"] = f"from .{module} import *\n"
         for cell in range(CELLS):
-            self._test(f"tests/test_{cell // 2}.py", f"test_{cell}", [f"use{cell}"])
+            for test in (f"test_{cell}", f"test_{cell}_again"):  # That may be served a result.
+                self._test(f"tests/test_{cell // 2}.py", test, [f"use{cell}"])
         pair = self._dice("pair").sample(range(CELLS), 2)
         self._test("tests/test_pair.py", "test_pair", [f"use{cell}" for cell in pair])
         if edit and edit.kind == "call":
