@@ -78,6 +78,8 @@ SET_UP_EDITS = [
     ("support/server.mjs", "1", "2", ALL),
     ("support/options.cjs", "60000", "1", ALL),
     ("__mocks__/left-pad.js", None, "", ALL),
+    ("patches/left-pad.patch", None, "", ALL),
+    ("support/base.json", None, '{"compilerOptions": {}}', ALL),
 ]
 MOCKED = {
     "src/mail.js": "export const send = () => 'sent';\n",
@@ -214,11 +216,14 @@ export default { test: {
     files = {
         "package.json": manifest(scripts={"test": "vitest run"}),
         "vitest.config.mjs": config,
-        "test/mocked.test.js": MOCKED_TEST % "vi",
+        "test/mocked.test.js": "import '../data/prices.json';\n" + MOCKED_TEST % "vi",
+        "data/prices.json": "[1]",
         SNAPSHOT: SAVED % "Vitest Snapshot v1, https://vitest.dev/guide/snapshot.html",
     }
     one = project("npm test", suite() | SET_UP | MOCKED | files, "vitest", "npm").recorded()
-    one.assert_owes([*EDITS, *SET_UP_EDITS, *MOCKED_EDITS])
+    one.assert_owes(
+        [*EDITS, *SET_UP_EDITS, *MOCKED_EDITS, ("data/prices.json", "1", "2", "mocked")]
+    )
     one.assert_narrows(of=5)
 
 
@@ -276,18 +281,24 @@ def test_jest_with_set_up_mocks_and_snapshots(project, flags):
     one.assert_narrows(of=5)
 
 
-def test_ts_jest_checks_types_across_files(project):
+def test_ts_jest_checks_types_across_files_whatever_its_cache_holds(project):
     test = "import { %s } from './lib';\ndeclare const test: any;\ntest('t', () => { %s });\n"
     files = {
         "package.json": manifest(jest={"preset": "ts-jest"}),
         "tsconfig.json": '{"compilerOptions": {"types": [], "lib": ["es5"]}}',
         "shape.ts": "export interface Shape { size: number }\n",
-        "lib.ts": "export type { Shape } from './shape';\nexport function one() { return 1 }\n",
-        "a.test.ts": test % ("one", "one(); one(); one(); one(); one(); one(); one();"),
+        "far.ts": "export type { Shape } from './shape';\n",
+        "near.ts": "export type { Shape } from './far';\n",
+        "lib.ts": """export type { Shape } from './near';
+            export function one(): number { return 1 }
+            export function two() { return 2 }""",
+        "a.test.ts": test % ("one", "one(); " * 9),  # The larger file runs first.
         "b.test.ts": test % ("Shape", "const s: Shape = { size: 1 };"),
     }
     one = project("jest --runInBand", files, "jest").needing("ts-jest").recorded()
-    one.assert_owes([("README.md", "Sums", "Totals", ""), ("shape.ts", "number", "string", ALL)])
+    one.assert_owes([("lib.ts", "1", "3", "a"), ("lib.ts", "2", "'2'", ALL)])
+    one.edit("shape.ts", "number", "string")
+    assert "TS2322" in one.verify(1)
 
 
 @pytest.mark.parametrize("command", ["pnpm -r test", "turbo run test"])

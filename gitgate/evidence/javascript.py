@@ -13,8 +13,16 @@ from gitgate.evidence.entries import BYTES, TYPES, mark, paths_with
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import IMPORTED, node
-from gitgate.languages.javascript.vocabulary import TYPE
+from gitgate.languages.javascript.vocabulary import COMMONJS, EXPORT, TYPE, marked
 from gitgate.languages.registry import language_of
+from gitgate.runner.packages.installs import (
+    copied_folders,
+    node_manager,
+    node_root,
+    steers_an_install,
+)
+from gitgate.runner.steps import read_manifest
+from gitgate.trees import is_under
 
 _RELATIVE = re.compile(rb"""["'`](\.\.?/[^"'`\n$*{]*)([$*{])?""").findall
 _FINDS_MODULES = re.compile(rb"import\.meta\.glob|require\.context").search
@@ -63,9 +71,7 @@ class JavaScriptChanges:
         """Each entry that a changed file touches, and the cause."""
         if (path in self._old.files) != (path in self._new.files):
             yield from ((entry, path) for entry in self._resolving(path))
-        texts = (tree.read(path) for tree in (self._old, self._new) if path in tree.files)
-        if path.endswith(".json") and any(b'"compilerOptions"' in text for text in texts):
-            # Any tsconfig may extend it, and a compiler in native code reads that unseen.
+        if self._is_read_unseen(path):
             yield mark("language", "javascript"), path
         if not is_javascript(path):
             return
@@ -76,6 +82,12 @@ class JavaScriptChanges:
         old, new = self._old.symbols(path), self._new.symbols(path)
         if _order(old, new) != _order(new, old):
             yield node(path, IMPORTED), path
+        # A module's types can matter to others only through what it exports or declares.
+        is_sealed = any(s.kind == Kind.IMPORT for s in new.values()) and not any(
+            name.endswith(EXPORT) or name.startswith(("* from", COMMONJS, "<statement declare"))
+            for name in (*old, *new)
+        )
+        types = node(path, IMPORTED) if is_sealed and TYPES in self._entries else TYPES
         for name in {**new, **old}:
             before, after = old.get(name), new.get(name)
             if before and after and before.digest == after.digest:
@@ -83,14 +95,35 @@ class JavaScriptChanges:
             symbols = [symbol for symbol in (before, after) if symbol]
             if before and after and all(map(_is_plain_function, symbols)):
                 yield node(path, name), node(path, name)
-                if before.signature == after.signature and TYPES not in self._entries:
+                if before.signature != after.signature:  # Its `length` can be read without a call.
+                    yield node(path, IMPORTED), node(path, name)
+                is_alone = before.definitions == after.definitions == 1  # with no overloads
+                if is_alone and marked(before, "typed") and before.traits == after.traits:
                     continue
-                yield node(path, IMPORTED), node(path, name)
-                yield from [(TYPES, path)] if before.signature != after.signature else []
-                continue
-            yield TYPES, path
-            if TYPE not in name and not all("erased" in symbol.traits for symbol in symbols):
+            elif TYPE not in name and not all("erased" in symbol.traits for symbol in symbols):
                 yield node(path, IMPORTED), path
+            yield types, path
+
+    def _is_read_unseen(self, path: str) -> bool:
+        """By an installer, into `node_modules`; or by a native compiler, for a tsconfig."""
+        if steers_an_install(path):
+            return True
+        texts = (tree.read(path) for tree in (self._old, self._new) if path in tree.files)
+        if path.endswith(".json") and any(b'"compilerOptions"' in text for text in texts):
+            return True
+        return any(is_under(path, folder) for folder in self._copied)
+
+    @cached_property
+    def _copied(self) -> list[str]:
+        files, read = self._new.files, self._new.read
+        manifests = [path for path in files if posixpath.basename(path) == "package.json"]
+        folders = ((path, posixpath.dirname(path)) for path in manifests)
+        return [
+            copied
+            for path, folder in folders
+            for copied in copied_folders(read_manifest(read, path), folder)
+            if node_manager(node_root(folder, files) or "", files) != "npm"  # npm links them.
+        ]
 
     def _resolving(self, path: str) -> Iterator[str]:
         """The modules that a file which came or went may stand in for, or that may look for it."""

@@ -18,6 +18,7 @@ _LAUNCHER = re.compile(
     r"""(\w+=\S*|env|exec|time|cross-env|!
     | (uv|poetry|pdm|pipenv)\ run(\ --(extra|group|with|package|python|env-file)\ \S+|\ -\S*)*
     | (npx|npm\ exec|pnpm\ exec|yarn\ exec)(\ -\S*)*
+    | node(\ --\S+)*(?=\ \S*/(jest|vitest)(\.m?js)?(\ |$))
     | \S*coverage\ run(\ --\S+)*(\ -m)?
     | \S*python[\d.]*(\ -[WX]\ \S+|\ -[^m\s]\S*)*(\ -m|(?=\ \S*manage\.py))
     )\ """,
@@ -26,7 +27,7 @@ _LAUNCHER = re.compile(
 _READS_NOTHING = ("true", ":", "echo", "export", "set", "unset", "exit", "sleep", "tee", "mkdir")
 _RUNS_TESTS = re.compile(
     r"""(py\.?test|unittest|(manage\.py|django|django-admin)\ test|coverage\ (report|xml|html)
-    | vitest|jest(\.js)?|mocha|ava|node(\ \S+)*\ --test
+    | (vitest|jest)(\.m?js)?|mocha|ava|node(\ \S+)*\ --test
     | gotestsum|go(\ -C\ \S+)?\ (test|build)|cargo(\ [+-]\S+)*\ (t|test|nextest|build|check)
     | (mvnw?|gradlew?)(\ \S+)*\ \S*test)(\ |$)""",
     re.VERBOSE,

@@ -5,6 +5,7 @@ object       its members are symbols, as a class's are    pure       marked as h
 open         it may have members that are not seen        unchecked  the compiler overlooks it
 held         whoever holds its owner reaches it           erased     an import of types only
 of CLASS     its value is an object of that class         abstract   a class or a member that is so
+typed DIGEST its type is written out, whatever its body
 """
 
 import re
@@ -117,7 +118,16 @@ class Definitions:
             self._object(name, node, value, extras, keyword, is_exact)
         elif value.type in FUNCTIONS:
             signature = self._signature(value) if is_exact else None
-            self._add(name, Kind.FUNCTION, node, code, meaning=[keyword], signature=signature)
+            typed = _typed(value, extras)
+            self._add(
+                name,
+                Kind.FUNCTION,
+                node,
+                code,
+                meaning=[keyword],
+                traits=typed,
+                signature=signature,
+            )
         elif is_exact and (parts := References(self._source).dotted(value)):
             self._alias(name, node, parts)
         elif keyword == "const" and _is_scalar(value) and name.count(".") <= self._dots(name):
@@ -216,6 +226,7 @@ class Definitions:
         is_held = not is_method or "abstract" in words or "decorator" in {code[0].type, *words}
         traits = ["held" if is_held else "method", *sorted(words & {"static", "abstract"})]
         traits += _class_of(node.child_by_field_name("type"), value) if self._is_typed else []
+        traits += _typed(function, [one for one in node.children if value and one != value])
         symbol = self._add(
             f"{owner}.{key}",
             Kind.FUNCTION if is_method else Kind.CONSTANT if is_constant else Kind.VARIABLE,
@@ -284,6 +295,13 @@ def _class_of(annotation: Node | None, value: Node | None) -> list[str]:
     maker = value.child_by_field_name("constructor") if value else None
     name = type_named(annotation) if annotation else text(maker)
     return [f"of {name}"] if name and name.isidentifier() else []
+
+
+def _typed(function: Node, extras: Iterable[Node | None]) -> list[str]:
+    if not function.child_by_field_name("return_type"):
+        return []
+    header = (one for one in function.children if one != function.child_by_field_name("body"))
+    return [f"typed {digest(tokens(*extras, *header))}"]
 
 
 def _wraps_function(value: Node) -> bool:

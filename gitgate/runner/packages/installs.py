@@ -39,7 +39,7 @@ _STARTS_PYTHON = re.compile(
 ).fullmatch
 _STARTS_NODE = re.compile(r"node|npx|npm|pnpm|yarn|bunx?|tsc|vitest|jest|mocha|eslint").fullmatch
 _INSTALLS_ITS_OWN = ("go", "gotestsum", "cargo", "mvn", "mvnw", "gradle", "gradlew", "tox", "nox")
-_STEERS_AN_INSTALL = re.compile(
+steers_an_install = re.compile(
     r"(^|/)(\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml|\.pnpmfile\.\w+|bunfig\.toml"
     r"|\.(python|node)-version|\.nvmrc|(uv|poetry|pdm)\.toml|pip\.conf)$|\.(patch|prisma|tgz|whl)$"
 ).search
@@ -123,7 +123,7 @@ def inputs_digest(verifier: Verifier, installs: list[Install] | None, checkout: 
             owner = owner_of(path)
             if installs is None or owner is None or owner.name in languages:
                 parts += [path, _meaning(checkout, path)]
-        elif _STEERS_AN_INSTALL(path) or posixpath.basename(path) in words:
+        elif steers_an_install(path) or posixpath.basename(path) in words:
             parts += [path, entry.oid]
     return digest(parts)
 

@@ -2,7 +2,7 @@
 "use strict";
 const Module = require("module");
 const { callers, precede } = require("./gitgate_hooks.cjs");
-const { newFile, settings } = require("./gitgate_log.cjs");
+const { isCode, newFile, settings } = require("./gitgate_log.cjs");
 const { Spans, has, keepsFile, runAll } = require("./gitgate_runs.cjs");
 
 // Has `change` see, and perhaps replace, what is loaded of a package.
@@ -18,16 +18,31 @@ function onLoad(name, change) {
 // What Node.js itself loads is outside the test's realm, and a transformer may keep what it reads.
 function isForAll(file, site) {
   if (site.getFileName().startsWith("node:")) return true;
-  if (/\.[cm]?[jt]sx?$/.test(file) || site.getFileName().includes("/@jest/")) return false;
+  if (isCode(file) || site.getFileName().includes("/@jest/")) return false;
   return callers(200).some((caller) => caller.includes("/@jest/transform/"));
+}
+
+// Returns a function that tells whether ts-jest checks types across files.
+function followTypeChecks() {
+  const joined = new WeakSet();
+  let checks = false;
+  onLoad("ts-jest", ({ TsJestTransformer: { prototype } = {} }) => {
+    if (!prototype || joined.has(prototype)) return;
+    joined.add(prototype);
+    precede(prototype, "getCacheKey", function (text, file, options) {
+      if (this._configsFor?.(options).isolatedModules) return;
+      checks = true;
+      this.process(text, file, options); // Its cache overlooks types that are several imports away.
+    });
+  });
+  return () => checks;
 }
 
 // Jest makes a runtime for each test file, in a worker or in its own process.
 function joinRuntime(isMain) {
   const spans = new Spans({ keeps: false, isMain, isForAll });
   const joined = new WeakSet();
-  let checksTypes = false; // Its transformer is loaded once, for the first test file.
-  onLoad("ts-jest", () => void (checksTypes = true));
+  const checksTypes = followTypeChecks();
   onLoad("jest-runtime", ({ default: Runtime }) => {
     const prototype = Runtime?.prototype;
     if (!prototype?.teardown || joined.has(prototype)) return;
@@ -44,10 +59,11 @@ function joinRuntime(isMain) {
     precede(prototype, "unstable_shouldLoadAsEsm", begin); // of a set-up file, which may come first
     precede(prototype, "teardown", function () {
       if (!joined.delete(this)) return;
-      if (checksTypes) spans.log.note("types", "");
+      if (checksTypes()) spans.log.note("types", "");
       spans.end(this._testPath);
     });
   });
+  return spans.log;
 }
 
 function narrowed({ globalConfig: own, configs }) {
@@ -62,7 +78,8 @@ function narrowed({ globalConfig: own, configs }) {
 
 function join() {
   const report = ["--json", `--outputFile=${newFile("jest")}.json`];
-  if (!has("--json", "--outputFile")) process.argv.splice(2, 0, ...report);
+  const isReported = !has("--json", "--outputFile");
+  if (isReported) process.argv.splice(2, 0, ...report);
   onLoad("jest-config", (loaded) => {
     const readConfigs = async (...words) => {
       const read = await loaded.readConfigs(...words);
@@ -70,7 +87,7 @@ function join() {
     };
     return Object.create(loaded, { readConfigs: { value: readConfigs, enumerable: true } });
   });
-  if (settings.trace) joinRuntime(true);
+  if (settings.trace) joinRuntime(true).write({ may_have_more: !isReported });
 }
 
 function filter(files) {

@@ -66,6 +66,7 @@ function isSettled(file) {
 let settled;
 const settledFiles = () => (settled ??= new Set(settings.settled));
 const isUnwanted = (file) => settings.only?.every((test) => test.split("::")[0] !== file) ?? false;
+const isCode = (file) => /\.[cm]?[jt]sx?$/.test(file);
 const newFile = (kind) =>
   path.join(__dirname, `${kind}-${process.pid}-${Math.random().toString(16).slice(2)}`);
 
@@ -137,4 +138,4 @@ class Log {
   }
 }
 
-module.exports = { Log, isSettled, isTracked, isUnwanted, newFile, ours, settings };
+module.exports = { Log, isCode, isSettled, isTracked, isUnwanted, newFile, ours, settings };

@@ -4,7 +4,7 @@ const fs = require("fs");
 const path = require("path");
 const { pathToFileURL } = require("url");
 const { precede } = require("./gitgate_hooks.cjs");
-const { ours, settings } = require("./gitgate_log.cjs");
+const { isCode, ours, settings } = require("./gitgate_log.cjs");
 const { Spans, isOwed, keepsFile, report, runAll, runnersLog } = require("./gitgate_runs.cjs");
 
 const isRecorded = ({ pool }) => ["threads", "forks", "vmThreads", "vmForks"].includes(pool);
@@ -49,6 +49,7 @@ function followCoverage(provider) {
   };
 }
 
+let isEachSeen = false;
 function joinRuns({ prototype }, log) {
   const { runFiles } = prototype;
   prototype.runFiles = async function (specs, ...rest) {
@@ -58,7 +59,7 @@ function joinRuns({ prototype }, log) {
     if (shard) runAll("it picks a shard");
     if (log) noteSettings(this, log);
     if (this.coverageProvider) followCoverage(this.coverageProvider);
-    log?.write({ may_have_more: !specs.every(isRecorded) });
+    isEachSeen = specs.every(isRecorded);
     const kept = narrowed(specs);
     if (kept.length < specs.length) this.config.passWithNoTests = true;
     try {
@@ -78,12 +79,17 @@ async function findVitest() {
   return exported.find((one) => one?.prototype?.runFiles);
 }
 
+// What vite reads other than as a module, such as a style sheet's imports, serves any test file.
+function isForAll(file, site) {
+  const isVite = site.getFileName().includes("/node_modules/vite/");
+  return isVite && !isCode(file) && site.getFunctionName() !== "loadAndTransform";
+}
+
 function join() {
-  // Vite itself reads what one style sheet imports from another.
-  const isForAll = (file, site) => file.endsWith(".css") && site.getFunctionName() !== "loadAndTransform";
   const role = { isOwn: () => true, isForAll, isSearching: () => isMeasuring };
   const log = settings.trace ? runnersLog(role) : undefined;
   if (log) require("./gitgate_calls.cjs").watchLoads(log, "kept"); // plug-ins and global set-up
+  process.on("exit", () => log?.write({ may_have_more: !isEachSeen }));
   findVitest()
     .then((Vitest) => joinRuns(Vitest, log))
     .catch(() => {});
