@@ -281,6 +281,22 @@ def test_jest_with_set_up_mocks_and_snapshots(project, flags):
     one.assert_narrows(of=5)
 
 
+def test_jest_on_es_modules_where_the_script_sets_node_options(project):
+    scripts = {"test": "NODE_OPTIONS=--experimental-vm-modules jest --runInBand"}
+    files = suite() | {"package.json": manifest(type="module", scripts=scripts)}
+    project("npm test", files, "jest", "npm").recorded().assert_owes(EDITS)
+
+
+def test_an_import_that_a_body_begins_to_use_runs_for_all_who_load_the_module(project):
+    files = suite(names=["add", "half"]) | vitest_config()
+    files["src/math.js"] = "export * from './typed';\n"
+    files["src/typed.ts"] = f"import {{ unused }} from './unused';\n{MATH}"
+    one = project("vitest run", files, "vitest").recorded()
+    one.assert_owes(
+        [("src/typed.ts", "a + b", "a * b", "add"), ("src/typed.ts", "+ b", "+ unused", ALL)]
+    )
+
+
 def test_ts_jest_checks_types_across_files_whatever_its_cache_holds(project):
     test = "import { %s } from './lib';\ndeclare const test: any;\ntest('t', () => { %s });\n"
     files = {

@@ -11,7 +11,7 @@ from functools import cached_property
 from gitgate.claims.record import storable
 from gitgate.evidence.entries import BYTES, TYPES, mark, paths_with
 from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.facts import Kind, Symbol, Use
 from gitgate.languages.interface import IMPORTED, node
 from gitgate.languages.javascript.vocabulary import COMMONJS, EXPORT, TYPE, marked
 from gitgate.languages.registry import language_of
@@ -80,7 +80,7 @@ class JavaScriptChanges:
             yield from ((entry, path) for entry in (node(path, IMPORTED), TYPES))
             return
         old, new = self._old.symbols(path), self._new.symbols(path)
-        if _order(old, new) != _order(new, old):
+        if _order(old, new) != _order(new, old) or _imported(old) != _imported(new):
             yield node(path, IMPORTED), path
         # A module's types can matter to others only through what it exports or declares.
         is_sealed = any(s.kind == Kind.IMPORT for s in new.values()) and not any(
@@ -152,6 +152,13 @@ def _named(path: str, text: bytes) -> Iterator[tuple[str, bool]]:
     for name, rest in _RELATIVE(text):
         target = posixpath.normpath(posixpath.join(posixpath.dirname(path), name.decode("latin-1")))
         yield ("" if target == "." else target), bool(rest)
+
+
+def _imported(symbols: dict[str, Symbol]) -> set[str]:
+    """The modules that values are taken from. TypeScript drops any other import."""
+    refs = (ref for symbol in symbols.values() for ref in symbol.refs if ref.use != Use.NAMED)
+    used = (symbols[ref.parts[0]] for ref in refs if ref.parts[0] in symbols)
+    return {symbol.values[0][0] for symbol in used if "imported" in symbol.traits}
 
 
 def _order(symbols: dict[str, Symbol], others: dict[str, Symbol]) -> list[str]:

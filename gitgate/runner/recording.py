@@ -20,6 +20,13 @@ from gitgate.runner.reports import Outcomes, junit_times, read_jest, read_junit
 # They run in the user's Python, from 3.8 on, or Node.js, and use only its standard library.
 RECORDERS = Path(__file__).with_name("recorders")
 _PROJECT_NAME = re.compile(rb"""(?m)^\s*name\s*=\s*["']?([\w.-]+)""").findall
+_NODE = """#!/bin/sh
+case $GITGATE_IN_TEST:$NODE_OPTIONS in
+    : | ?*:* | *gitgate_node.cjs*) ;;
+    *) NODE_OPTIONS={option}" $NODE_OPTIONS" ;;
+esac
+exec {node} "$@"
+"""
 _PASSED_BY_TOX = "PYTHONPATH,NODE_OPTIONS,GITGATE_*"
 
 
@@ -73,17 +80,36 @@ class Recording:
         }
         (self.folder / "settings.json").write_text(json.dumps(settings))
         self._choice, self._trace, self._files = choice, trace, checkout.files
+        self._read_file = checkout.read
         self._junit_before = junit_times(*self._junit)
         self.streamed: Outcomes = []  # those that were read from the command's output
 
-    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+    def variables(self, env: Mapping[str, str], command: str) -> dict[str, str]:
         preload = json.dumps(os.fspath(self.folder / "gitgate_node.cjs"), ensure_ascii=False)
         paths = filter(None, [os.fspath(self.folder), env.get("PYTHONPATH")])
-        return self._for_launchers(env) | {
-            "PYTHONPATH": os.pathsep.join(paths),
-            "NODE_OPTIONS": f"--require {preload} {env.get('NODE_OPTIONS', '')}".strip(),
-            "GITGATE_JUNIT": os.fspath(self.folder / "junit/report.xml"),
-        }
+        restored = self._for_scripts(env, command, f"--require {preload}")
+        return (
+            self._for_launchers(env)
+            | restored
+            | {
+                "PYTHONPATH": os.pathsep.join(paths),
+                "NODE_OPTIONS": f"--require {preload} {env.get('NODE_OPTIONS', '')}".strip(),
+                "GITGATE_JUNIT": os.fspath(self.folder / "junit/report.xml"),
+            }
+        )
+
+    def _for_scripts(self, env: Mapping[str, str], command: str, option: str) -> dict[str, str]:
+        """Where a script sets `NODE_OPTIONS` anew, a `node` on the path puts the recorder back."""
+        scripts = (path for path in self._files if path.endswith(("package.json", "Makefile")))
+        texts = (os.fsencode(command), *map(self._read_file, scripts))
+        node = shutil.which("node", path=env.get("PATH"))
+        if not (node and any(b"NODE_OPTIONS" in (text or b"") for text in texts)):
+            return {}
+        (folder := self.folder / "bin").mkdir(exist_ok=True)
+        script = _NODE.format(option=shlex.quote(option), node=shlex.quote(node))
+        (folder / "node").write_bytes(os.fsencode(script))
+        (folder / "node").chmod(0o755)
+        return {"PATH": f"{folder}{os.pathsep}{env.get('PATH', os.defpath)}"}
 
     def _for_launchers(self, env: Mapping[str, str]) -> dict[str, str]:
         """Has tox pass the recorders on, and keeps a narrowed run out of a task runner's cache."""

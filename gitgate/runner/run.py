@@ -139,7 +139,8 @@ class Runner:
         recording = Recording(self.checkout, choice or Choice(), traces, verifier.junit)
         shared = shard.announce(recording.folder, verifier.command) if shard else {}
         self._output.say(f"{name}: running {command} on the merged tree")
-        code = self._test(command, env | recording.variables(env) | shared, verifier, recording)
+        joined = env | recording.variables(env, command) | shared
+        code = self._test(command, joined, verifier, recording)
         seconds = time.monotonic() - started
         if code is None:
             return Ran("command", None, seconds)
