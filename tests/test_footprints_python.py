@@ -7,17 +7,18 @@ import subprocess
 import sys
 
 import pytest
-from conftest import PATCH, PYTEST, RELATED, policy
+from conftest import PATCH, PYTEST, RELATED, SHOP, policy
 
 from gitgate.git.repo import Repo
 from gitgate.workflows.candidate import Request, establish
 from gitgate.workflows.check import check
 
 LIBRARY = """
-import concurrent.futures, functools, json, multiprocessing, os, pathlib, queue
-import sqlite3, subprocess, sys, threading
+import concurrent.futures, functools, importlib, json, multiprocessing, os, pathlib, queue
+import pkgutil, sqlite3, subprocess, sys, threading
 import jinja2
-from app import parts
+from app import levels, parts
+from app.handlers import Handler
 
 HERE = pathlib.Path(__file__).parent
 LIMIT = 1
@@ -77,6 +78,8 @@ def sought(): return 1 + (HERE / "absent.txt").exists()
 def lazy():
     from app import plugin
     return plugin.value()
+def computed(name): return importlib.import_module(f"app.{name}").LEVEL
+def named(): return pkgutil.resolve_name((HERE / "handler.txt").read_text())().run()
 def page(): return int(PAGES.get_template("page.html").render())
 def child(): return int(subprocess.check_output([sys.executable, "-m", "app.tool"]))
 """
@@ -90,6 +93,8 @@ CALLS = {
     "fork": "lib.pool('fork', parts.in_fork)",
     "spawn": "lib.pool('spawn', parts.in_spawn)",
     "child": "lib.child()",
+    "computed": "lib.computed('levels')",
+    "named": "lib.named()",
     "data": "lib.data()",
     "listing": "lib.listing()",
     "sought": "lib.sought()",
@@ -117,6 +122,9 @@ FILES = {
     + "".join(f"def {name}(): return 1\n" for name in PARTS.split()),
     "app/plugin.py": "def value(): return 1\n",
     "app/tool.py": "def main(): print(1)\nmain()\n",
+    "app/levels.py": "LEVEL = 1\n",
+    "app/handlers.py": "class Handler:\n    level = 1\n    def run(self): return self.level\n",
+    "app/handler.txt": "app.handlers:Handler",
     "app/data.json": "1",
     "app/page.html": "{% include 'inner.html' %}",
     "app/inner.html": "1",
@@ -167,6 +175,8 @@ EDITS = {
     "a comment": (edit("app/lib.py", "LIMIT = 1", "LIMIT = 1  # one"), set()),
     "a child process": (edit("app/tool.py", "1", "2"), {"child"}),
     "a lazy module": (edit("app/plugin.py", "1", "2"), {"lazy"}),
+    "read by a computed name": (edit("app/levels.py", "1", "2"), {"computed"}),
+    "a class that data names": (edit("app/handlers.py", "1", "2"), {"named"}),
     "data": ({"app/data.json": "2"}, {"data"}),
     "a listed folder": ({"app/things/two": ""}, {"listing"}),
     "a file that was looked for": ({"app/absent.txt": ""}, {"sought"}),
@@ -236,6 +246,15 @@ def test_a_shared_fixture_counts_for_each_test_that_uses_it(make_team):
     agent = recorded(make_team, files, policy(scope="cone"))
     assert owed_after(agent, RELATED) == {"a", "b", "vat"}
     assert owed_after(agent, {"tests/conftest.py": conftest.replace("n shared", "n 1")}) == {"b"}
+
+
+def test_a_module_that_is_taken_from_the_loaded_ones_may_be_any(make_team):
+    test = "import sys, shop.tax\ndef test_any(n='tax'): assert sys.modules[f'shop.{n}'].RATE\n"
+    agent = recorded(make_team, {"tests/test_all.py": test}, policy(scope="cone"))
+    assert owed_after(agent, {"shop/tax.py": SHOP["shop/tax.py"].replace("20", "0")}) == {
+        "any",
+        "vat",
+    }
 
 
 def test_what_a_recorder_cannot_follow_rests_on_the_whole_tree(make_team):

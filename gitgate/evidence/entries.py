@@ -9,6 +9,7 @@ BYTES = "<bytes>"
 LISTING = "<listing>"  # the names in a folder
 BELOW = "<below>"  # everything under a folder
 BY_A_LIBRARY = "<by a library>"  # No import statement loaded the module.
+HELD = "<held>"  # The module was imported by a computed name, so any of its names may be read.
 SOURCE = "<source>"  # A runner read it, which counts unless some test loads it as a module.
 TESTS = "<tests>"  # used by each test that the file holds
 

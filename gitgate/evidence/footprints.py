@@ -12,6 +12,7 @@ from gitgate.evidence.entries import (
     BY_A_LIBRARY,
     BYTES,
     DOCSTRINGS,
+    HELD,
     LISTING,
     SOURCE,
     TESTS,
@@ -27,7 +28,7 @@ from gitgate.languages.interface import EXISTS, IMPORTED, node
 from gitgate.runner.logs import Entry, Log, Span
 
 _HOLD_CODE = (Kind.FUNCTION, Kind.VARIABLE, Kind.EFFECT)
-_OF_A_PATH = {"read": BYTES, "kept": BYTES, "sought": EXISTS, "source": SOURCE}
+_OF_A_PATH = {"read": BYTES, "kept": BYTES, "sought": EXISTS, "source": SOURCE, "held": HELD}
 
 
 def table_of(results: Results, logs: list[Log], tree: Snapshot, test_steps: int) -> Table:

@@ -13,17 +13,18 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from gitgate.evidence.effects import Effects
-from gitgate.evidence.entries import BY_A_LIBRARY, DOCSTRINGS, TESTS, mark, paths_with
+from gitgate.evidence.entries import BY_A_LIBRARY, DOCSTRINGS, HELD, TESTS, mark, paths_with
 from gitgate.evidence.kept import words_of
 from gitgate.graph.changes import moved
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Ref, Symbol, Use
 from gitgate.languages.interface import IMPORTED, node
 from gitgate.languages.python.modules import stem_of
-from gitgate.languages.python.vocabulary import DOC, FUTURE, LOAD, MAIN, SHAPE, WRAPS_UNSEEN
+from gitgate.languages.python.vocabulary import DOC, FUTURE, ITEM, LOAD, MAIN, SHAPE, WRAPS_UNSEEN
 
 _READS_DOCSTRINGS = ("__doc__", "getdoc")
-_READS_OWN_MODULE = {"globals", "vars", "locals", "eval", "exec", "import_module"}
+_READS_OWN_MODULE = {"globals", "vars", "locals", "eval", "exec"}
+_TAKES_A_MODULE = (("sys", "modules", ITEM), ("sys", "modules", "get"), ("__import__",))
 _READ_BY_NAME = ("__all__", "__version__")
 
 
@@ -139,7 +140,11 @@ class PythonChanges:
 
     def _of_global(self, path: str, name: str, kinds: set[Kind]) -> Iterator[str | tuple[str, str]]:
         readers = list(self._readers(path, name))
+        yield node(path, HELD)
         if Kind.TYPE in kinds:
+            # A library may make its objects, with no code naming it.
+            members = (one for one in self._symbols(path) if one.name.startswith(f"{name}."))
+            yield from (node(path, one.name) for one in members if one.kind == Kind.FUNCTION)
             yield from self.naming(["__subclasses__"])
             yield from [node(path, IMPORTED)] if self._finds_subclasses_on_import else []
         is_named = any(is_by_name for _, _, is_by_name in readers)
@@ -163,8 +168,9 @@ class PythonChanges:
         for symbol in self._symbols(path):
             firsts = {ref.parts[0] for ref in symbol.refs if ref.use != Use.IMPORT}
             reflects = _READS_OWN_MODULE & (firsts | {r.parts[-1] for r in symbol.refs if r.words})
-            if symbol.name != name and (name in firsts or reflects):
+            if symbol.name != name and (name in firsts or reflects or _takes_a_module(symbol)):
                 yield path, symbol, name in firsts
+        yield from ((file, symbol, False) for file, symbol in self._take_any_module)
         aliases = self._aliases(path)
         dotted = stem_of(path).replace("/", ".")
         for file in self._files_near(path, aliases):
@@ -214,6 +220,13 @@ class PythonChanges:
         return node(path, BY_A_LIBRARY) in self._entries
 
     @cached_property
+    def _take_any_module(self) -> list[tuple[str, Symbol]]:
+        """The code that gets a module by a computed name, in a way that no recorder sees."""
+        files = {*self._spelling("sys.modules"), *self._spelling("__import__")}
+        symbols = ((file, symbol) for file in sorted(files) for symbol in self._symbols(file))
+        return [(f, s) for f, s in symbols if _takes_a_module(s) and "__name__" not in words_of(s)]
+
+    @cached_property
     def _finds_subclasses_on_import(self) -> bool:
         symbols = (s for path in self._spelling("__subclasses__") for s in self._symbols(path))
         return any(s.kind != Kind.FUNCTION and "__subclasses__" in words_of(s) for s in symbols)
@@ -243,6 +256,12 @@ class PythonChanges:
         found = [path for path, text in self._texts.items() if spelled in text]
         self._new.prepare(found)
         return found
+
+
+def _takes_a_module(symbol: Symbol) -> bool:
+    is_computed = not any(ref.words and "*" not in ref.words[0] for ref in symbol.refs if ref.call)
+    taken = (ref.parts[:3] for ref in symbol.refs if ref.use not in (Use.WRITE, Use.COMMAND))
+    return is_computed and any(parts in _TAKES_A_MODULE for parts in taken)
 
 
 def _meaning(symbol: Symbol) -> tuple[str, str]:

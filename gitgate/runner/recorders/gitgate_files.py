@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import os
 import re
 import sys
@@ -28,6 +29,10 @@ _READS_SOURCE = re.compile(
 _READS_SETTINGS = ("_pytest", "coverage.config", "coverage.tomlconfig")
 _IMPORTS = ("importlib._bootstrap", "_frozen_importlib")
 _MEASURES = ("getsize", "stat", "lstat", "cmp")
+
+
+def _file_of(module: Any) -> Any:
+    return getattr(module, "__dict__", {}).get("__file__")
 
 
 class Files:
@@ -57,6 +62,21 @@ class Files:
 
         for name in ("stat", "lstat", "access"):
             setattr(os, name, watching(getattr(os, name)))
+
+    def watch_imports(self, guarded: Callable[..., None]) -> None:
+        """Nothing tells of an import by a computed name, once the module is loaded."""
+        original = importlib.import_module
+
+        @functools.wraps(original)
+        def import_module(name: str, package: str | None = None) -> Any:
+            guarded(self._held, module := original(name, package), sys._getframe(1))
+            return module
+
+        importlib.import_module = import_module
+
+    def _held(self, module: Any, frame: Any) -> None:
+        if self._paths[frame.f_code.co_filename] and (path := self._path(_file_of(module))):
+            self._note("held", path)
 
     def _looked_for(self, name: Any, frame: Any) -> None:
         if path := self._path(name):

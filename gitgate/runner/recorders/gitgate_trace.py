@@ -38,6 +38,7 @@ class Recorder:
         if hasattr(sys, "monitoring"):  # The older hook costs time, so it waits for our code.
             self._watch_calls()
         self.files.watch_lookups(self._guarded)
+        self.files.watch_imports(self._guarded)
         sys.addaudithook(self._auditor())
         os.register_at_fork(after_in_child=self._forked)
         atexit.register(self._end)
