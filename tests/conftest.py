@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from launcher import launch
+from launcher import launch, python_for_hooks
 from scenario import write
 
 GITGATE = [sys.executable, "-P", "-m", "gitgate"]
@@ -115,6 +115,11 @@ class Clone:
             done = launch(list(map(str, args)), self.path, {**os.environ, **(env or {})}, 120)
         assert "Traceback" not in done.stderr and "fault in gitgate" not in done.stderr, done.stderr
         return done
+
+    def install_hooks(self):
+        """With a quicker start than the real interpreter's."""
+        assert self.gitgate("init").returncode == 0
+        self.git("config", "gitgate.python", python_for_hooks())
 
     def json(self, verb, *args, **options):
         done = self.gitgate(verb, "--json", *args, **options)

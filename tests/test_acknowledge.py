@@ -95,7 +95,7 @@ def in_ci(team, name="ci"):
 @pytest.fixture
 def both_edit(make_team):
     team = make_team(fee(), {".gitgate.toml": ""})
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     team.agent.commit(fee(a=5))
     return team
 

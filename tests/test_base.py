@@ -44,7 +44,7 @@ def squash_into_main(team, branch):
 @pytest.fixture
 def hooked(make_team):
     team = make_team({".gitgate.toml": ""})
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     return team
 
 
@@ -113,7 +113,7 @@ def test_a_hook_records_autostashed_work(hooked):
 
 def test_work_begun_after_a_pull_is_fresh(team):
     team.agent.write({"scratch.txt": "lying around\n"})
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     team.drift(RELATED)
     sh(team.agent, PULL)
     team.agent.write(EDIT)
@@ -181,7 +181,7 @@ def test_a_stacked_branch_can_be_judged_against_the_one_below(hooked):
 
 def test_the_policy_can_keep_the_trailer_out(make_team):
     team = make_team({".gitgate.toml": "base_trailer = false\n"})
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     team.agent.commit(PATCH, "Plain")
     assert team.agent.git("log", "-1", "--format=%B") == "Plain"
 

@@ -21,7 +21,7 @@ def script(path, text):
 
 def test_a_branch_push_is_let_through_warned_and_refused(make_team):
     team = make_team(policy("true", scope="cone"))
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     team.agent.commit(PATCH)
     team.agent.gitgate("verify")
     for number, (files, stance) in enumerate(
@@ -37,7 +37,7 @@ def test_a_branch_push_is_let_through_warned_and_refused(make_team):
 
 def test_a_push_to_the_target_needs_all_that_is_owed(make_team):
     team = make_team(policy("true"))
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     team.agent.commit(PATCH)
     assert not push(team.agent, "HEAD:main")[0]
     assert team.agent.run("git", "push", team.remote.path, "HEAD:main").returncode != 0
@@ -50,7 +50,7 @@ def test_a_push_to_the_target_needs_all_that_is_owed(make_team):
 
 
 def test_every_pushed_ref_is_judged_and_not_the_workspace(team):
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     (team.agent.path / ".gitgate.toml").unlink()
     team.agent.commit(PATCH)
     team.agent.git("switch", "--quiet", "--create", "a-harmless", "main")
@@ -63,7 +63,7 @@ def test_every_pushed_ref_is_judged_and_not_the_workspace(team):
 
 
 def test_unknown_blocks_the_target_alone(team):
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     team.agent.commit(PATCH)
     team.agent.git("config", "remote.origin.pushurl", str(team.remote.path))
     team.agent.git("config", "remote.origin.url", str(team.folder / "gone"))
@@ -79,7 +79,7 @@ def test_a_remote_that_wants_a_password_gets_no_prompt(team):
             self.send_header("WWW-Authenticate", "Basic")
             self.end_headers()
 
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     script(team.folder / "askpass", f"#!/bin/sh\ntouch {team.folder}/asked\n")
     team.agent.git("config", "core.askPass", team.folder / "askpass")
     team.agent.git("config", "remote.origin.pushurl", team.remote.path)

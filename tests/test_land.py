@@ -205,7 +205,7 @@ def test_the_users_pre_push_hook_runs_as_in_any_push(make_team):
     team = drifted(make_team)
     report = 'echo "$1" "$GITGATE_LANDING" $(git ls-files "*/cart.py") >../seen'
     script(team.agent.path / ".git/hooks/pre-push", report)
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     commit = team.agent.json("land")["commit"]
     assert (team.folder / "seen").read_text().split() == ["origin", commit, "shop/cart.py"]
 

@@ -181,7 +181,7 @@ def test_a_landing_rests_on_no_private_object(tmp_path, monkeypatch, method, kin
 def test_the_ledger_an_ack_and_a_server_rest_on_no_private_object(make_team):
     team = make_team()
     agent = team.agent
-    team.remote.gitgate("init")
+    team.remote.install_hooks()
     agent.commit({"shop/text.py": "def slug(title):\n    a = 1\n    b = 2\n    return title\n"})
     agent.git("push", "--quiet", "origin", "work:main")
     team.colleague.git("pull", "--quiet")
@@ -306,7 +306,7 @@ def test_claims_on_untracked_files_are_shared_once_those_are_tracked(make_team):
 
 def test_land_gives_a_server_a_run_that_it_may_have(make_team, tmp_path):
     team = make_team(make_keys(tmp_path, "runner"), toml(TRUST, PASSES))
-    team.remote.gitgate("init")
+    team.remote.install_hooks()
     sign_as(team.agent, "runner")
     team.agent.commit(PATCH)
     team.agent.write({"scratch.md": CANARY})

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from conftest import BARE_PYTEST, PATCH, RELATED, UNRELATED, policy, states
+from conftest import BARE_PYTEST, NO_PYTHON, PATCH, RELATED, UNRELATED, policy, states
 
 from gitgate.runner.steps import runs_only_tests
 
@@ -61,7 +61,7 @@ def test_a_newly_skipped_test_stays_owed_until_it_runs(make_team, runner):
     team.agent.commit({path: text})
     assert team.agent.gitgate("verify", env={"DB": "1"}).returncode == 0
     team.drift(RELATED)
-    for _ in range(2):
+    for _ in range(2 if runner == "pytest" else 1):  # A second try gains nothing.
         landing = team.agent.json("land")
         assert (landing["exit"], landing["outcome"]) == (10, "owed")
         assert states(landing) == {"tests": "stale"} and not landing["evidence"][0]["flaky"]
@@ -194,8 +194,8 @@ def test_a_command_is_only_tests_if_every_step_is_known_to_be(command, is_plain)
 def test_could_not_run_is_no_failure_and_doctor_sees_it_coming(make_team, keys, cause):
     scripts = {"package.json": '{"scripts": {"test": "no-such-runner"}}'}
     scripts["Makefile"] = "test:\n\tpython -m no_such_runner\n"
-    agent = make_team(scripts, policy(**keys)).agent
-    agent.commit(PATCH)
+    agent = make_team(scripts, NO_PYTHON if "setup" in keys else {}, policy(**keys)).agent
+    agent.commit({"NOTES.md": "Prose.\n"})
     landing = agent.json("land")
     assert (landing["exit"], landing["outcome"]) == (3, "unknown") and cause in landing["error"]
     assert agent.check()["evidence"] == []

@@ -7,7 +7,7 @@ import sys
 import zipfile
 
 import pytest
-from conftest import GITGATE, Clone, policy, states
+from conftest import GITGATE, NO_PYTHON, Clone, policy, states
 
 SHOW = "python -c 'import zones; print(\"zones\", zones.VERSION)'"
 PIP = "python3 -m venv .venv && .venv/bin/pip install -q -r requirements.txt"
@@ -51,9 +51,10 @@ def sh(clone, line):
 
 
 def install(clone, venv, *packages):
-    """With the pip of the tests' own environment, which is quicker than a new one."""
+    """With uv, which is quicker than a new pip."""
     sh(clone, f"{sys.executable} -m venv --without-pip {venv}")
-    sh(clone, f"{sys.executable} -m pip --python {venv}/bin/python install -q {' '.join(packages)}")
+    options = f'--python {venv}/bin/python --link-mode copy --no-index -f "$PIP_FIND_LINKS"'
+    sh(clone, f"uv pip install -q {options} {' '.join(packages)}")
 
 
 def go_offline(tmp_path):
@@ -93,11 +94,14 @@ def test_a_new_worktree_works_offline_with_a_copy_that_has_only_what_is_declared
     assert list(team.agent.path.glob(".venv/lib/*/*/zones.py"))
 
 
-def test_a_package_that_was_edited_by_hand_is_installed_afresh(make_team, index):
-    agent = make_team({"requirements.txt": "zones==1\n"}, policy(SHOW, setup=PIP)).agent
+def test_a_package_that_was_edited_by_hand_is_installed_afresh(make_team, index, tmp_path):
+    setup = f"uv venv -q && uv pip install -q --no-index -f {index} -r requirements.txt"
+    agent = make_team({"requirements.txt": "zones==1\n"}, policy(SHOW, setup=setup)).agent
     install(agent, ".venv", "zones==1")
+    assert "installing" not in agent.gitgate("verify").stderr
+    shutil.rmtree(tmp_path / "cache/gitgate")
     next(agent.path.glob(".venv/lib/*/*/zones.py")).write_text("VERSION = 'hacked'\n")
-    assert "zones 1" in agent.gitgate("verify").stdout
+    assert "zones 1" in agent.gitgate("verify", "--again").stdout
 
 
 def test_an_outside_environment_is_compared_and_the_pass_is_bound_to_it(
@@ -203,15 +207,16 @@ def test_the_projects_own_install_is_what_a_fresh_clone_would_make(make_team, in
 
 
 def test_build_output_is_never_taken_for_packages(make_team):
-    build = "mkdir -p vendor/x && cp shop/*.py vendor/x"
-    team = make_team({"Gemfile": ""}, policy("test -e vendor/x/text.py", setup="true", build=build))
+    build = "mkdir -p vendor/x && cp shop/*.rb vendor/x"
+    files = NO_PYTHON | {"Gemfile": "", "shop/tax.rb": "", "shop/text.rb": ""}
+    team = make_team(files, policy("test -e vendor/x/text.rb", setup="true", build=build))
     assert team.agent.gitgate("verify").returncode == 0
-    team.drift({"shop/text.py": False})
+    team.drift({"shop/text.rb": False})
     assert team.agent.gitgate("verify").returncode == 1
 
 
 def test_what_setup_makes_from_source_is_made_again(make_team):
-    team = make_team({"a.txt": "one"}, policy("cat made.log", setup="cp a.txt made.log"))
+    team = make_team(NO_PYTHON, {"a.txt": "one"}, policy("cat made.log", setup="cp a.txt made.log"))
     assert team.agent.gitgate("verify").stdout.startswith("one")
     team.drift({"a.txt": "two"})
     assert team.agent.gitgate("verify").stdout.startswith("two")

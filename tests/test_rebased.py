@@ -133,7 +133,7 @@ STORIES = {
 def start(make_team, story, hooks=False):
     team = make_team(story.base, POLICY)
     if hooks:
-        team.agent.gitgate("init")
+        team.agent.install_hooks()
     return team
 
 
@@ -278,7 +278,7 @@ def test_the_server_refuses_it_until_it_is_acknowledged(make_team):
     adapt(team, story)
     team.drift(story.second)
     team.agent.git(*REBASE)
-    team.remote.gitgate("init")
+    team.remote.install_hooks()
     push = ("git", "push", "--no-verify", "origin", "HEAD:main")
     done = team.agent.run(*push)
     assert done.returncode == 1 and "newly reads LIMIT" in done.stderr
@@ -375,7 +375,7 @@ def test_an_import_cycle_through_adopted_files_selects_their_importers(team):
 @pytest.mark.parametrize("path", ["tests/test_new.py", "tests/test_text.py"])
 def test_rewriting_a_test_that_the_drift_added_is_not_irrelevant(make_team, path):
     team = make_team(POLICY)
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     text = SHOP["tests/test_text.py"] + "\n\ndef test_space():\n    assert slug('a b') == 'a b'\n"
     team.agent.commit(PATCH)
     added = team.drift({path: text})

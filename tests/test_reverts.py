@@ -24,7 +24,7 @@ def undone(answer):
 def test_a_soft_reset_over_new_work_is_named_everywhere(make_team, hooks, committed):
     team = make_team({".gitgate.toml": ""})
     if hooks:
-        team.agent.gitgate("init")
+        team.agent.install_hooks()
     team.agent.write(PATCH)
     team.agent.git("add", "--all")
     if committed:
@@ -61,7 +61,7 @@ def test_symbols_are_named_in_a_file_that_the_patch_also_edits(make_team):
 def test_recording_does_not_excuse_it(team):
     team.drift(LANDED)
     clone = team.clone("other")
-    clone.gitgate("init")
+    clone.install_hooks()
     clone.commit({"shop/tax.py": TAX, "docs/net.md": False})
     clone.gitgate("verify", "--", "true")
     (finding,) = clone.check()["findings"]

@@ -11,7 +11,7 @@ from conftest import BREAKING, PATCH, RELATED, SHOP, UNRELATED, policy
 def guarded(make_team):
     team = make_team(policy("false"))
     assert "installed pre-receive" in team.remote.gitgate("init").stdout
-    team.agent.gitgate("init")
+    team.agent.install_hooks()
     return team
 
 

@@ -110,7 +110,7 @@ def test_ci_counts_its_own_run(make_team):
 
 def test_a_server_that_knows_signers_asks_for_a_signed_pass(trusting):
     team = trusting
-    team.remote.gitgate("init")
+    team.remote.install_hooks()
     refused = team.agent.run("git", "push", "origin", "HEAD:main")
     assert refused.returncode and "gitgate verify && gitgate sync" in refused.stderr
     sign_as(team.agent, "runner")
