@@ -77,6 +77,15 @@ def test_each_landing_is_the_record_of_the_next_target(recorded, tmp_path):
     assert third.check()["exit"] == 10 and ran(third) == ["slug", "total", "vat"]
 
 
+def test_a_run_counts_that_builds_on_a_siblings_which_builds_on_an_older_base(recorded):
+    recorded.agent.commit(RELATED)
+    assert ran(recorded.agent, "land") == ["vat"]
+    for number in range(3):
+        (sibling := worktree(recorded, f"sibling-{number}")).commit(slug(number))
+        assert ran(sibling) == ["slug"]
+        assert states(sibling.check()) == {"tests": "valid"}
+
+
 def test_sync_carries_footprints_to_clones_that_trust_the_runner(make_team, tmp_path):
     keys = make_keys(tmp_path, "runner", "stranger")
     trust = TRUST + 'runners = ["runner"]'
@@ -155,8 +164,8 @@ def test_old_results_go_by_default_and_their_runs_stay_of_use(make_team):
     old = skewed(agent, -20 * DAY, "verify")["id"]
     agent.git("switch", "--quiet", "work")
     before = {path for path in files_of(agent, OWN) if path.startswith("attachments")}
-    agent.commit(RELATED)
-    assert ran(agent, "land") == ["vat"]  # It prunes the run that it has just built on.
+    agent.commit(RELATED | PATCH)  # With no new test, equal timings would give the same results.
+    assert ran(agent, "land") == ["total", "vat"]  # It prunes the run that it has just built on.
     assert before - files_of(agent, OWN).keys()
     assert agent.json("log", old)["exit"] == 0
     assert len(agent.gitgate("log", "--in-toto").stdout.splitlines()) == 2

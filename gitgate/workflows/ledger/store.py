@@ -93,9 +93,11 @@ class Ledger:
         """Reads all that these claims derive from. Most of that is filed under `subject`."""
         folders = [kind, _folder(kind, subject)]
         paths: dict[str, list[tuple[str, str, Entry]]] = {}
-        while (
-            wanted := {name for claim in claims for name in claim.derived_from} - self.known.keys()
-        ):
+        pending = [name for claim in claims for name in claim.derived_from]
+        followed: set[str] = set()
+        while names := set(pending) - followed:
+            followed |= names
+            wanted = names - self.known.keys()
             while folders and not wanted <= paths.keys():
                 for ref, files in self.files(folders.pop()).items():
                     for path, entry in files.items():
@@ -103,7 +105,9 @@ class Ledger:
             found: dict[str, dict[str, Entry]] = {}
             for ref, path, entry in (one for name in wanted for one in paths.get(name, ())):
                 found.setdefault(ref, {})[path] = entry
-            claims = self._read(found)
+            self._read(found)
+            # One that was read for another reason may have sources that were not.
+            pending = [s for n in names & self.known.keys() for s in self.known[n].derived_from]
 
     def filed_under(self, kind: str, subject: str) -> set[str]:
         return {path for files in self.files(_folder(kind, subject)).values() for path in files}
