@@ -15,7 +15,7 @@ import tempfile
 from collections import defaultdict, deque
 from pathlib import Path
 
-from scratch import ENV, GITGATE, cost, git
+from scratch import ENV, GITGATE, Cost, cost, git
 
 AGENTS = 3
 BASELINE = "rebase and rerun"
@@ -27,29 +27,43 @@ class Replay:
     def __init__(self, root: Path, clone: Path, others: dict[str, str], prepare: str) -> None:
         self._root, self._clone, self._others, self._prepare = root, clone, others, prepare
         self._main = root / "main"
+        self._env = _ENV | {"GITGATE_CHECKOUTS": str(root / "checkouts")}
         self._idle = [root / f"agent-{number}" for number in range(AGENTS)]
         self._waiting: deque[Path] = deque()
-        self.seconds: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        self.costs: dict[str, dict[str, list[Cost]]] = defaultdict(lambda: defaultdict(list))
 
-    def _shell(self, folder: Path, command: str, allowed: int = 0) -> tuple[float, int]:
-        """Its CPU seconds, and its exit code."""
-        env = _ENV | {"XDG_CACHE_HOME": str(self._root / "cache")}
+    def _shell(self, folder: Path, command: str, *allowed: int) -> tuple[Cost, int]:
         quiet = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
         done: list[subprocess.CompletedProcess[str]] = []
         spent = cost(
-            lambda: done.append(subprocess.run(command, shell=True, cwd=folder, env=env, **quiet))
+            lambda: done.append(
+                subprocess.run(command, shell=True, cwd=folder, env=self._env, **quiet)
+            )
         )
-        if done[0].returncode not in (0, allowed):
+        if done[0].returncode not in (0, *allowed):
             raise SystemExit(f"{command} failed:\n{(done[0].stdout + done[0].stderr)[-2000:]}")
-        return spent.cpu, done[0].returncode
+        return spent, done[0].returncode
 
-    def _gitgate(self, folder: Path, *args: str, allowed: int = 0) -> tuple[float, int]:
-        return self._shell(folder, shlex.join([*GITGATE, *args]), allowed)
+    def _gitgate(self, folder: Path, verb: str, *allowed: int) -> tuple[Cost, int]:
+        """A `replan` is acknowledged, since the commit really landed. All of that is timed."""
+        gitgate, codes = shlex.join(GITGATE), []
+
+        def run() -> None:
+            codes.append(self._shell(folder, f"{gitgate} {verb}", _REPLAN, *allowed)[1])
+            if codes[0] == _REPLAN:
+                check = [*GITGATE, "check", "--json"]
+                told = subprocess.run(check, cwd=folder, env=self._env, capture_output=True)
+                findings = json.loads(told.stdout)["findings"]
+                ids = " ".join(f["id"] for f in findings if f["level"] == "replan")
+                again = f"{gitgate} ack {ids} --reason landed && {gitgate} {verb}"
+                codes.append(self._shell(folder, again, *allowed)[1])
+
+        return cost(run), codes[-1]
 
     def _run_others(self, folder: Path, base: str, step: str) -> None:
         self._shell(folder, self._prepare)
         for name, command in self._others.items():
-            self.seconds[name][step] += self._shell(folder, command.replace("{base}", base))[0]
+            self.costs[name][step].append(self._shell(folder, command.replace("{base}", base))[0])
 
     def start(self, commit: str, policy: str) -> None:
         """Publishes the first target. Every tool then runs on it, untimed, to fill its caches."""
@@ -69,7 +83,7 @@ class Replay:
         for folder in self._idle:
             git(main, "worktree", "add", "-q", "--detach", str(folder))
             self._run_others(folder, "HEAD", "start")
-        self._gitgate(self._idle[0], "verify", "--again")
+        self._gitgate(self._idle[0], "verify --again")
 
     def plan(self, commit: str) -> None:
         """On the target as it is, after any waiting patch that this one cannot do without."""
@@ -79,11 +93,11 @@ class Replay:
             git(folder, "checkout", "-qfb", f"{commit[:8]}-{len(self._waiting)}", "origin/main")
             may_fail = int(bool(self._waiting))
             if self._shell(folder, apply, may_fail)[1] == 0:
-                seconds, code = self._gitgate(folder, "verify", allowed=may_fail)
+                spent, code = self._gitgate(folder, "verify", may_fail)
                 if code == 0:
                     break
             self.land_all()
-        self.seconds["gitgate"]["first"] += seconds
+        self.costs["gitgate"]["first"].append(spent)
         self._run_others(folder, git(folder, "rev-parse", "origin/main"), "first")
         self._waiting.append(folder)
         if not self._idle:
@@ -96,17 +110,27 @@ class Replay:
     def _land(self) -> None:
         folder = self._waiting.popleft()
         base, target = (git(folder, "rev-parse", name) for name in ("HEAD^", "origin/main"))
-        seconds, code = self._gitgate(folder, "land", allowed=_REPLAN)
-        if code:
-            told = subprocess.run([*GITGATE, "check", "--json"], cwd=folder, capture_output=True)
-            ids = (f["id"] for f in json.loads(told.stdout)["findings"] if f["level"] == "replan")
-            seconds += self._gitgate(folder, "ack", *ids, "--reason", "It really landed.")[0]
-            seconds += self._gitgate(folder, "land")[0]
-        self.seconds["gitgate"]["land"] += seconds
+        self.costs["gitgate"]["land"].append(self._gitgate(folder, "land")[0])
         git(folder, "checkout", "-qf", "--detach", "origin/main")
         if base != target:  # Otherwise nobody would run the tests again.
             self._run_others(folder, target, "land")
+        else:
+            for name in self._others:
+                self.costs[name]["land"].append(Cost(0, 0))
         self._idle.append(folder)
+
+
+def report(costs: dict[str, dict[str, list[Cost]]]) -> None:
+    """CPU seconds; and in wall seconds, the most that any one step took over the baseline's."""
+    print(f"{'CPU seconds':<20} first runs  landings    total  ratio  worst step, wall")
+    baseline = costs[BASELINE]["first"] + costs[BASELINE]["land"]
+    for name, steps in costs.items():
+        first, land = (sum(one.cpu for one in steps[step]) for step in ("first", "land"))
+        ratio = (first + land) / sum(one.cpu for one in baseline)
+        pairs = zip(steps["first"] + steps["land"], baseline, strict=True)
+        worst = max(ours.wall - theirs.wall for ours, theirs in pairs)
+        times = f"{first:10.1f} {land:9.1f} {first + land:8.1f}"
+        print(f"{name:<20} {times} {ratio:6.2f} {worst:+17.1f}")
 
 
 def main() -> None:
@@ -137,11 +161,7 @@ def main() -> None:
         for commit in commits:
             replay.plan(commit)
         replay.land_all()
-    totals = {name: steps["first"] + steps["land"] for name, steps in replay.seconds.items()}
-    print(f"{f'CPU seconds, {len(commits)} patches':<26} first run  landing    total  ratio")
-    for name, steps in replay.seconds.items():
-        times = f"{steps['first']:9.1f} {steps['land']:8.1f} {totals[name]:8.1f}"
-        print(f"{name:<26} {times} {totals[name] / totals[BASELINE]:6.2f}")
+    report(replay.costs)
 
 
 if __name__ == "__main__":
