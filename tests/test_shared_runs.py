@@ -270,6 +270,26 @@ def test_it_says_why_most_of_a_suite_is_owed(recorded):
     assert "cannot be narrowed" not in said
 
 
+def test_a_temporary_folder_in_the_tree_is_no_output_of_a_build(make_team):
+    scratch = "import tempfile\n\nwith tempfile.TemporaryDirectory(dir='.'):\n    pass\n"
+    agent = make_team(CONE, {"conftest.py": scratch + SPY["conftest.py"]}).agent
+    assert ran(agent, "verify", "--again") == ["slug", "vat"]
+    agent.commit(RELATED)
+    assert ran(agent) == ["vat"]
+
+
+def test_it_says_when_a_build_that_differs_makes_tests_run(make_team):
+    test = "def test_page():\n    assert open('page.out').read()\n"
+    stamped = policy(scope="cone", build="grep -h RATE */ta* > page.out")
+    agent = make_team(stamped, SPY, {"tests/test_page.py": test}).agent
+    agent.gitgate("verify", "--again")
+    agent.commit(slug(9))
+    assert ran(agent) == ["slug"]
+    agent.commit(RELATED)
+    said = agent.gitgate("verify").stderr
+    assert "1 more ran, because page.out was built differently" in said and "reran 2 of 3" in said
+
+
 @pytest.mark.parametrize(
     ("files", "command", "why"),
     [

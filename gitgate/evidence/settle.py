@@ -106,6 +106,16 @@ class Settlement:
                 found.append((path, version, [u for u in users if self.carried.get(u) is source]))
         return [one for one in found if one[2]]
 
+    def rebuilt(self, ran: Table) -> dict[str, str]:
+        """The carried units that ran after all, each with a file that was built differently."""
+        extra = ran.units.keys() & self.skippable
+        return {
+            unit: path
+            for path, version, users in (self.made if extra else ())
+            if mark("made", version, path) not in ran.entries
+            for unit in extra.intersection(users)
+        }
+
     def without(self, owed: dict[str, str]) -> "Settlement":
         carried = {unit: source for unit, source in self.carried.items() if unit not in owed}
         return replace(self, carried=carried, owed=owed | self.owed)

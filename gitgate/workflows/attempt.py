@@ -129,6 +129,10 @@ class Attempt:
         if table and ran.is_clean and ran.left_out and (more := settlement.after(table)):
             self._say(f"{len(more):,} more are owed, because of {next(iter(more.values()))}")
             return self._run(settlement.without(more), command, waived)
+        if table and (extra := settlement.rebuilt(table)):
+            self._say(
+                f"{len(extra):,} more ran, because {min(extra.values())} was built differently"
+            )
         blamed = blame(self._runner, self._situation, self._name, ran, is_partial, self._last)
         if blamed.needs_others:
             return self._run_whole(f"{blamed.needs_others} fails unless other tests run before it")

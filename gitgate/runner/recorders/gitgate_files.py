@@ -42,6 +42,7 @@ class Files:
         self._paths, self._note = paths, note
         self._versions: dict[str, str] = {}
         self._writers: dict[str, int] = {}
+        self._folders: dict[str, int] = {}  # those that this process made, and in which span
         self.span = 0
         self.after: set[int] = set()  # the earlier spans that wrote what this one has read
         self.templates: list[str] = []  # those that are being loaded, by a loader that tells
@@ -127,6 +128,10 @@ class Files:
         if path := self._path("." if name is None else name):
             self._read("listed", path, os.fsdecode(name or "."), frame)
 
+    def making_folder(self, name: Any) -> None:
+        if (path := self._path(name)) and not os.path.lexists(name):
+            self._folders[path] = self.span
+
     def connected(self, name: Any, frame: Any) -> None:
         """A database that the tree does not hold is the run's own."""
         path = self._path(re.sub(r"^file:|\?.*", "", name) if isinstance(name, str) else name)
@@ -155,8 +160,8 @@ class Files:
             self.made(path, name)
 
     def made(self, path: str, name: str) -> None:
-        """What the tree does not hold, a build has made."""
-        if path not in self._paths.tracked:
+        """What the tree does not hold, a build has made, unless it is a temporary folder."""
+        if path not in self._paths.tracked and self._folders.get(path) != self.span:
             if not self._versions.get(path):
                 self._versions[path] = digest(name)
             if self._versions[path]:

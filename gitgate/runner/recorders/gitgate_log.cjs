@@ -1,7 +1,8 @@
 // What gitgate has told the recorders, and the log in which one process or thread answers.
 // `gitgate.runner.logs` describes the log.
 "use strict";
-const { appendFileSync, readdirSync, readFileSync, realpathSync, statSync } = require("fs");
+const { appendFileSync, closeSync, openSync, readdirSync, readFileSync, realpathSync, statSync } =
+  require("fs");
 const path = require("path");
 const { fileURLToPath } = require("url");
 
@@ -41,14 +42,17 @@ function ours(name) {
 
 // Of a file that a build has made, or of the names in such a folder; "" if there is none.
 function digest(file) {
+  let descriptor; // Given a name, `readFileSync` would call the `open` that the recorder watches.
   try {
     const whole = root + file;
     const content = statSync(whole).isDirectory()
       ? readdirSync(whole).sort().join("\n")
-      : readFileSync(whole);
+      : readFileSync((descriptor = openSync(whole)));
     return require("crypto").createHash("sha256").update(content).digest("hex").slice(0, 16);
   } catch {
     return "";
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
   }
 }
 

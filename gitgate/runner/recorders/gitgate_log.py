@@ -11,6 +11,7 @@ import os
 from json import dumps
 from posix import close, getpid, stat, urandom, write
 from posix import open as open_file
+from stat import S_ISDIR
 from typing import Any, Tuple  # noqa: UP035
 
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -28,11 +29,11 @@ def digest(path: str) -> str:
     from hashlib import sha256
 
     try:
-        if os.path.isdir(path):
+        if S_ISDIR(stat(path).st_mode):
             return sha256(os.fsencode("\n".join(sorted(os.listdir(path))))).hexdigest()[:16]
         with open(path, "rb") as file:
             return sha256(file.read()).hexdigest()[:16]
-    except OSError:
+    except (OSError, ValueError):
         return ""
 
 

@@ -15,7 +15,7 @@ _SITE = "/site-packages/"
 # What tools keep for themselves, and the version that an install takes from git's history.
 _IS_NO_INPUT = re.compile(
     r"(^|/)(__pycache__|node_modules|\.git|\.tox|\.nox|\.\w+_cache|\.hypothesis|\.coverage[^/]*"
-    r"|[^/]*\.(egg|dist)-info|_*version_*\.py)(/|$)"
+    r"|pytest-cache-files-\w+|[^/]*\.(egg|dist)-info|_*version_*\.py)(/|$)"
 ).search
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from gitgate_calls import Calls
 from gitgate_children import is_gone, unfollowed
 from gitgate_files import Files
-from gitgate_log import PARENT, Log
+from gitgate_log import PARENT, Log, digest
 from gitgate_paths import Paths
 
 # Memory is looked at after each test, until that has cost these seconds and this share of the time.
@@ -21,7 +21,7 @@ _FREE, _SHARE = 0.5, 0.03
 _STARTS = ("subprocess.Popen", "os.exec", "os.posix_spawn")
 _EVENTS = frozenset({
     *("open", "os.listdir", "os.scandir", "sqlite3.connect", "exec", "import", "ctypes.dlopen"),
-    *("os.system", "os.fork", "os.forkpty", "os.kill", *_STARTS),
+    *("os.mkdir", "os.system", "os.fork", "os.forkpty", "os.kill", *_STARTS),
 })  # fmt: skip
 
 
@@ -135,12 +135,14 @@ class Recorder:
                 self.files.made(path, file)
                 if self._calls is None:
                     self._watch_calls()
-        elif frame is None:
+        elif frame is None or frame.f_code is digest.__code__:  # That is no use by a test.
             return
         elif event == "open":
             self.files.opened(args[0], args[2], frame)
         elif event in ("os.listdir", "os.scandir"):
             self.files.listed(args[0], frame)
+        elif event == "os.mkdir":
+            self.files.making_folder(args[0])
         elif event == "sqlite3.connect":
             self.files.connected(args[0], frame)
         elif event in ("import", "ctypes.dlopen"):  # Only native code comes with its file.
