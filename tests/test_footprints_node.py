@@ -227,6 +227,18 @@ export default { test: {
     one.assert_narrows(of=5)
 
 
+def test_a_built_file_counts_only_for_the_tests_that_use_it(project):
+    files = suite(names=["add", "half"]) | {
+        "test/built.test.js": IMPORTS + "test('built', () => { fs.readFileSync('rate.out'); });\n"
+    }
+    one = project("cat data/r* > rate.out && vitest run", files | vitest_config(), "vitest")
+    one.recorded().edit("src/math.js", "a + b", "b + a")
+    assert "reran 1 of 3" in one.verify()
+    one.edit("data/rate.txt", "20", "21")
+    said = one.verify()
+    assert "1 more ran, because rate.out was built differently" in said and "reran 1 of 3" in said
+
+
 def test_vitest_in_threads_beside_coverage(project):
     one = project("vitest run --pool=threads --coverage", suite() | vitest_config(), "vitest")
     one.needing("@vitest/coverage-v8").recorded().assert_owes(EDITS[2:])
