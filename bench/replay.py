@@ -1,6 +1,6 @@
 """What it costs to test and land a project's last commits as overlapping patches.
 
-    python bench/replay.py CLONE COMMAND [--rival NAME=COMMAND] [--prepare COMMAND] [--last N]
+    python bench/replay.py CLONE COMMAND [--rival NAME=COMMAND] [--setup COMMAND] [--last N]
 
 COMMAND runs all the tests. gitgate, rebase-and-rerun and each rival take turns on the same trees.
 In a rival's command, `{base}` is the target's commit that the patch lies on.
@@ -24,8 +24,8 @@ _ENV = {name: value for name, value in ENV.items() if name != "GITGATE_CACHE_DIR
 
 
 class Replay:
-    def __init__(self, root: Path, clone: Path, others: dict[str, str], prepare: str) -> None:
-        self._root, self._clone, self._others, self._prepare = root, clone, others, prepare
+    def __init__(self, root: Path, clone: Path, others: dict[str, str], setup: str) -> None:
+        self._root, self._clone, self._others, self._setup = root, clone, others, setup
         self._main = root / "main"
         self._env = _ENV | {"GITGATE_CHECKOUTS": str(root / "checkouts")}
         self._idle = [root / f"agent-{number}" for number in range(AGENTS)]
@@ -61,7 +61,10 @@ class Replay:
         return cost(run), codes[-1]
 
     def _run_others(self, folder: Path, base: str, step: str) -> None:
-        self._shell(folder, self._prepare)
+        """In a twin of the agent's worktree, so that their caches are no part of the patch."""
+        commit, folder = git(folder, "rev-parse", "HEAD"), folder.with_suffix(".twin")
+        git(folder, "checkout", "-qf", "--detach", commit)
+        self._shell(folder, self._setup)
         for name, command in self._others.items():
             self.costs[name][step].append(self._shell(folder, command.replace("{base}", base))[0])
 
@@ -81,7 +84,8 @@ class Replay:
         git(main, "fetch", "-q", "--prune")
         git(main, "remote", "set-head", "origin", "main")
         for folder in self._idle:
-            git(main, "worktree", "add", "-q", "--detach", str(folder))
+            for worktree in (folder, folder.with_suffix(".twin")):
+                git(main, "worktree", "add", "-q", "--detach", str(worktree))
             self._run_others(folder, "HEAD", "start")
         self._gitgate(self._idle[0], "verify --again")
 
@@ -138,10 +142,7 @@ def main() -> None:
     parser.add_argument("clone", type=Path, help="It is only read.")
     parser.add_argument("command")
     parser.add_argument("--rival", action="append", default=[], metavar="NAME=COMMAND")
-    parser.add_argument(
-        "--prepare", default="true", help="installs the packages in a worktree; untimed"
-    )
-    parser.add_argument("--build", help="runs before the tests, for every tool")
+    parser.add_argument("--setup", help="installs the packages; timed only for gitgate")
     parser.add_argument("--rev", default="HEAD")
     parser.add_argument("--last", type=int, default=20)
     args = parser.parse_args()
@@ -151,12 +152,10 @@ def main() -> None:
     ).split()
     others = {BASELINE: args.command, **dict(rival.split("=", 1) for rival in args.rival)}
     verifier = {"command": args.command, "scope": "cone"}
-    if args.build:
-        verifier["build"] = args.build
-        others = {name: f"{args.build} && {command}" for name, command in others.items()}
+    verifier |= {"setup": args.setup} if args.setup else {}
     policy = "".join(f"{key} = {json.dumps(value)}\n" for key, value in verifier.items())
     with tempfile.TemporaryDirectory(prefix="replay-") as folder:
-        replay = Replay(Path(folder), clone, others, args.prepare)
+        replay = Replay(Path(folder), clone, others, args.setup or "true")
         replay.start(f"{commits[0]}^", f"[verifiers.tests]\n{policy}")
         for commit in commits:
             replay.plan(commit)
