@@ -248,6 +248,19 @@ def test_a_shared_fixture_counts_for_each_test_that_uses_it(make_team):
     assert owed_after(agent, {"tests/conftest.py": conftest.replace("n shared", "n 1")}) == {"b"}
 
 
+def test_what_a_shared_fixture_asks_for_by_name_counts_for_its_users(make_team):
+    conftest = (
+        "import pytest\nfrom shop.tax import vat\n"
+        "@pytest.fixture(scope='session')\ndef rows(): return vat(100)\n"
+        "@pytest.fixture(scope='session')\ndef database(rows): pass\n"
+        "@pytest.fixture(scope='module')\ndef site(request): request.getfixturevalue('database')\n"
+    )
+    tests = "def test_{0}1(site): pass\ndef test_{0}2(site): pass\ndef test_{0}3(): pass\n"
+    files = {f"tests/test_{name}.py": tests.format(name) for name in "ab"}
+    agent = recorded(make_team, files, {"tests/conftest.py": conftest}, policy(scope="cone"))
+    assert owed_after(agent, RELATED) == {"a1", "a2", "b1", "b2", "vat"}
+
+
 def test_a_module_that_is_taken_from_the_loaded_ones_may_be_any(make_team):
     test = "import sys, shop.tax\ndef test_any(n='tax'): assert sys.modules[f'shop.{n}'].RATE\n"
     agent = recorded(make_team, {"tests/test_all.py": test}, policy(scope="cone"))

@@ -115,7 +115,8 @@ class _Recorded:
             kept = Kept(self._tree, calls, {file_of(span.test) for span, _ in tests})
             startup |= kept.on_import(used[id(s)] for s in log.spans if s.test or s.scope)
             left = _left_by_each(log)
-            self.left |= kept.spread([(uses, left[id(span)]) for span, uses in tests], startup)
+            with_left = [(uses, left[id(span)]) for span, uses in tests]
+            self.left |= kept.spread(with_left, _unbroken(log, used), startup)
         for span, uses in tests:
             name = storable(span.test)
             uses = _with_data(uses) if log.head.language == "javascript" else uses
@@ -200,6 +201,14 @@ def _needs_facts(entry: Entry) -> bool:
     if entry.kind == "code":
         return is_python and entry.detail != "<module>"
     return entry.kind == "module" and not is_python
+
+
+def _unbroken(log: Log, used: dict[int, set[str]]) -> list[set[str]]:
+    """What each test and each shared set-up ran by itself, though another broke its span up."""
+    found: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for span in (span for span in log.spans if span.test or span.scope):
+        found[span.test, span.scope] |= used[id(span)]
+    return list(found.values())
 
 
 def _left_by_each(log: Log) -> dict[int, list[str]]:

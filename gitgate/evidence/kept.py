@@ -146,10 +146,13 @@ class Kept:
         ran = (self._under(found, uses, self._seen_to_call) for uses, found in loading if found)
         return set().union(*ran)
 
-    def spread(self, tests: list[tuple[set[str], list[str]]], startup: set[str]) -> set[str]:
+    def spread(
+        self, tests: list[tuple[set[str], list[str]]], spans: list[set[str]], startup: set[str]
+    ) -> set[str]:
         """Adds to each test's entries what it may have been served. Returns that state's names.
 
         Each test comes with what it left changed: a name, after `=` if it was bound anew.
+        `spans` are what ran in one go: a test without its shared set-up, or one such set-up.
         """
         functions = {e for e in set().union(*(uses for uses, _ in tests)) if self._symbol(e)}
         naming: dict[str, set[str]] = defaultdict(set)
@@ -168,6 +171,7 @@ class Kept:
                 if found := {e for e in namers if name == change or self._binds(e, name)}:
                     writers[name] |= found
                     beside[name] |= uses
+        for uses in spans:
             for entry in (memos.keys() & uses) | (cached & uses):
                 beside[entry] |= uses
         stores: list[_Store] = []

@@ -106,6 +106,9 @@ class _Spans(_Plugin):
         super().__init__(config)
         self._recorder = recorder
         self._span: dict[str, Any] = {}
+        self._asked: dict[str, set[str]] = defaultdict(
+            set
+        )  # the fixtures that each shared one uses
         recorder.log.write(is_runner=True)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -117,17 +120,28 @@ class _Spans(_Plugin):
             self._recorder.note_test(getattr(item, "function", None), hasattr(item, "dtest"))
         request = getattr(item, "_request", None)
         yield
-        names = {*getattr(item, "fixturenames", ()), *getattr(request, "_fixture_defs", ())}
-        self._span["scopes"] += names.difference(self._span["scopes"])
+        names = [*getattr(item, "fixturenames", ()), *getattr(request, "_fixture_defs", ())]
+        for name in names:  # This grows.
+            names += self._asked[name].difference(names)
+        self._span["scopes"] += set(names).difference(self._span["scopes"])
         if nextitem is None:  # What follows, such as a coverage report, is no part of it.
             self._span = {}
             self._recorder.switch(ends_a_test=True)
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Iterator[None]:
         if fixturedef.scope == "function":
             yield
             return
+        # pytest tells only the first test what a fixture has asked for by name.
+        ask, asked = request.getfixturevalue, self._asked[fixturedef.argname]
+        asked.update(fixturedef.argnames)
+
+        def getfixturevalue(argname: str) -> Any:
+            asked.add(argname)
+            return ask(argname)
+
+        request.getfixturevalue = getfixturevalue
         if self._span:
             self._span["scopes"].append(fixturedef.argname)
         outer = self._recorder.switch(scope=fixturedef.argname)
