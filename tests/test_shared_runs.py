@@ -270,6 +270,17 @@ def test_it_says_why_most_of_a_suite_is_owed(recorded):
     assert "cannot be narrowed" not in said
 
 
+def test_a_test_that_skips_itself_only_after_others_is_no_shortfall(make_team):
+    shy = "def test_shy(request):\n    if len(request.session.items) > 2:\n        pytest.skip()\n"
+    agent = make_team(CONE, SPY, {"tests/test_shy.py": f"import pytest\n{shy}"}).agent
+    agent.gitgate("verify", "--again")
+    agent.commit(RELATED)
+    assert ran(agent) == ["shy", "vat"]
+    agent.commit({"shop/__init__.py": "import sys\n\nsys.path.append('lib')\n"})
+    assert ran(agent) == ["shy", "shy", "slug", "vat"]  # It is skipped, and then passes by itself.
+    assert agent.check()["exit"] == 0
+
+
 def test_a_temporary_folder_in_the_tree_is_no_output_of_a_build(make_team):
     scratch = "import tempfile\n\nwith tempfile.TemporaryDirectory(dir='.'):\n    pass\n"
     agent = make_team(CONE, {"conftest.py": scratch + SPY["conftest.py"]}).agent

@@ -75,6 +75,7 @@ class Attempt:
         self._last = report.evidence.get(name)
         self._depends = versions(self._situation, verifier, report.assumptions)
         self._known = Settlement()  # what footprints settle, whether or not this run relies on it
+        self._has_tried_skipped = False
 
     def _say(self, text: str) -> None:
         self._tell(f"{self._name}: {text}")
@@ -145,6 +146,13 @@ class Attempt:
             source = Source(claim, run, done.table, self._merged, True, False)
             carried = settlement.carried | dict.fromkeys(done.table.failed, source)
             return self._run(replace(settlement, carried=carried), None, named)
+        if run.shortfall and done.table and done.table.idle and not self._has_tried_skipped:
+            self._has_tried_skipped = True  # One that ran in a narrowed run may skip among all.
+            self._say("trying the skipped tests by themselves")
+            source = Source(claim, run, done.table, self._merged, True, True)
+            carried = dict.fromkeys(done.table.units, source)
+            rest = replace(settlement, carried=carried, missed=done.table.missed)
+            return self._run(rest, None, waived)
         summary = self._summary(ran, done) + remark
         return Outcome(self._name, run.passed, summary, claim.id, owed=bool(run.shortfall))
 
@@ -206,7 +214,8 @@ class Attempt:
             sources=[(last.claim, last.run)] if last else [],
         )
         done = done.building_on(settlement, carried) if carried else done
-        return replace(done, saved=0) if waived else done  # The run before it has counted that.
+        is_second = waived or self._has_tried_skipped  # The first has counted what was saved.
+        return replace(done, saved=0) if is_second else done
 
     def _missed(self, table: Table, blamed: Blame) -> tuple[str, ...]:
         """A whole run is an audit. These failed, though they would have been carried."""
