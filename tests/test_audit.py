@@ -50,7 +50,7 @@ def test_the_story_of_a_pass(make_team):
     counts = {verdict: share["count"] for verdict, share in stats["verdicts"].items()}
     assert counts == {"fresh": 1, "irrelevant": 1, "reverify": 1, "replan": 0, "unknown": 0}
     assert stats["false_alarms"] == {"count": 1, "of": 1, "rate": 1.0}
-    assert stats["test_seconds_saved"] > 0
+    assert stats["test_seconds_spent"] > stats["test_seconds_saved"]
 
     whole, narrowed = map(json.loads, agent.gitgate("log", "--in-toto").stdout.splitlines())
     assert whole["predicateType"] == "https://in-toto.io/attestation/test-result/v0.1"
