@@ -118,6 +118,17 @@ def test_pips_setup_has_the_declared_files_and_what_only_imports_tell_of(tmp_pat
     assert {"pytest", "pyyaml"} <= set(setup) and not {"click", "mypy"} & set(setup)
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [("web/package.json", '{"scripts": {"test": "jest",}}'), ("pyproject.toml", "[project\n")],
+)
+def test_a_malformed_manifest_is_named(make_team, path, text):
+    said = (
+        make_team({path: text, "examples/package.json": "{{ name }}"}).agent.gitgate("init").stdout
+    )
+    assert said.count("is not valid") == 1 and f"{path} is not valid: " in said and "line 1" in said
+
+
 def test_a_linter_that_fails_already_is_left_as_a_comment_and_settings_are_listed(make_team):
     settings = {"ruff.toml": "[lint]\nselect = ['F']\n", "pyproject.toml": "[tool.ruff.format]\n"}
     team = make_team(settings, {".gitignore": "__pycache__/\n.env\n"})

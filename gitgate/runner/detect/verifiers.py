@@ -1,7 +1,10 @@
 """The verifiers of a first policy, by name, and the ignored files that they may need."""
 
+import json
 import re
 import subprocess
+import tomllib
+from collections.abc import Iterator
 from dataclasses import replace
 
 import msgspec
@@ -10,8 +13,9 @@ from gitgate.git.repo import Repo
 from gitgate.git.workspace import other_paths, untracked_paths
 from gitgate.runner.detect import node, others, python
 from gitgate.runner.detect.project import Project, Proposal
+from gitgate.runner.packages.manifests import text_of
 from gitgate.runner.run import Output, runner_on
-from gitgate.runner.steps import expanded, steps_of
+from gitgate.runner.steps import expanded, inside, steps_of
 
 _TRIAL = 120.0  # seconds
 # Each language's suffixes, and what shows that a command uses that language.
@@ -27,9 +31,24 @@ _IS_LOCAL_SETTINGS = re.compile(
 ).search
 
 
-def detect(repo: Repo) -> dict[str, Proposal]:
+def _project(repo: Repo) -> Project:
     files = [*repo.git("ls-files", "-z").split("\0")[:-1], *untracked_paths(repo)]
-    project = Project(repo.folder, [p for p in files if not re.search(r"(^|/)\.?venv/", p)])
+    return Project(repo.folder, [p for p in files if not re.search(r"(^|/)\.?venv/", p)])
+
+
+def malformed_manifests(repo: Repo) -> Iterator[str]:
+    """What is wrong with each manifest that detection has to take as empty."""
+    project = _project(repo)
+    for name, parse in (("package.json", json.loads), ("pyproject.toml", tomllib.loads)):
+        for path in (inside(folder, name) for folder in project.folders_with(name)):
+            try:
+                parse(text_of(project.read, path))
+            except (ValueError, RecursionError) as error:
+                yield f"{path} is not valid: {error}"
+
+
+def detect(repo: Repo) -> dict[str, Proposal]:
+    project = _project(repo)
     found = [p for source in (python, node, others) for p in source.proposals(project)]
     if not any(proposal.purpose == "tests" for proposal in found):
         found[:0] = others.from_makefile(project)
