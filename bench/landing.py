@@ -132,13 +132,14 @@ def with_rebase(folder: Path) -> Row:
 def lost_claims(clone: Path, answers: dict[str, Row]) -> int:
     """Every run and every outcome that an agent reported must be in the ledger that they share."""
     paths = git(clone, "ls-tree", "-r", "--name-only", "refs/gitgate/ledger").split()
-    blobs = (f"refs/gitgate/ledger:{path}" for path in paths if path.endswith(".json"))
-    claims = [json.loads(git(clone, "cat-file", "blob", blob)) for blob in blobs]
+    stored = {Path(path).stem.rpartition("-")[2] for path in paths}  # A file's name ends in its id.
+    blobs = (f"refs/gitgate/ledger:{path}" for path in paths if path.startswith("landing/"))
+    landings = [json.loads(git(clone, "cat-file", "blob", blob)) for blob in blobs]
+    outcomes = {(claim["scope"]["branch"], claim["statement"]["outcome"]) for claim in landings}
     lost = 0
     for name, answer in answers.items():
-        own = [c for c in claims if c["scope"].get("branch") == f"refs/heads/{name}"]
-        lost += max(len(answer["runs"]) - sum(c["kind"] == "run" for c in own), 0)
-        lost += all(c["statement"].get("outcome") != answer["outcome"] for c in own)
+        lost += sum(one["id"] not in stored for one in answer["runs"])
+        lost += (name, answer["outcome"]) not in outcomes
     return lost
 
 
