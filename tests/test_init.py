@@ -8,7 +8,7 @@ from conftest import PATCH, Clone, policy
 
 from gitgate.claims.policy import matcher
 from gitgate.git.repo import Repo
-from gitgate.runner.detect.verifiers import detect
+from gitgate.runner.detect.verifiers import detect, project_of
 
 TEST = "def test_it():\n    pass\n"
 
@@ -21,7 +21,8 @@ def detected(folder, files):
     clone = Clone(folder / "project")
     clone.write(files)
     clone.git("init", "--quiet")
-    return {name: one.verifier for name, one in detect(Repo.discover(clone.path)).items()}
+    proposals = detect(project_of(Repo.discover(clone.path)))
+    return {name: one.verifier for name, one in proposals.items()}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,13 @@ from gitgate.errors import GateError
 from gitgate.git.repo import Repo
 from gitgate.integrations import managers
 from gitgate.runner.detect.project import Proposal
-from gitgate.runner.detect.verifiers import detect, local_settings, malformed_manifests, tried
+from gitgate.runner.detect.verifiers import (
+    detect,
+    local_settings,
+    malformed_manifests,
+    project_of,
+    tried,
+)
 from gitgate.workflows.target import find_target
 
 _NO_VERIFIER = '# [verifiers.tests]\n# command = "make test"'
@@ -20,9 +26,10 @@ def first_policy(repo: Repo) -> Generator[str, None, str]:
     with suppress(GateError):
         found = find_target(repo, None, repo.commit("HEAD"), online=False)
         target = f"target = {_quoted(found.ref)}"
-    for fault in malformed_manifests(repo):
+    project = project_of(repo)
+    for fault in malformed_manifests(project):
         yield f"{fault}; to find its checks, mend it, delete .gitgate.toml and run init again"
-    proposals, settings = detect(repo), local_settings(repo)
+    proposals, settings = detect(project), local_settings(repo)
     for name, proposal in proposals.items():
         # A failing test is there to be mended. A linter may be configured and never enforced.
         if commit and proposal.purpose != "tests" and not proposal.doubt:

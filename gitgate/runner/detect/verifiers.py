@@ -31,14 +31,13 @@ _IS_LOCAL_SETTINGS = re.compile(
 ).search
 
 
-def _project(repo: Repo) -> Project:
+def project_of(repo: Repo) -> Project:
     files = [*repo.git("ls-files", "-z").split("\0")[:-1], *untracked_paths(repo)]
     return Project(repo.folder, [p for p in files if not re.search(r"(^|/)\.?venv/", p)])
 
 
-def malformed_manifests(repo: Repo) -> Iterator[str]:
+def malformed_manifests(project: Project) -> Iterator[str]:
     """What is wrong with each manifest that detection has to take as empty."""
-    project = _project(repo)
     for name, parse in (("package.json", json.loads), ("pyproject.toml", tomllib.loads)):
         for path in (inside(folder, name) for folder in project.folders_with(name)):
             try:
@@ -47,8 +46,7 @@ def malformed_manifests(repo: Repo) -> Iterator[str]:
                 yield f"{path} is not valid: {error}"
 
 
-def detect(repo: Repo) -> dict[str, Proposal]:
-    project = _project(repo)
+def detect(project: Project) -> dict[str, Proposal]:
     found = [p for source in (python, node, others) for p in source.proposals(project)]
     if not any(proposal.purpose == "tests" for proposal in found):
         found[:0] = others.from_makefile(project)
