@@ -11,6 +11,7 @@ import argparse
 import json
 import shlex
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict, deque
 from pathlib import Path
@@ -66,7 +67,11 @@ class Replay:
         git(folder, "checkout", "-qf", "--detach", commit)
         self._shell(folder, self._setup)
         for name, command in self._others.items():
-            self.costs[name][step].append(self._shell(folder, command.replace("{base}", base))[0])
+            self._note(name, step, self._shell(folder, command.replace("{base}", base))[0])
+
+    def _note(self, name: str, step: str, spent: Cost) -> None:
+        self.costs[name][step].append(spent)
+        print(f"{step:<6}{name:<20}{spent.cpu:7.1f} CPU s{spent.wall:7.1f} s", file=sys.stderr)
 
     def start(self, commit: str, policy: str) -> None:
         """Publishes the first target. Every tool then runs on it, untimed, to fill its caches."""
@@ -101,7 +106,7 @@ class Replay:
                 if code == 0:
                     break
             self.land_all()
-        self.costs["gitgate"]["first"].append(spent)
+        self._note("gitgate", "first", spent)
         self._run_others(folder, git(folder, "rev-parse", "origin/main"), "first")
         self._waiting.append(folder)
         if not self._idle:
@@ -114,13 +119,13 @@ class Replay:
     def _land(self) -> None:
         folder = self._waiting.popleft()
         base, target = (git(folder, "rev-parse", name) for name in ("HEAD^", "origin/main"))
-        self.costs["gitgate"]["land"].append(self._gitgate(folder, "land")[0])
+        self._note("gitgate", "land", self._gitgate(folder, "land")[0])
         git(folder, "checkout", "-qf", "--detach", "origin/main")
         if base != target:  # Otherwise nobody would run the tests again.
             self._run_others(folder, target, "land")
         else:
             for name in self._others:
-                self.costs[name]["land"].append(Cost(0, 0))
+                self._note(name, "land", Cost(0, 0))
         self._idle.append(folder)
 
 
