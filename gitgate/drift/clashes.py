@@ -1,19 +1,18 @@
 """The `replan` findings: where one side broke an assumption of the other."""
 
-import posixpath
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
+from gitgate.drift.additions import edits_clash
 from gitgate.drift.findings import Definition, Finding, Sides, definition, label, shown_chain
+from gitgate.drift.versions import is_release_version
 from gitgate.graph.changes import Delta
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import CONTENT, EXISTS, Node, Problem, node, split
-from gitgate.languages.packages import is_generated
-from gitgate.languages.roles import pins_packages
 
 
 def conflict(path: str, marked: Snapshot, sides: Sides) -> Finding:
@@ -192,8 +191,11 @@ def shared_symbols(sides: Sides) -> Iterator[Finding]:
                 f"both sides add {label(symbol)}{key}, differently",
             )
         elif merged.kind in (Kind.FUNCTION, Kind.CONSTANT) and _is_mixed(merged, ours, theirs):
-            kind, message = "same-symbol", f"both sides changed {label(symbol)}, differently"
-            old = definition(sides.base, _in(sides.base, symbol, sides))
+            at_base = _in(sides.base, symbol, sides)
+            places = (sides.base, at_base), (sides.head, at_head), (sides.target, at_target)
+            if how := edits_clash(*(_code(*place) for place in places)):
+                kind, message = "same-symbol", f"both sides changed {label(symbol)}{how}"
+                old = definition(sides.base, at_base)
         if kind:
             yield Finding(
                 kind,
@@ -206,6 +208,16 @@ def shared_symbols(sides: Sides) -> Iterator[Finding]:
                 new,
                 (ours.digest, theirs.digest),
             )
+
+
+def _code(tree: Snapshot, symbol: Node) -> list[str]:
+    """The lines of a function, less its docstring; none for what is not one function."""
+    found, doc = tree.symbol(symbol), tree.symbol(f"{symbol}@doc")
+    if not found or found.kind != Kind.FUNCTION or found.definitions > 1:
+        return []
+    skipped = range(doc.line, doc.end + 1) if doc else ()
+    numbered = enumerate(tree.lines(split(symbol)[0])[found.line - 1 : found.end], found.line)
+    return [line for number, line in numbered if number not in skipped]
 
 
 def _is_mixed(merged: Symbol, ours: Symbol, theirs: Symbol) -> bool:
@@ -269,6 +281,7 @@ def _constants_read(sides: Sides, reading: Delta, changing: Delta, who: str) -> 
         constant: repr((c.old.entries, c.new.entries))
         for constant, c in changing.changes.items()
         if c.old and c.new and c.old.kind == Kind.CONSTANT and c.old.entries != c.new.entries
+        if not is_release_version(changing.old.lines(c.path)[c.old.line - 1])
     }
     faults = sides.merged.index.faults(reading.paths if values else ()).values()
     reads = (read for own in faults for read in own.constants)
@@ -294,86 +307,3 @@ def _is_new(side: Delta, reader: Node, line: int, sides: Sides) -> bool:
     code = re.split(r" (?:#|//)", sides.merged.lines(split(reader)[0])[line - 1])[0]
     written = "".join(code.split())
     return before is None or written not in "".join(before.text.split())
-
-
-def lockfiles(sides: Sides) -> Iterator[Finding]:
-    for path in filter(pins_packages, set(sides.patch.paths) & set(sides.drift.paths)):
-        both = (
-            node(path, CONTENT) in sides.patch.changes
-            and node(path, CONTENT) in sides.drift.changes
-        )
-        if both and is_generated(path, sides.merged.read(path)):
-            message = f"both sides changed {path}, which must be generated again, not merged"
-            yield _exclusive(sides, message, [path], [path])
-
-
-def exclusive_groups(
-    sides: Sides, groups: Mapping[str, Callable[[str], bool]]
-) -> Iterator[Finding]:
-    for name, holds in groups.items():
-        ours, theirs = (list(filter(holds, side.paths)) for side in (sides.patch, sides.drift))
-        if ours and theirs:
-            message = f"both sides changed the exclusive group {name}: {ours[0]} and {theirs[0]}"
-            yield _exclusive(sides, message, ours, theirs)
-
-
-def _exclusive(
-    sides: Sides, message: str, ours: list[str], theirs: list[str], line: int = 1
-) -> Finding:
-    entries = [sides.head.files.get(p) for p in ours] + [sides.target.files.get(p) for p in theirs]
-    versions = tuple(entry.oid if entry else "" for entry in entries)
-    chain = tuple(dict.fromkeys([ours[0], theirs[0]]))
-    return Finding(
-        "exclusive", message, ours[0], line, node(theirs[0], CONTENT), chain, versions=versions
-    )
-
-
-def migrations(sides: Sides) -> Iterator[Finding]:
-    """Histories that have more heads in the merged tree than on either side."""
-    ours, theirs = (
-        [p for p in side.paths if (f := sides.merged.facts(p)) and f.migration]
-        for side in (sides.patch, sides.drift)
-    )
-    if not ours or not theirs:
-        return
-    merged, *apart = (_heads(tree) for tree in (sides.merged, sides.head, sides.target))
-    for history, heads in merged.items():
-        if len(heads) > max(len(side.get(history, ())) for side in apart):
-            own = [path for path in heads if path in ours] or heads
-            other = [path for path in heads if path in theirs and path != own[0]] or heads[-1:]
-            facts = sides.merged.facts(own[0])
-            message = f"this migration and {other[0]} leave two heads; make one follow the other"
-            line = facts.migration.line if facts and facts.migration else 1
-            trail = tuple(node(path, CONTENT) for path in heads)
-            yield replace(_exclusive(sides, message, own, other, line), trail=trail)
-
-
-def _heads(tree: Snapshot) -> dict[str, list[str]]:
-    """The migrations that no other follows, by the folder of their history."""
-    tree.prepare(tree.sources)
-    found = {
-        path: facts.migration
-        for path in tree.sources
-        if (facts := tree.facts(path)) and facts.migration
-    }
-    apps = {posixpath.basename(posixpath.dirname(posixpath.dirname(path))) for path in found}
-    followed = set()
-    for path, migration in found.items():
-        folder = posixpath.dirname(path)
-        for parent in migration.parents:
-            app, _, name = parent.rpartition("/")
-            # An app's label need not be its folder's name, so only other apps' labels are foreign.
-            if migration.name:
-                followed.add(parent)
-            elif (
-                app not in apps or f"/{folder}".endswith(f"/{app}/migrations")
-            ) and f"{folder}/{name}.py" != path:
-                followed.add(f"{folder}/{name}.py")
-    heads = defaultdict(list)
-    for path, migration in found.items():
-        if (migration.name or path) not in followed:
-            # Alembic's revisions may be spread over dated folders below `versions`.
-            heads[
-                path.partition("/versions/")[0] if "/versions/" in path else posixpath.dirname(path)
-            ].append(path)
-    return heads

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
-from gitgate.drift import clashes
+from gitgate.drift import clashes, exclusive, migrations
 from gitgate.drift.findings import Finding, Sides, ranked
+from gitgate.drift.keys import keys_added_twice
 from gitgate.drift.meetings import meetings
+from gitgate.drift.versions import raised_alike
 from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Delta
 from gitgate.graph.cones import Cones, Selection
@@ -19,6 +22,7 @@ class Rules:
 
     exclusive: Mapping[str, Callable[[str], bool]]
     verifier_files: Collection[str]
+    installs_frozen: Callable[[str], bool]  # of a lockfile
 
 
 def classify(
@@ -30,7 +34,7 @@ def classify(
 ) -> tuple[tuple[Finding, ...], Selection]:
     """`hidden` is more drift, which the difference from the head to the merged tree lacks."""
     findings = [clashes.conflict(path, marked, sides) for path in conflicts]
-    if not sides.patch.changes or not (sides.drift.changes or hidden):
+    if not sides.patch.paths or not (sides.drift.paths or hidden):
         return ranked([*findings, *clashes_of(sides, rules, conflicts)]), Selection()
     graph = graph_of([sides.patch, sides.drift, *hidden], [sides.base])
     findings += clashes_of(sides, rules, conflicts)  # while the linkers are at hand
@@ -48,17 +52,24 @@ def classify(
 
 def clashes_of(sides: Sides, rules: Rules, conflicts: tuple[str, ...]) -> Iterator[Finding]:
     """The `replan` findings besides conflicts. They need no graph, and so cost little."""
-    yield from clashes.exclusive_groups(sides, rules.exclusive)
+    yield from exclusive.exclusive_groups(sides, rules.exclusive)
     if sides.patch.changes and sides.drift.changes:
         yield from faults(sides, conflicts)
-        for find in (clashes.shared_symbols, clashes.constants, clashes.lockfiles):
-            yield from (finding for finding in find(sides) if finding.path not in conflicts)
+        found = chain(
+            clashes.shared_symbols(sides),
+            clashes.constants(sides),
+            keys_added_twice(sides),
+            raised_alike(sides),
+            exclusive.lockfiles(sides, rules.installs_frozen),
+        )
+        yield from (finding for finding in found if finding.path not in conflicts)
 
 
 def faults(sides: Sides, conflicts: tuple[str, ...]) -> Iterator[Finding]:
     """What is broken in the merged tree, and in neither the head nor the target."""
     yield from clashes.broken_references(sides, conflicts)
-    yield from clashes.migrations(sides)
+    yield from migrations.two_heads(sides)
+    yield from migrations.same_number(sides)
 
 
 def is_inert(graph: Graph, delta: Delta) -> bool:

@@ -11,6 +11,7 @@ from gitgate.languages.interface import (
     EVERYTHING,
     IMPORT_CYCLE,
     ON_IMPORT,
+    TEXT,
     Node,
     shallow,
     split,
@@ -125,6 +126,8 @@ def definition(tree: Snapshot, symbol: Node, whole: bool = False) -> Definition 
 def label(symbol: Node) -> str:
     """A node as people would name it."""
     path, name = split(symbol)
+    if name == TEXT:
+        return f"the text of {path}"
     if name in (CONTENT, EVERYTHING):
         return path
     if name == IMPORT_CYCLE:
@@ -147,7 +150,7 @@ def shown_chain(chain: Iterable[Node], trees: Iterable[Snapshot]) -> tuple[str, 
             symbol for tree in trees if (symbol := tree.symbol(step.removesuffix(shallow(""))))
         ]
         is_statement = any(symbol.kind == Kind.EFFECT for symbol in symbols)
-        if name in (CONTENT, EVERYTHING, ON_IMPORT, IMPORT_CYCLE) or is_statement:
+        if name in (CONTENT, TEXT, EVERYTHING, ON_IMPORT, IMPORT_CYCLE) or is_statement:
             shown.append(path)
         elif symbols:
             shown.append(f"{path}::{name.partition('@')[0]}".removesuffix("::"))

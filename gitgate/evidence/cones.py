@@ -10,6 +10,7 @@ from gitgate.graph.cones import Cones, Selection
 from gitgate.graph.graph import Graph
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Use
+from gitgate.languages.registry import COMPONENTS
 from gitgate.languages.roles import Role, role_of
 
 # They call nothing that they are not handed, and read neither files nor modules.
@@ -34,7 +35,7 @@ def is_closed(tree: Snapshot, paths: Iterable[str]) -> bool:
         if path not in tree.files or role_of(path) in (Role.INERT, Role.UNTESTED):
             continue
         facts = tree.facts(path)
-        if facts is None or facts.unreadable:
+        if facts is None or facts.unreadable or path.endswith(COMPONENTS):
             return False
         refs = [ref for symbol in facts.symbols.values() for ref in symbol.refs]
         if any(ref.use == Use.LOOKUP or not _REFLECTS.isdisjoint(ref.parts) for ref in refs):

@@ -14,7 +14,7 @@ from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Symbol, Use
 from gitgate.languages.interface import IMPORTED, node
 from gitgate.languages.javascript.vocabulary import COMMONJS, EXPORT, TYPE, marked
-from gitgate.languages.registry import language_of
+from gitgate.languages.registry import COMPONENTS, language_of
 from gitgate.runner.packages.installs import (
     copied_folders,
     node_manager,
@@ -29,8 +29,9 @@ _FINDS_MODULES = re.compile(rb"import\.meta\.glob|require\.context").search
 
 
 def is_javascript(path: str) -> bool:
+    """A component is compiled beyond recognition, so it counts by its bytes."""
     language = language_of(path)
-    return language is not None and language.name == "javascript"
+    return language is not None and language.name == "javascript" and not path.endswith(COMPONENTS)
 
 
 def _is_plain_function(symbol: Symbol) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from gitgate.claims.record import storable
 from gitgate.evidence.entries import BELOW, BYTES, LISTING, mark, marked
 from gitgate.evidence.table import Table
+from gitgate.graph.releases import is_unread_release
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.interface import EXISTS, IMPORTED, node, split
 from gitgate.languages.packages import owner_of
@@ -95,6 +96,8 @@ class Touched:
 
     def _of(self, path: str) -> Iterator[tuple[str, str]]:
         before, after, role = self._old.files.get(path), self._new.files.get(path), role_of(path)
+        if path not in self._command.files and is_unread_release(self._old, self._new, path):
+            return
         plain = [node(path, BYTES), *(node(f or ".", BELOW) for f in folders_above(path))]
         parts = path.split("/")
         plain += (mark("template", "/".join(parts[start:])) for start in range(len(parts)))

@@ -103,3 +103,10 @@ def write_blobs(repo: Repo, contents: list[bytes]) -> list[str]:
 
 def write_blob(repo: Repo, content: bytes) -> str:
     return repo.git("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+
+
+def read_small_blobs(repo: Repo, oids: Collection[str], limit: int) -> Iterator[bytes | None]:
+    """For searching files that did not change. None also for one that a mirror has left out."""
+    fetch_missing(repo, oids)
+    found = (repo.read(oid, limit) for oid in oids)
+    return (one.content if one else None for one in found)

@@ -7,13 +7,17 @@ from gitgate.graph.changes import Change, Delta
 from gitgate.graph.graph import Graph
 from gitgate.graph.imports import add_import_changes
 from gitgate.graph.relations import spread
+from gitgate.graph.scanners import Scanners
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.interface import (
     CONTENT,
     ON_IMPORT,
+    TEXT,
+    USES_A_LIBRARY,
     Node,
     folder_node,
     folder_of,
+    library_node,
     node,
     package_node,
     split,
@@ -29,7 +33,10 @@ def graph_of(deltas: Iterable[Delta], others: Iterable[Snapshot] = ()) -> Graph:
     deltas = list(deltas)
     trees = [*others, *(delta.old for delta in deltas)]
     graph = Graph(deltas[0].new, trees, (path for delta in deltas for path in delta.paths))
+    scanners = Scanners(graph.main, graph.linked)
     for delta in deltas:
+        for path in delta.paths:
+            _link_text(graph, delta, path, scanners)
         for change in list(delta.changes.values()):
             if change.kind != "symbol" and split(change.node)[1] != ON_IMPORT:
                 _link_file(graph, delta, change)
@@ -37,14 +44,27 @@ def graph_of(deltas: Iterable[Delta], others: Iterable[Snapshot] = ()) -> Graph:
     return graph
 
 
+def _link_text(graph: Graph, delta: Delta, path: str, scanners: Scanners) -> None:
+    """To a test that reads source, comments and layout are no more inert than the rest."""
+    text, readers = node(path, TEXT), scanners.of(path)
+    if role_of(path) == Role.SOURCE:
+        readers += graph.readers.reading_as_text(path, lambda s: USES_A_LIBRARY in graph.uses({s}))
+    for reader in readers:
+        graph.add(reader, [text])
+        delta.changes[text] = Change(text, is_passive=True)
+
+
 def _link_file(graph: Graph, delta: Delta, change: Change) -> None:
     path, role, linked = change.path, role_of(change.path), graph.linked
     linked.need_users([node(path, CONTENT)])
     observers = graph.readers.of(path, is_known_read=path in linked.read_files)
     if role == Role.DATA:
-        observers = graph.readers.past_folders(
-            path, observers, lambda used: graph.users({used}, by_trigger=True)
-        )
+        if graph.readers.by_name(path) or _was_named(delta, path):
+            observers = graph.readers.past_folders(
+                path, observers, lambda used: graph.users({used}, by_trigger=True)
+            )
+        if path not in linked.read_files:  # A library may load it by a convention of its own.
+            observers |= {library_node(""), library_node(graph.main.package_of(path))}
     if change.is_passive or role in (Role.POLICY, Role.UNTESTED):
         pass
     elif change.kind == "lockfile" or role in (Role.MANIFEST, Role.CONFIG):
@@ -58,6 +78,13 @@ def _link_file(graph: Graph, delta: Delta, change: Change) -> None:
     folders = {o: folder for o in observers if (folder := folder_of(o)) is not None}
     graph.folders |= folders
     graph.link_folders(folders.values())
+
+
+def _was_named(delta: Delta, path: str) -> bool:
+    """Whether the file went together with the code that named it."""
+    removed = (change.old for change in delta.changes.values() if change.old)
+    names = (posixpath.basename(text) for symbol in removed for text in symbol.strings)
+    return path not in delta.new.files and posixpath.basename(path) in names
 
 
 def _configured(graph: Graph, path: str, role: Role) -> set[Node]:

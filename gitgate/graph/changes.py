@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from gitgate.graph.releases import is_unread_release
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import (
@@ -126,15 +127,27 @@ def moved(old: dict[str, Symbol], new: dict[str, Symbol]) -> set[str]:
     return set(before) - {name for a, _, size in blocks for name in before[a : a + size]}
 
 
+def _is_only_reworded(old: Snapshot, new: Snapshot, path: str) -> bool:
+    if role_of(path) != Role.SOURCE or is_fixture(path):
+        return False
+    from gitgate.languages.grammars import differ_only_in_form
+
+    is_same_kind = old.files[path].mode == new.files[path].mode
+    return is_same_kind and differ_only_in_form(path, old.read(path), new.read(path))
+
+
 def _whole_file(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
     role, content = role_of(path), node(path, CONTENT)
+    is_edited = path in old.files and path in new.files
     if any(entry and entry.is_submodule for entry in (old.files.get(path), new.files.get(path))):
         yield Change(content, "opaque", "is a submodule")
+    elif is_edited and (is_unread_release(old, new, path) or _is_only_reworded(old, new, path)):
+        return
     elif role in (Role.LOCKFILE, Role.REQUIREMENTS, Role.MANIFEST, Role.POLICY):
         before, after = read_pins(path, old.read(path)), read_pins(path, new.read(path))
         names = sorted({*before.packages, *after.packages})
         differing = [n for n in names if before.packages.get(n) != after.packages.get(n)]
-        if not differing and before.rest == after.rest and path in old.files and path in new.files:
+        if not differing and before.rest == after.rest and is_edited:
             if role != Role.POLICY:  # Code may read it as text, but no package changed.
                 yield Change(content, "opaque", _WHY_OPAQUE[Role.INERT], is_passive=True)
         elif role == Role.POLICY:

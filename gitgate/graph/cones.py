@@ -185,7 +185,7 @@ class Cones:
 
 def affected(delta: Delta) -> Selection:
     """The tests that one change can affect. A test file that changed must at least be collected."""
-    if not delta.changes:
+    if not delta.paths:
         return Selection()
     graph = graph_of([delta])
     selection = Cones(graph, [delta]).selection

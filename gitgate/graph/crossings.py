@@ -15,11 +15,11 @@ from gitgate.languages.interface import (
     node,
     split,
 )
-from gitgate.languages.registry import PYTHON, language_of
+from gitgate.languages.registry import COMPONENTS, PYTHON, language_of
 from gitgate.languages.roles import is_fixture
 
 _IN_TESTS = re.compile(r"(^|/)(tests?|testdata)/").search  # where tests keep programs to build
-_MAY_BE_A_TEST = re.compile(r"(?i)(test|spec).*(?<!\.vue)(?<!\.svelte)(?<!\.astro)$").search
+_MAY_BE_A_TEST = re.compile(r"(?i)test|spec").search
 
 
 class NamedSources:
@@ -69,7 +69,8 @@ class NamedSources:
                     if is_foreign or (language and language.has_scripts) or _IN_TESTS(path):
                         self._add(reader, [node(path, EVERYTHING)])
             for reader in self._readers.plainly_naming(path) if path in self._changed else ():
-                if language_of(split(reader)[0]) is not language or is_fixture(path):
+                is_data = is_fixture(path) or path.endswith(COMPONENTS)
+                if language_of(split(reader)[0]) is not language or is_data:
                     self._add(reader, [node(path, CONTENT)])
 
 

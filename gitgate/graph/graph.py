@@ -14,6 +14,7 @@ from gitgate.graph.records import word_key
 from gitgate.graph.relations import HOLDER, TRIGGER, Relations, related, spread
 from gitgate.graph.snapshot import Snapshot
 from gitgate.graph.startup import Startup
+from gitgate.graph.unnamed import UnnamedModules
 from gitgate.languages.interface import UNNAMED_MEMBER, Node, folder_node, member_node
 from gitgate.trees import folders_above
 
@@ -46,6 +47,7 @@ class Graph:
         self.linked.load(changed := list(changed))
         self.startup = Startup(main, self.linked, self.add)
         self._named = NamedSources(main, self.readers, changed, self.add)
+        self._unnamed_modules = UnnamedModules(self.linked, self.add)
         for observer, reached, folder in opaque_callers(main):
             self.add(observer, reached)
             self.folders[observer] = folder
@@ -67,6 +69,7 @@ class Graph:
         self.linked.need_uses(sources)
         self.startup.need_uses(sources)
         self._named.need_uses(sources)
+        self._unnamed_modules.need_uses(sources)
         return related(sources, self.linked.edges, self._implied)
 
     def users(self, targets: set[Node], *, by_trigger: bool = False) -> Iterable[Node]:
@@ -75,6 +78,7 @@ class Graph:
         linked.need_users(targets)
         self.startup.need_users(targets)
         self._named.need_users(targets)
+        self._unnamed_modules.need_users(targets)
         weak = map(TRIGGER if by_trigger else HOLDER, related(targets, linked.gates_to))
         return chain(self.covered_users(targets), related(targets, linked.modules), weak)
 
@@ -96,6 +100,7 @@ class Graph:
             if linked.is_whole:
                 self.startup.need_uses(set())
                 self._named.need_all()
+                self._unnamed_modules.need_all()
             if self._patterns_at != len(linked.rows):
                 self._patterns_at = len(linked.rows)
                 self._link_patterns()

@@ -10,6 +10,8 @@ from gitgate.languages.interface import Node, node
 LISTS_FOLDER = frozenset({
     *("iterdir", "listdir", "scandir", "walk", "glob", "rglob", "iglob", "readdir", "readdirSync"),
     *("ReadDir", "WalkDir", "Walk", "Glob", "read_dir", "listFiles"),
+    *("opendir", "opendirSync", "globSync", "globby", "globbySync", "fg"),
+    *("ParseDir", "walkFileTree", "newDirectoryStream", "walk_packages"),
 })  # fmt: skip
 PATTERNS = "*"
 
@@ -45,7 +47,7 @@ def _paths_in(text: str) -> list[str]:
     words = [word for word in re.split(r"[\s=:]+", text) if "." in word or "/" in word]
     found = []
     for word in dict.fromkeys([text, *words]):
-        word = re.sub(r"\{[^{}]*\}|%s", "*", word.replace("\\\\", "/"))
+        word = re.sub(r"\{+[^{}]*\}+|%s", "*", word.replace("\\\\", "/"))
         word = re.sub(r"^([.*]*/)+|/+(\*+/?)*$", "", word)
         # `*.json` and `logs/*` name files; `*`, `*.*` and `*_a*` fit too much to say anything.
         if "*" not in word or re.search(r"\w/|\.\w+$", word):

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
+from gitgate.graph.includes import Includes
 from gitgate.graph.mentions import LISTS_FOLDER, PATTERNS, words_of
 from gitgate.graph.records import mention_key
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.facts import Kind, Symbol
 from gitgate.languages.interface import Node, folder_node, split
 from gitgate.languages.registry import language_of
-from gitgate.languages.roles import Role, is_documentation, is_fixture, role_of
+from gitgate.languages.roles import Role, is_documentation, is_fixture, is_test_code, role_of
 from gitgate.trees import folders_above, is_under
 
 _TOUCHES_FILES = frozenset({
@@ -22,17 +23,24 @@ _TOUCHES_FILES = frozenset({
     *("filepath", "read_to_string", "read_dir", "File", "Files", "Paths", "getResourceAsStream"),
     *("read_text", "read_bytes", "glob", "rglob", "iglob", "iterdir", "listdir", "scandir", "walk"),
 })  # fmt: skip
+_SPEAKS_OF_FILES = re.compile(
+    r"(?i)load|read|open|dir|path|file|folder|root|fixture|scan|template"
+).search
 _DECLARED_NAME = re.compile(rb"""(?m)^\W*(?:name|module)\b["']?\s*[:= ]\s*["']?([^\s"',]+)""")
 
 
 class Readers:
     def __init__(self, tree: Snapshot) -> None:
-        self._tree = tree
+        self._tree, self._includes = tree, Includes(tree)
         self._packages_with = cache(self._find_packages_with)
         self._mentions = cache(self._find_mentions)
 
     def of(self, path: str, is_known_read: bool = False) -> set[Node]:
         """The code that names a file or its folder; failing that, the package that it lies in."""
+        holders = self._includes.holders(path) if role_of(path) in (Role.DATA, Role.INERT) else []
+        return self._of_itself(path, is_known_read).union(*map(self._of_itself, holders))
+
+    def _of_itself(self, path: str, is_known_read: bool = False) -> set[Node]:
         role = role_of(path)
         named, is_convincing = self._naming(path, role)
         if (role == Role.SOURCE and not (is_known_read and is_fixture(path))) or (
@@ -57,6 +65,19 @@ class Readers:
             if "/" in text or not self._means_its_own(reader, path)
         ]
 
+    def reading_as_text(self, path: str, enters_a_library: Callable[[Node], bool]) -> list[Node]:
+        """The test code that opens a source file, or hands a library the folder that it is in."""
+        folders = (posixpath.basename(folder) for folder in folders_above(path) if folder)
+        naming = (s for name in folders for some in self._mentions(name).values() for s in some)
+        return [
+            *(
+                s
+                for s in self.by_name(path)
+                if is_test_code(split(s)[0]) and self._touches_files(s)
+            ),
+            *(s for s in naming if is_test_code(split(s)[0]) and enters_a_library(s)),
+        ]
+
     def _means_its_own(self, reader: Node, path: str) -> bool:
         """A bare name means the reader's own package's file, unless it names the other package."""
         own, other = map(self._tree.package_of, (split(reader)[0], path))
@@ -72,9 +93,8 @@ class Readers:
     def past_folders(
         self, path: str, readers: set[Node], users: Callable[[Node], Iterable[Node]]
     ) -> set[Node]:
-        """A constant that holds a folder leads its users only to the files that they name in it."""
-        if not self.by_name(path):
-            return readers
+        """Of a file that code names: a constant that holds its folder leads only those users to it
+        who name no other file."""
         direct = self._naming(path, Role.DATA, folders=False)[0]
         pending, found = list(readers), set()
         seen = set(pending)
@@ -164,13 +184,21 @@ class Readers:
                         s for s in symbols if "/" in text or "." in text or self._touches_files(s)
                     ]
                     # A bare word is most often just a word: it adds readers to data, not to prose.
-                    by_product = (s for s in plain if not is_documentation(s))
-                    named.update(symbols if role != Role.INERT else by_product)
+                    named.update(s for s in plain if role != Role.INERT or not is_documentation(s))
+                    if role != Role.INERT:
+                        named.update(s for s in symbols if place == path or self._may_open(s, path))
                     is_bare = is_pattern and "/" not in text  # as in a table of file types
                     is_convincing |= (
                         any(map(self._touches_files, plain)) if is_bare else bool(plain)
                     )
         return named, is_convincing
+
+    def _may_open(self, reader: Node, path: str) -> bool:
+        """Of a symbol that only has the name of the file's folder among its words."""
+        if is_test_code(path) and not is_test_code(split(reader)[0]):
+            return False
+        symbol = self._tree.symbol(reader)
+        return not symbol or any(map(_SPEAKS_OF_FILES, (symbol.name, *words_of(symbol))))
 
     def _touches_files(self, reader: Node) -> bool:
         symbol = self._tree.symbol(reader)

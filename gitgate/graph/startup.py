@@ -79,7 +79,7 @@ class Startup:
             if writers <= linked.caches:
                 # Making a value that happens to fill a cache registers nothing.
                 direct = writers.union(related(writers, linked.callers))
-                loads = {n for n in loads if n in direct or not self._defines_variable(n)}
+                loads = {n for n in loads if n in direct or not self._only_makes_a_value(n)}
             self._feeders |= loads
             for load in loads:
                 if self._is_script(path := split(load)[0]):
@@ -87,8 +87,10 @@ class Startup:
                 else:
                     self._add(state, [linked.loads[load]])
 
-    def _defines_variable(self, load: Node) -> bool:
-        return self._linked.values.get(self._linked.loads[load]) == Kind.VARIABLE
+    def _only_makes_a_value(self, load: Node) -> bool:
+        """A variable's, or a test's parameters."""
+        defined = self._linked.loads[load]
+        return self._linked.values.get(defined) == Kind.VARIABLE or defined == shallow(load)
 
     def _find_is_script(self, path: str) -> bool:
         """A file aside that no other loads. What it registers, only its own runs see."""

@@ -49,6 +49,7 @@ class Ref(Struct, frozen=True, array_like=True, gc=False):
     optional: bool = False  # the code is prepared for it not to resolve
     later: bool = False  # in a wrapper, which its maker hands back and does not run
     words: tuple[str, ...] = ()  # text arguments that say what a reflective call reaches
+    on_failure: bool = False  # in the message of an assertion
 
 
 class Parameter(Struct, frozen=True, array_like=True, gc=False):

@@ -23,6 +23,8 @@ EVERYTHING = "<everything>"  # every symbol of the file, and all that they reach
 LOADED = "<loaded>"  # changes when some importer stops loading the file
 IMPORT_CYCLE = "<import cycle>"  # changes when an import of the file closes one
 EXISTS = "<exists>"  # changes when the file comes or goes
+TEXT = "<text>"  # changes with any byte of the file, for those who read it as text
+IF_UNNAMED = "<if unnamed>"  # reaches EVERYTHING if no other file imports this one
 CONTENT = "<content>"  # changes with anything in the file that is not inert; reaches nothing
 
 
@@ -58,6 +60,11 @@ def folder_of(observer: Node) -> str | None:
 def code_node(folder: str) -> Node:
     """Reaches all code under the folder, tests aside: where a cone widens to."""
     return node("", f"<code under {folder or '.'}>")
+
+
+def library_node(package: str) -> Node:
+    """Reaches all that a library may find and call by itself, for whoever enters one."""
+    return node("", f"<what a library may call{package and f' in {package}'}>")
 
 
 def member_node(name: str) -> Node:
@@ -120,6 +127,7 @@ class Links:
 
 
 UNNAMED_MEMBER = member_node("<one that no code names>")  # so only a computed name can reach it
+USES_A_LIBRARY = node("", "<a library>")  # one that may load what it is told the name of
 OUTSIDE = node("", "<outside>")  # state that is not the repository's, such as the environment
 
 

@@ -14,6 +14,10 @@ from gitgate.languages.roles import Role, role_of
 
 _DEEPEST = 100
 _NESTS = (dict, list, tuple)
+_OWN_VERSION = [
+    (*table.split(), "version")
+    for table in ("", "project", "tool poetry", "package", "workspace package")
+]
 _DECLARES = re.compile(
     r"(?i).*(dependenc|requires?\b|^(dev-)?packages$|^overrides$|^resolutions$).*"
 )
@@ -54,6 +58,20 @@ def _is_shallow(pins: Pins) -> bool:
         inner = (one.values() if isinstance(one, dict) else one for one in level)
         level = [item for items in inner for item in items if isinstance(item, _NESTS)]
     return not level
+
+
+def own_version(path: str, content: bytes) -> str:
+    """The version that a manifest gives its own package; "" if it gives none as plain text."""
+    if path.endswith("pom.xml"):
+        own = re.sub(rb"(?s)<parent>.*?</parent>|<(dependenc\w+|build)>.*", b"", content)
+        return b"".join(re.findall(rb"<version>([\w.-]+)<", own)[:1]).decode()
+    for keys in _OWN_VERSION:
+        found = read_pins(path, content).rest
+        for key in keys:
+            found = found.get(key) if isinstance(found, dict) else None
+        if isinstance(found, str):
+            return found
+    return ""
 
 
 def is_generated(path: str, content: bytes) -> bool:

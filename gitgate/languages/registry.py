@@ -2,6 +2,7 @@
 
 from gitgate.languages.interface import Language
 
+COMPONENTS = (".vue", ".svelte", ".astro", ".mdx")  # JavaScript amid markup
 PYTHON = Language(
     "python", (".py",), ("pyproject.toml", "uv.lock", "poetry.lock", "pdm.lock"), is_compiled=False
 )
@@ -9,9 +10,9 @@ LANGUAGES = (
     PYTHON,
     Language(
         "javascript",
-        (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"),
+        (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", *COMPONENTS),
         ("package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"),
-        called_from=(".vue", ".svelte", ".astro", ".coffee"),
+        called_from=(".coffee",),
         has_scripts=True,
     ),
     Language("go", (".go",), ("go.mod", "go.sum", "go.work.sum"), is_native=True),

@@ -4,6 +4,8 @@ import posixpath
 import re
 from enum import Enum, auto
 
+from gitgate.languages.other_source import GRAMMARS
+
 POLICY_FILE = ".gitgate.toml"
 
 
@@ -61,10 +63,7 @@ _PROSE = r"""
     | (?i:README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CONTRIBUTORS|CHANGE(S|LOG)|HISTORY|NEWS|TODO)
       ([-.][A-Z\w]+)?(?<!\.py)
 """
-_SOURCE = r"""
-    .*\.(py|pyx|pxd|[cm]?[jt]sx?|vue|svelte|astro|go|rs|java|kts?|scala|groovy|rb|php|cs|fs|swift|mm?|c|h|cc|cpp
-    |cxx|hpp|cu|f|f9[05]|jl|r|lua|pl|pm|exs?|erl|hs|ml|clj|dart|zig|sh|bash|ps1|proto)
-"""
+_SOURCE = r".*\.(py|pyx|pxd|[cm]?[jt]sx?|vue|svelte|astro|go|rs|java|f|f9[05]|c|h|cpp|r)"
 _BY_NAME = {
     Role.LOCKFILE: re.compile(_LOCKFILE, re.VERBOSE),
     Role.REQUIREMENTS: re.compile(_REQUIREMENTS, re.VERBOSE),
@@ -80,8 +79,11 @@ _IS_PICTURE = re.compile(
 ).fullmatch
 _IN_DOCS = re.compile(r"(^|/)(docs?|documentation|changelog\.d|newsfragments)/").search
 _IN_FIXTURES = re.compile(r"(^|/)(testdata|_*fixtures_*)/").search
+_IS_AMONG_TESTS = re.compile(
+    r"(^|/)(_*(tests?|specs?|e2e)_*/|tests?[_.]|conftest\.py)|([._-](test|spec)|Tests?)\.\w+$"
+).search
 _IN_TEST_DATA = re.compile(
-    r"(^|/)(tests?|testdata|fixtures|data|templates|prompts|_*snapshots_*)/"
+    r"(^|/)(tests?|testdata|fixtures|data|templates|prompts|src/content|_*snapshots_*)/"
 ).search
 
 
@@ -100,7 +102,7 @@ def role_of(path: str) -> Role:
         return Role.REQUIREMENTS
     if _IS_SETTINGS(path):
         return Role.INERT
-    if _IS_SOURCE(name):
+    if _IS_SOURCE(name) or name[name.rfind(".") :] in GRAMMARS:
         return Role.INERT if _IN_DOCS(path) and "/_static/" in path else Role.SOURCE
     is_prose = _IS_PROSE(name) and not name.endswith((".json", ".yaml", ".yml", ".toml", ".csv"))
     if is_prose and name.startswith("README"):
@@ -126,6 +128,11 @@ def is_manifest(path: str) -> bool:
 def is_fixture(path: str) -> bool:
     """Source there is often some test's input, in which comments and layout matter."""
     return bool(_IN_FIXTURES(path))
+
+
+def is_test_code(path: str) -> bool:
+    """Whether a file is a test, or lies among them, by the usual names of any language."""
+    return bool(_IS_AMONG_TESTS(path))
 
 
 def is_documentation(path: str) -> bool:

@@ -14,6 +14,7 @@ from gitgate.graph.changes import compare
 from gitgate.graph.cones import Selection
 from gitgate.graph.snapshot import Snapshot, Snapshots
 from gitgate.languages.interface import split
+from gitgate.runner.packages.frozen import installs_frozen
 from gitgate.workflows.candidate import Situation
 from gitgate.workflows.rebased import Rebased
 
@@ -65,7 +66,9 @@ def _rewritten(situation: Situation) -> list[Finding]:
 
 def rules_of(policy: Policy) -> Rules:
     groups = {name: matcher(patterns) for name, patterns in policy.exclusive.items()}
-    return Rules(groups, {path for v in policy.verifiers.values() for path in v.files})
+    verifiers = policy.verifiers.values()
+    files = {path for verifier in verifiers for path in verifier.files}
+    return Rules(groups, files, lambda lock: any(installs_frozen(v, lock) for v in verifiers))
 
 
 def attributed(

@@ -24,7 +24,8 @@ from gitgate.languages.interface import (
     shallow,
     split,
 )
-from gitgate.languages.javascript import suites
+from gitgate.languages.javascript import libraries, suites
+from gitgate.languages.javascript.components import tag_name
 from gitgate.languages.javascript.exports import Exports, Shape, shape_of
 from gitgate.languages.javascript.members import link_member
 from gitgate.languages.javascript.modules import is_declaration, join
@@ -45,11 +46,12 @@ from gitgate.languages.javascript.vocabulary import (
     marked,
 )
 from gitgate.languages.linking import FileLinks, is_unreadable
-from gitgate.languages.registry import language_of
+from gitgate.languages.registry import COMPONENTS, language_of
 from gitgate.languages.watched import WatchedTree
 
 _IS_ASIDE = re.compile(r"(^|/)(examples?|bench(marks?)?|scripts)/").search
 _IS_TYPED = re.compile(r"\.[cm]?tsx?$").search
+_IS_IMPORTED_IMPLICITLY = re.compile(r"(^|/)(composables|stores|utils)/[^/]+$").search
 _STYLES = (".css", ".scss", ".sass", ".less", ".styl")
 _IN_STYLES = re.compile(r"""(?:@(?:import|use|forward)\s+|url\(|from\s+)['"]?([\w./@-]+)""")
 _JSX_RUNTIMES = ("react", "preact", "solid-js", "vue")
@@ -148,12 +150,38 @@ class _File(FileLinks):
             suites.add_config(self)
         if self._is_test:
             suites.add_tests(self, self._names)
+        self._link_implicit_imports()
+        self._link_type_checks()
+        libraries.link_module(self)
         if self._free and not is_unreadable(self.tree, self.path):
             self.links.checks.append(
                 lambda: (p for p in self._free if p.subject not in self._linker.globals())
             )
         self.links.checks.append(self._ambiguous_exports)
         return self.links
+
+    def _link_implicit_imports(self) -> None:
+        """A compiler may import a component or a composable wherever its name is used."""
+        if self.path.endswith(COMPONENTS):
+            self.edges(f"default{EXPORT}").add(self.node(EVERYTHING))
+            self.edges("default").add(self.node(EVERYTHING))
+            *folders, file = self.path.rpartition("components/")[2].split("/")
+            name = tag_name(file.partition(".")[0])
+            for tag in (name, "".join(map(tag_name, folders)) + name):
+                self.links.edges[global_node(tag)].add(self.node(EVERYTHING))
+        elif _IS_IMPORTED_IMPLICITLY(self.path):
+            for name in self._shape["passed on"]:
+                self.links.edges[global_node(name)].add(self.node(name + EXPORT))
+
+    def _link_type_checks(self) -> None:
+        """Under ts-jest, a type error in any symbol fails whoever imports the file."""
+        folder = posixpath.dirname(self.path)
+        if _IS_TYPED(self.path) and self._names.modules.declared(folder, "ts-jest"):
+            for name, symbol in self.symbols.items():
+                if symbol.refs:
+                    checked = self.node(f"{name}@checked")
+                    self.links.edges[checked].add(self.node(name))
+                    self.links.loads[checked] = shallow(checked)
 
     def _ambiguous_exports(self) -> Iterator[Problem]:
         """TypeScript rejects the barrel, which need not have changed; JavaScript, the import."""
@@ -258,6 +286,8 @@ class _File(FileLinks):
             self._check(user, ref, typed)
         if ref.use in _CALLS:
             self._called(user, ref, found)
+        if ref.use != Use.NAMED and not found.target and libraries.is_active(found.package):
+            libraries.link_entry(self, self._names.modules, user, ref)
         if found.package in SUBPROCESSES and not self._names_its_program(user):
             is_starter = re.match("exec|spawn|fork", ref.parts[-1])  # as in `promisify(exec)`
             if is_starter or ref.use in _CALLS:

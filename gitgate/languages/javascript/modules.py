@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from gitgate.languages.interface import SourceTree
@@ -13,7 +14,7 @@ from gitgate.languages.watched import WatchedTree
 from gitgate.trees import folders_above
 
 DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
-_SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".d.ts", ".json")
+_SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".d.ts", ".json", ".vue")
 _SOURCES_OF = {
     ".js": (".ts", ".tsx", ".d.ts"),
     ".jsx": (".tsx",),
@@ -26,6 +27,7 @@ _NOT_JSON = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DO
 _LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*")|,(?=\s*[}\]])')
 RUNNER_CONFIG = re.compile(r"(vitest|jest|vite)\.([\w-]+\.)*(config|workspace)(\.[\w-]+)*\.\w+")
 
+_NAME_MAP = re.compile(r"""["']([^"'\n]+)["']\s*:\s*\[?\s*["']<rootDir>/([^"'\n]*)""").findall
 _LOCAL_VERSIONS = ("file:", "link:", "portal:")
 
 _Patterns = list[tuple[str, list[str]]]  # no dict, as two in different orders would be equal
@@ -160,6 +162,10 @@ class Modules:
         self.json = tree.memo(lambda path: read_json(tree, path))
         self.resolve = tree.memo(self._resolve)
         self.configs = tree.memo(self._configs)
+        self._name_maps = tree.memo(self._name_maps_in)
+
+    def is_folder(self, place: str) -> bool:
+        return place in self._folders
 
     def _manifest(self, folder: str) -> _Manifest:
         return _Manifest._make(self._manifests.get(folder) or _manifest({}))
@@ -201,6 +207,12 @@ class Modules:
             return Module(package=specifier.removeprefix("node:").partition("/")[0])
         name = _package_name(specifier)
         aliased = self._by_paths(folder, specifier)
+        if mapped := self._by_name_map(folder, specifier):
+            others = aliased or self._of_package(folder, specifier) or Module()
+            # What the compiler sees comes first, as a runner may put a stand-in in its place.
+            if others.paths or not self.declared(folder, name):
+                paths = tuple(dict.fromkeys(others.paths + mapped.paths))
+                return Module(paths, others.places + mapped.places, others.package, is_own=True)
         if not (aliased and aliased.paths):
             aliased = self._by_imports(folder, specifier) or aliased
         if aliased and aliased.paths:
@@ -260,6 +272,23 @@ class Modules:
         is_own = "/" in specifier and any(posixpath.dirname(p) in self._folders for p in places)
         return Module(places=tuple(places), is_own=is_own) if places else None
 
+    def _name_maps_in(self, folder: str) -> list[tuple[str, str]]:
+        """Jest's `moduleNameMapper`, as JSON and JavaScript both write it."""
+        paths = (path for path in self.settings.get(folder, ()) if "sconfig" not in path)
+        contents = (self._tree.read(path).decode(errors="replace") for path in paths)
+        rows = (_NAME_MAP(content.partition("moduleNameMapper")[2]) for content in contents)
+        return [(pattern.replace("\\\\", "\\"), target) for own in rows for pattern, target in own]
+
+    def _by_name_map(self, folder: str, specifier: str) -> Module | None:
+        for home in folders_above(posixpath.join(folder, "*")):
+            for pattern, target in self._name_maps(home):
+                with suppress(re.error, IndexError):
+                    if match := re.search(pattern, specifier):
+                        place = match.expand(re.sub(r"\$(\d)", r"\\g<\1>", target))
+                        module = self._local(home, place)
+                        return module if module.paths else None
+        return None
+
     def _by_imports(self, folder: str, specifier: str) -> Module | None:
         home = self._tree.package_of(posixpath.join(folder, "*"))
         targets = _mapped(self._manifest(home).imports, specifier)
@@ -303,14 +332,17 @@ class Modules:
         is_set = re.compile(
             rf"(?s)\bmodule(Paths|Directories)\b|\b(alias|moduleNameMapper)\b.*?{start}"
         )
-        contents = (self._tree.read(path).decode(errors="replace") for path in configs)
-        if not re.match(r"@/|[~#$/]", specifier) and not any(map(is_set.search, contents)):
+        contents = {path: self._tree.read(path).decode(errors="replace") for path in configs}
+        setting = [path for path, content in contents.items() if is_set.search(content)]
+        if not setting and not re.match(r"@/|[~#/]|\$(?!app/|env/)", specifier):
             return Module(package=_package_name(specifier))
         home = self._tree.package_of(posixpath.join(folder, "*"))
-        rest, is_rooted = re.subn(r"^[@~]?/+", "", specifier)
+        rest, is_rooted = re.subn(r"^[@~]?/+|^\$(?=lib\b)", "", specifier)
         if is_rooted and (module := self._local(home, f"src/{rest}", rest)).paths:
             return module
-        return Module(package=_package_name(specifier), anywhere_in=home)
+        # An alias may lead anywhere below the file that sets it, and by `../` anywhere at all.
+        reach = ("" if "../" in contents[path] else posixpath.dirname(path) for path in setting)
+        return Module(package=_package_name(specifier), anywhere_in=min([home, *reach], key=len))
 
 
 def _package_name(specifier: str) -> str:

@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from gitgate.languages import syntax
 from gitgate.languages.facts import FileFacts, Kind, Ref, Use
+from gitgate.languages.javascript import components
 from gitgate.languages.javascript.definitions import Definitions
 from gitgate.languages.javascript.references import (
     CLASSES,
@@ -26,6 +27,7 @@ from gitgate.languages.javascript.vocabulary import (
     TEST,
     TESTS,
 )
+from gitgate.languages.registry import COMPONENTS
 from gitgate.languages.syntax import descendants, items, line_of, text
 
 _TYPES = ("interface_declaration", "type_alias_declaration")
@@ -33,10 +35,21 @@ _NAMESPACES = ("internal_module", "module")
 
 
 def extract(source: bytes, suffix: str) -> FileFacts:
+    if suffix in COMPONENTS:
+        return _component(source, suffix)
     # The TSX grammar reads JavaScript too, and so one set of node types serves.
     grammar = "typescript" if suffix in (".ts", ".mts", ".cts") else "tsx"
     file = _File(source, is_typed="ts" in suffix)
     return file.outline.read(grammar, source, file.split, mend)
+
+
+def _component(source: bytes, suffix: str) -> FileFacts:
+    try:
+        code, markup = components.take_apart(source := syntax.normalised(source), suffix)
+    except syntax.UnreadableError as error:
+        return FileFacts({}, str(error))
+    facts = extract(code, ".tsx" if components.has_jsx(markup, suffix) else ".ts")
+    return components.with_markup(facts, markup, source.count(b"\n") + 1)
 
 
 class _File(Definitions):

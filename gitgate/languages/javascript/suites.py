@@ -16,6 +16,7 @@ from gitgate.trees import folders_above
 _IS_NAMED_TEST = re.compile(r"([._-]test|\.spec|\.test-d|(^|/)test)\.\w+$").search
 _IS_AMONG_TESTS = re.compile(r"(^|/)(__tests__/|test/|test-[^/]*$)").search
 _IS_FIXTURE = re.compile(r"(^|/)_*(fixtures?|mocks)_*/").search
+_SETS_UP = re.compile(r"(?i)(set-?up|teardown|polyfill|bootstrap|preload)[^/]*$").search
 _IS_ENTRY = re.compile(r"(^|/)src/(.*/)?(index|main)\.\w+$").search
 _PRELOADED = re.compile(r"(?:--import|--require|--loader|-r)[= ]['\"]?([^\s'\"]+)")
 
@@ -26,7 +27,8 @@ def is_test_file(path: str, shape: Shape) -> bool:
     if _IS_NAMED_TEST(path) or shape.get("has tests"):
         return True
     # Jest and Node run every file in their folders; one that exports something is a helper.
-    return bool(_IS_AMONG_TESTS(path)) and not shape.get("has exports") and not _IS_FIXTURE(path)
+    is_helper = shape.get("has exports") or _IS_FIXTURE(path) or _SETS_UP(path)
+    return bool(_IS_AMONG_TESTS(path)) and not is_helper
 
 
 def setup_node(folder: str) -> Node:
@@ -47,7 +49,8 @@ def setup(names: Names, folder: str) -> Iterator[Node]:
         named += (text for symbol in names.symbols(path).values() for text in symbol.strings)
     for text in (text.removeprefix("<rootDir>/") for text in named if re.search("[./]", text)):
         for file in names.modules.resolve(folder, f"./{text}").paths:
-            if not is_config(file) and not is_test_file(file, names.exports.shape(file)):
+            has_tests = _IS_NAMED_TEST(file) or names.exports.shape(file).get("has tests")
+            if not is_config(file) and not has_tests:
                 yield from (node(file, IMPORTED), node(file, ON_IMPORT))
                 # The runner calls what a hook or a transformer exports, but not an entry point.
                 yield from () if _IS_ENTRY(file) else [node(file, EXPORTS)]

@@ -8,8 +8,9 @@ from gitgate.languages.facts import Kind, Symbol, Use
 from gitgate.languages.interface import UNNAMED_MEMBER, Gate, Links, member_node, node, shallow
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.fit import decorators, override_problems
+from gitgate.languages.python.libraries import is_active
 from gitgate.languages.python.names import Names, Value, dispatch_node
-from gitgate.languages.python.vocabulary import DOC, LOAD
+from gitgate.languages.python.vocabulary import DOC, LOAD, UNKNOWN
 from gitgate.languages.python.widening import MEMBER_BY_NAME, class_name_node
 
 ALL_FIELDS = "@fields"
@@ -85,6 +86,14 @@ def is_driven(names: Names, itself: Value) -> bool:
     return any(
         not vocabulary.PASSIVE_BASE.fullmatch(base)
         and not vocabulary.CONTAINER_BASE.fullmatch(base)
+        for base in names.hierarchy(itself).outside
+    )
+
+
+def is_registered(names: Names, itself: Value) -> bool:
+    """A library may keep every class that derives from one of its own, as an ORM does."""
+    return any(
+        (base == UNKNOWN or is_active(base)) and not vocabulary.PASSIVE_BASE.fullmatch(base)
         for base in names.hierarchy(itself).outside
     )
 

@@ -1,9 +1,11 @@
 """Which tests pytest collects from a file, and the fixtures and hooks that each one gets."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
-from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.facts import Kind, Symbol, Use
 from gitgate.languages.interface import (
     EVERYTHING,
     IMPORTED,
@@ -14,10 +16,11 @@ from gitgate.languages.interface import (
     member_node,
     node,
 )
+from gitgate.languages.python.libraries import INTO_A_PLUGIN
 from gitgate.languages.python.names import Is, Names, Value
 from gitgate.languages.python.project import Project
 from gitgate.languages.python.vocabulary import DOC, LOAD
-from gitgate.languages.python.widening import DJANGO_SETUP, Widening
+from gitgate.languages.python.widening import Widening
 from gitgate.languages.watched import owner_of
 from gitgate.trees import folders_above
 
@@ -32,10 +35,15 @@ _MODULE_HOOKS = (
     "pytestmark",
     "load_tests",
 )
-# Fixtures of pytest itself and of pytest-django that run code which the test does not name.
+# Fixtures from outside the repository. Any that is not known to be passive enters a library.
 _RUNS_ANYTHING = frozenset({"pytester", "testdir", "script_runner"})
-_DJANGO_CLIENTS = frozenset({"client", "admin_client", "async_client", "live_server"})
-_DJANGO_FIXTURES = frozenset({"db", "transactional_db", "settings", "admin_user", "rf"})
+_IS_PASSIVE = re.compile(
+    r"""request|cache|pytestconfig|monkeypatch|recwarn|subtests|doctest_namespace|record_\w+
+    | cap(sys|fd|log|teesys)(binary)? | tmp(_path|dir)(_factory)? | (\w+_)?mock(er)? | snapshot
+    | benchmark | freezer | time_machine | faker | anyio_backend | event_loop | worker_id""",
+    re.VERBOSE,
+).fullmatch
+_ASKED_BY_PLUGINS = ("app", "application")
 
 Scope = tuple[str, str]  # a file, and a class in it or ""
 
@@ -250,7 +258,7 @@ class Collection:
         for value in (*marked, Value(Is.SYMBOL, path, "pytestmark")):
             wanted += self._requests(value, scopes)
         required = _parameters(self._names.symbol(marked[0])) if marked else []
-        seen = set()
+        seen, given = set(), cache(lambda: self._given(marked, path))
         for name in wanted:  # This grows as fixtures request others.
             if name in seen:
                 continue
@@ -259,8 +267,11 @@ class Collection:
             edges.update(trail)
             for provider in providers:
                 wanted += self._requests(provider, scopes)
-            if not providers:
-                edges.update(self._of_plugin_fixture(path, name))
+            if not providers and name in _RUNS_ANYTHING:
+                edges.update(self._widening.whole_package(path))
+            elif not (providers or _IS_PASSIVE(name) or name in (*_ASKED_BY_PLUGINS, *given())):
+                edges.update(INTO_A_PLUGIN)
+                wanted += _ASKED_BY_PLUGINS
             if not providers and name in required and (symbol := self._names.symbol(marked[0])):
                 problem = Problem(
                     "dangling-reference", marked[0].node, symbol.line, name, tuple(trail)
@@ -302,20 +313,25 @@ class Collection:
             yield from filter(str.isidentifier, symbol.strings)
         if "getfixturevalue" in by_name:
             yield from (name for scope in scopes for name in self._fixtures(scope))
-        if by_name and any(ref.parts[1:2] == ("client",) for ref in symbol.refs):
-            yield "<self.client>"
 
-    def _of_plugin_fixture(self, path: str, name: str) -> list[Node]:
-        is_django = any(
-            posixpath.join(f, "manage.py") in self._names.tree.files for f in folders_above(path)
+    def _given(self, marked: list[Value], path: str) -> set[str]:
+        """The parameters that a mark or a decorator may fill, and that so name no fixture."""
+        holders = (*marked, Value(Is.SYMBOL, path, "pytestmark"))
+        symbols = [(v.path, symbol) for v in holders if (symbol := self._names.symbol(v))]
+        marks = ((p, r) for p, s in symbols for r in s.refs if r.use == Use.DECORATOR)
+        held = (
+            self._names.symbol(v) for p, r in marks for v in self._names.resolve(p, r.parts).state
         )
-        if (
-            name in _RUNS_ANYTHING
-            or name in _DJANGO_CLIENTS
-            or (name == "<self.client>" and is_django)
-        ):
-            return [DJANGO_SETUP, *self._widening.whole_package(path)]
-        return [DJANGO_SETUP] if name in _DJANGO_FIXTURES else []
+        hooks = (self._names.symbols(p).get("pytest_generate_tests") for p, _ in self._scopes(path))
+        givers = [*(symbol for _, symbol in symbols), *filter(None, (*held, *hooks))]
+        keywords = (
+            r.call.keywords for s in givers for r in s.refs if r.call and r.use == Use.DECORATOR
+        )
+        texts = (re.findall(r"\w+", text) for symbol in givers for text in symbol.strings)
+        # These fill parameters by position.
+        is_filled = any({"given", "patch", "object", "expand"} & {*s.traits} for s in givers[:1])
+        filled = _parameters(givers[0]) if is_filled else []
+        return set(filled).union(*keywords, *texts)
 
 
 def _scope_node(scope: Scope, what: str) -> Node:

@@ -17,6 +17,7 @@ from gitgate.languages.interface import (
     LOADED,
     ON_IMPORT,
     UNNAMED_MEMBER,
+    USES_A_LIBRARY,
     Gate,
     Links,
     Node,
@@ -29,9 +30,17 @@ from gitgate.languages.interface import (
     shallow,
 )
 from gitgate.languages.python import fit, vocabulary
-from gitgate.languages.python.classes import ALL_FIELDS, is_driven, link_class
+from gitgate.languages.python.classes import ALL_FIELDS, is_driven, is_registered, link_class
 from gitgate.languages.python.collection import Collection
 from gitgate.languages.python.effects import Effects
+from gitgate.languages.python.libraries import (
+    BUILDS_FROM_ANNOTATIONS,
+    LIBRARY,
+    ROUTE_TABLE,
+    ROUTES_REQUESTS,
+    Libraries,
+    is_for_a_tool,
+)
 from gitgate.languages.python.modules import is_package_file, stem_of, top_level_node
 from gitgate.languages.python.names import STARS, Is, Names, Resolution, Value
 from gitgate.languages.python.project import Project
@@ -57,6 +66,7 @@ from gitgate.languages.python.widening import (
 from gitgate.languages.watched import WatchedTree
 from gitgate.trees import folders_above
 
+_EXPECTS_FAILURE = node("", "<an expected failure>")
 _MODULE_PATTERN = re.compile(r"([\w.]+)\.\w*\*\w*")
 # These pass on the name that their caller used, and that use is a reference already.
 _FORWARDERS = (".__getattr__", ".__getattribute__", ".__dir__")
@@ -67,6 +77,7 @@ class PythonLinker:
         self.names = Names(tree)
         self.project = Project(tree)
         self.widening = Widening(self.names, self.project)
+        self.libraries = Libraries(self.names)
         self.collection = Collection(self.names, self.project, self.widening)
 
     def link(self, path: str) -> Links:
@@ -75,8 +86,9 @@ class PythonLinker:
         return links
 
     def link_tree(self) -> Links:
-        """Modules that are symbolic links, and text files that pytest runs as doctests."""
+        """Names in configuration, modules that are symbolic links, and doctests in text files."""
         links = Links(gates=list(self.widening.programs()))
+        links.edges[LIBRARY].update(self.widening.configured(self.libraries.configurations))
         for path, entry in self.names.tree.files.items():
             if path.endswith(".py") and not entry.is_file and not entry.is_submodule:
                 named = os.fsdecode(self.names.tree.read(path))
@@ -101,12 +113,13 @@ class PythonLinker:
 class _FileLinker:
     def __init__(self, linker: PythonLinker, path: str) -> None:
         self._names = linker.names
-        self._widening = linker.widening
+        self._widening, self._libraries = linker.widening, linker.libraries
         self._path = path
         self._symbols = self._names.symbols(path)
         self._is_test_code = linker.collection.is_test_file(path) or path.endswith("conftest.py")
         self._is_apart = self._widening.is_apart(path)
         is_aside = self._is_apart or bool(IN_TESTS.search(path))
+        self._is_product = not (self._is_test_code or self._is_apart or is_for_a_tool(path))
         self._links = Links(is_aside=is_aside and not self._is_test_code)
         self._on_import = self._links.edges[node(path, ON_IMPORT)]
         self._effects = Effects(self._names, path, self._links, self._is_test_code, self._is_apart)
@@ -136,7 +149,11 @@ class _FileLinker:
         for name, symbol in self._names.members(path).items():
             if symbol.kind not in (Kind.DOC, Kind.LOAD):
                 attribute = node(path, name)
-                everything.add(attribute)
+                if name == ROUTE_TABLE:
+                    gate = Gate(ROUTES_REQUESTS, node(path, EVERYTHING), attribute)
+                    self._links.gates.append(gate)
+                else:
+                    everything.add(attribute)
                 if symbol.kind == Kind.IMPORT:
                     found = self._names.global_name(path, name)
                     attribute = node(path, f"<imported {name}>")
@@ -155,8 +172,8 @@ class _FileLinker:
         for inner, outer in self._names.tree.folders_led_by(path):
             if self._widening.is_apart(f"{inner}/") == self._widening.is_apart(f"{outer}/"):
                 edges[code_node(outer)].add(code_node(inner))
-        for source, target in self._widening.django_edges(path):
-            edges[source].add(target)
+        if self._is_product:
+            self._libraries.link_module(self._links, path)
         self._links.gates += self._widening.given_imports(path)
         facts = self._names.tree.facts(path)
         if facts and facts.unreadable:
@@ -239,7 +256,14 @@ class _FileLinker:
         if symbol.name + LOAD in self._symbols or symbol.name.rpartition(".")[2].startswith("test"):
             edges.add(itself + LOAD)
         for ref in symbol.refs:
-            self._link_ref(symbol, ref, edges)
+            self._link_ref(symbol, ref, self._message_of(itself) if ref.on_failure else edges)
+        if USES_A_LIBRARY in edges:  # It may call any method of a class that it is handed.
+            passed = (
+                r for r in symbol.refs if r.use == Use.PASSED and r.parts[0] not in (SELF, CLS)
+            )
+            handed = (self._resolve(symbol, ref) for ref in passed)
+            members = [member for found in handed for member in self._widening.members_of(found)]
+            edges.update(members, [BUILDS_FROM_ANNOTATIONS] * bool(members))
         folder = posixpath.dirname(path)
         for text in symbol.strings:
             edges.update(self._widening.of_string(folder, text))
@@ -247,15 +271,22 @@ class _FileLinker:
             if (match := _MODULE_PATTERN.fullmatch(text)) and self._calls_an_importer(symbol):
                 edges.update(self._widening.modules_under(path, match[1]))
         if symbol.kind == Kind.VARIABLE:  # As an alias of types, it names what its value does.
-            trails = (self._resolve(symbol, ref).trail for ref in symbol.refs)
+            named = (self._resolve(symbol, ref) for ref in symbol.refs)
+            trails = (found.trail for found in named if not found.externals)
             self._links.edges[shallow(itself)].update(shallow(step) for t in trails for step in t)
         if symbol.kind == Kind.TYPE:
-            link_class(
-                self._names, Value(Is.SYMBOL, path, symbol.name), self._links, self._is_test_code
-            )
+            value = Value(Is.SYMBOL, path, symbol.name)
+            link_class(self._names, value, self._links, self._is_test_code)
+            if self._is_product and is_registered(self._names, value):
+                self._links.edges[LIBRARY].add(itself)
         elif symbol.kind == Kind.EFFECT:
             self._links.loads[itself] = shallow(itself) if self._is_apart else itself
             self._effects.link_effect(symbol)
+
+    def _message_of(self, user: Node) -> set[Node]:
+        """A failed assertion fails a test whatever its message does, unless it is expected."""
+        self._links.gates.append(Gate(_EXPECTS_FAILURE, user, f"{user}@message"))
+        return self._links.edges[f"{user}@message"]
 
     def _link_ref(self, user: Symbol, ref: Ref, edges: set[Node]) -> None:
         if ref.use == Use.IMPORT:
@@ -267,7 +298,8 @@ class _FileLinker:
                 self._path, ref.parts[:-1], user.name.rpartition(".")[0]
             ).trail
             edges.update(step + SHAPE if step == table.node else step for step in trail)
-        elif ref.use == Use.WRITE and ref.parts[-1] == "__doc__":
+        elif ref.parts[-1] == "__doc__" and _sets_a_docstring(user, ref.line):
+            # To pass a docstring on is not to read it.
             edges.update(step for step in found.trail if step != member_node("__doc__"))
         elif ref.use == Use.LOOKUP:
             edges.update(found.trail, self._looked_up(user, ref, found))
@@ -280,6 +312,11 @@ class _FileLinker:
                 step if is_read or not self._names.is_defined(step) else shallow(step)
                 for step in found.trail
             )
+            if user.name.endswith(".__init__") or user.name + LOAD in self._symbols:
+                classes = filter(self._names.is_class, found.values)
+                self._links.gates += (
+                    Gate(BUILDS_FROM_ANNOTATIONS, itself, c.node) for c in classes
+                )
         else:
             edges.update(found.trail)
             for stem in (value.path for value in found.values if value.what == Is.MODULE):
@@ -295,12 +332,18 @@ class _FileLinker:
             edges.update(v.node + ALL_FIELDS for v in owner.values if self._names.is_class(v))
         if ref.use == Use.NAMED:
             edges.add(node(self._path, FUTURE))
+        is_broad = self._is_test_code and ref.parts[-1] in ("Exception", "BaseException")
+        if ref.use != Use.CALL and (
+            is_broad or ref.parts[-1] in ("AssertionError", "failureException")
+        ):
+            edges.add(_EXPECTS_FAILURE)
         if len(ref.parts) > 2 and f"{ref.parts[0]}/{ref.parts[1]}" in self._symbols:
             edges.add(node(self._path, f"{ref.parts[0]}/{ref.parts[1]}"))
         elif len(ref.parts) > 2 and ref.parts[0] in self._symbols:  # Another module must load it.
             inner = self._names.resolve(self._path, ref.parts[:2]).values
             files = (self._names.modules.files[v.path] for v in inner if v.what == Is.MODULE)
             edges.update(node(file, LOADED) for file in files)
+        self._libraries.link_use(self._links, self._path, user, ref, found, self._is_product)
         for name in found.externals:
             edges.update(self._widening.of_external(self._path, ref, name))
         if (
@@ -381,3 +424,7 @@ class _FileLinker:
                 yield from (MEMBER_BY_NAME, *([UNNAMED_MEMBER] if word != GIVEN else []))
             elif word != STAND_IN and ref.parts not in ((SELF,), (CLS,)):
                 yield member_node(word)
+
+
+def _sets_a_docstring(user: Symbol, line: int) -> bool:
+    return any(r.use == Use.WRITE and r.parts[-1] == "__doc__" for r in user.refs if r.line == line)

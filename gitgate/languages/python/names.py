@@ -144,11 +144,14 @@ class Names:
                 stems = inside if self._edits_search_path(path) else ()
         # Not found, or only as a bare folder, which an installed package of that name beats.
         maybe_outside = not dots and not any(self.modules.files[stem] for stem in stems)
+        # A package's `celery.py` hides the library only from a file that is run as a script.
+        is_beside = not dots and self.modules.is_package(folder) and bool(folder)
+        is_beside &= list(stems) == [posixpath.join(folder, dotted.partition(".")[0])]
         for name in filter(None, names):
             stems = [posixpath.join(stem, name) for stem in stems]
             trail += [step for stem in stems for step in existence(stem)]
         values = [Value(Is.MODULE, stem) for stem in stems if stem in self.modules.files]
-        if maybe_outside and not any(self.modules.files[value.path] for value in values):
+        if is_beside or (maybe_outside and not any(self.modules.files[v.path] for v in values)):
             return Resolution([*values, Value(Is.EXTERNAL, name=dotted)], trail, externals=[dotted])
         return Resolution(values, trail)
 
@@ -261,7 +264,7 @@ class Names:
             elif value.what in (Is.INSTANCE, Is.DECLARED) or self.is_class(value):
                 self._member(value, part, found)
             else:
-                found.trail.append(member_node(part))
+                found.trail += [] if self._is_scalar(before.values[0]) else [member_node(part)]
                 found.values.append(ANYTHING)
         found.values = list(dict.fromkeys(found.values))
         # A bare folder might have been an installed package, but not if it has this very module.
@@ -271,6 +274,11 @@ class Names:
             found.values = [value for value in found.values if value.what != Is.EXTERNAL]
             found.externals = []
         return found
+
+    def _is_scalar(self, value: Value) -> bool:
+        """A module's text or number, whose methods are no class's of the repository."""
+        symbol = self.symbol(value)
+        return symbol is not None and symbol.kind == Kind.CONSTANT and "." not in value.name
 
     def _is_variable(self, value: Value) -> bool:
         symbol = self.symbol(value)

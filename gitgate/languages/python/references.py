@@ -37,6 +37,11 @@ _CATCHES_MISSING = re.compile(
     r"Import|ModuleNotFound|NameError|AttributeError|Exception|^except\s*:"
 )
 _TYPE_ARGUMENT = {"isinstance": 1, "issubclass": 1, "cast": 0}  # named, not got hold of
+_LITERAL = "<literal>"  # what a local holds that was given a text or a plain collection
+_LITERALS = (
+    *(*STRINGS, "list", "tuple", "set", "dictionary"),
+    *("list_comprehension", "set_comprehension", "dictionary_comprehension"),
+)
 _MAX_STRING = 200
 _MAX_PARTS = 12
 _MANY_TEXTS = 1000
@@ -127,7 +132,7 @@ class References:
                 self._add(Ref((name,), line_of(node), _WRITE))
             self.bind(
                 name,
-                chain(value) if value else (UNKNOWN,),
+                (_LITERAL,) if _is_literal(value) else chain(value) if value else (UNKNOWN,),
                 self._texts(value) if value else [origin],
             )
         elif node.type in ("attribute", "subscript"):
@@ -184,6 +189,8 @@ class References:
     def _call(self, node: Node, use: Use) -> None:
         callee = node.children[0]
         parts = chain(callee)
+        if callee.type == "attribute" and _is_literal(callee.children[0]):
+            parts = (UNKNOWN, ITEM)
         positional, keywords = syntax.arguments(node)
         count = len(positional)
         for argument in positional:
@@ -267,6 +274,20 @@ class References:
             self._assign(left)
         else:
             self._assign(left, value)
+
+    def _raise(self, node: Node, use: Use) -> None:
+        """Raising a class makes one of it."""
+        for place, child in enumerate(items(node)):
+            self.visit(child, _READ if place else _CALL)
+
+    def _assert(self, node: Node, use: Use) -> None:
+        condition, *message = items(node)
+        self.visit(condition)
+        refs = self._scopes[-1].refs
+        start = len(refs)
+        for part in message:
+            self.visit(part)
+        refs[start:] = (replace(ref, on_failure=True) for ref in refs[start:])
 
     def _walrus(self, node: Node, use: Use) -> None:
         self._visit_field(node, "value")
@@ -384,6 +405,10 @@ class References:
         self.bind(text(child_of(node, "name")))
 
 
+def _is_literal(node: Node | None) -> bool:
+    return node is not None and bare(node).type in _LITERALS
+
+
 def catches_missing(statement: Node) -> bool:
     """Whether a `try` is prepared for a name or module in its body not to exist."""
     clauses = (text(child) for child in statement.children if child.type == "except_clause")
@@ -418,6 +443,8 @@ def _without_locals(ref: Ref, local: dict[str, set[tuple[str, ...]]]) -> list[Re
         parts = (*((UNKNOWN,) if others or len(value) > _MAX_PARTS else value), *parts[1:])
     if parts[0] in local:
         parts = (UNKNOWN, *ref.parts[1:])
+    if parts[0] == _LITERAL:  # Its own methods are no class's of the repository.
+        parts = (UNKNOWN, *[ITEM] * bool(parts[1:]), *parts[2:])
     if ref.use == Use.WRITE and len(ref.parts) == 1:
         return []
     called = ref.parts[1:] or modules or parts[-1] not in (CALLED, ANNOTATED)
@@ -436,6 +463,8 @@ _HANDLERS: dict[str, Callable[[References, Node, Use], None]] = {
         ("binary_operator", References._operator),
         ("block", References.block),
         ("assignment augmented_assignment", References._assignment),
+        ("assert_statement", References._assert),
+        ("raise_statement", References._raise),
         ("named_expression", References._walrus),
         ("for_statement for_in_clause", References._loop),
         ("list_comprehension set_comprehension", References._comprehension),

@@ -27,6 +27,12 @@ def texts_of(node: Node, known: Locals) -> list[str]:
     kind = node.type
     if kind in SEQUENCES:
         return [word for item in items(node) for word in texts_of(item, known)]
+    if kind == "lambda":
+        return []
+    if kind == "call" and chain(node)[-2:] == ("split", CALLED):  # a command line, as one text
+        parts = syntax.arguments(node)[0] if chain(node)[0] == "shlex" else items(node.children[0])
+        if parts and bare(parts[0]).type in syntax.STRINGS:
+            return pattern(bare(parts[0])).split()
     if kind == "identifier" and (name := text(node)) in known:
         return list(known[name])
     if kind == "attribute" and chain(node) == ("sys", "executable"):

@@ -55,7 +55,8 @@ PASSIVE_BASE = _names(r"""
 """)
 # Base classes through which a library calls a container's usual methods, and no others.
 CONTAINER_BASE = _names(r"""
-    (collections|typing)\.\w[\w.]* | builtins\.(dict|list|tuple|set|frozenset|str|bytes|int|float)
+    (collections|typing)\.(?!Generic|Protocol|TypedDict)\w[\w.]*
+    | builtins\.(dict|list|tuple|set|frozenset|str|bytes|int|float)
 """)
 MAPPING_METHODS = frozenset(dir(dict))
 CONTAINER_METHODS = frozenset(m for kind in (list, set, str, int, GeneratorType) for m in dir(kind))
@@ -67,7 +68,8 @@ DATACLASS = _names(r"dataclasses\.dataclass | attrs?\.(define|frozen|mutable|dat
 
 # Methods that Python or a library calls on any object that it is handed.
 IMPLICIT = _names(r"""
-    __\w+__ | _\w+_ | (set[Uu]p|tear[Dd]own|async(SetUp|TearDown))\w* | pytest_\w+
+    __\w+__ | _(?!repr_|ipython_)\w+_
+    | (set[Uu]p|tear[Dd]own|async(SetUp|TearDown))\w* | pytest_\w+
     | read(line|lines|into|able|1)? | writ(e|elines|able) | a?close | flush | seek(able)? | tell
     | fileno | isatty | keys | throw | (find|create|exec|load)_(spec|module) | filter
     | fit | transform | predict

@@ -7,12 +7,12 @@ from fnmatch import filter as matching
 from fnmatch import fnmatchcase
 from functools import cache
 
-from gitgate.languages.facts import Ref
+from gitgate.languages.facts import Ref, Use
 from gitgate.languages.interface import (
-    CONTENT,
     EVERYTHING,
     IMPORTED,
     UNNAMED_MEMBER,
+    USES_A_LIBRARY,
     Gate,
     Node,
     code_node,
@@ -21,6 +21,7 @@ from gitgate.languages.interface import (
     package_node,
 )
 from gitgate.languages.python import vocabulary
+from gitgate.languages.python.libraries import LIBRARY
 from gitgate.languages.python.names import Is, Names, Resolution
 from gitgate.languages.python.project import Project
 from gitgate.languages.python.vocabulary import GIVEN, HERE
@@ -33,13 +34,6 @@ IN_DOCTEST = node("", "<a doctest>")
 RUNS_DOCTESTS = node("", "<a doctest runner>")
 NAMES_PYTHON = node("", "<a mention of Python>")
 MODULE_OBJECT = "<module object>"  # whose attributes are reached as an object's members are
-DJANGO_SETUP = node("", "<Django's start-up>")
-_DJANGO_SETTINGS = node("", "<Django's settings>")
-_DJANGO_REQUEST = re.compile(
-    r"django\.(test\.(client\.)?\w*Client|urls\.re(verse|solve)|core\.(management\.\w+|[aw]sgi))\b.*"
-    r"|rest_framework\.test\..*"
-)
-_DJANGO_LOADED = re.compile(r"(^|/)(models|admin|apps|signals)(\.py|/.*)$")
 _SET_APART = re.compile(r"docs?|examples?|\w*bench(marks)?")
 IN_TESTS = re.compile(r"(^|/)(tests?/|test_|conftest)")
 _DATA = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".txt", ".xml")
@@ -88,6 +82,9 @@ class Widening:
         """What a text reaches only where it may be passed on, whole or in parts, as a name."""
         if re.fullmatch(r"_?[a-z]\w+_\*\w*|\*_[a-z]\w+", text):
             yield Gate(MEMBER_BY_NAME, user, member_node(text))
+        if _DOTTED.fullmatch(text):
+            members = self.members_of(self.dotted(path, text.replace(":", ".")))
+            yield from (Gate(LIBRARY, user, member) for member in members)
         has_parts = is_test_code or _DOTTED.fullmatch(text)  # a template, or a command line
         words = _words(text) - {text} if has_parts else set()
         if text.endswith(_DATA):
@@ -97,9 +94,9 @@ class Widening:
             if text.endswith(_DATA) and (
                 word == "*" or self._names.modules.inside_package(word.partition(".")[0])
             ):
-                trigger = module_by_name(self._names.tree.package_of(path))
-                steps = self.whole_package(path) if word == "*" else self.named(path, word)
-                yield from (Gate(trigger, user, step) for step in steps)
+                triggers = [module_by_name(self._names.tree.package_of(path)), USES_A_LIBRARY]
+                steps = self.whole_package(path) if word == "*" else self.made_from(path, word)
+                yield from (Gate(trigger, user, step) for step in steps for trigger in triggers)
 
     def _words_in_data(self, name: str) -> set[str]:
         """The names in the data files that a path or glob fits; `*` if that is too much."""
@@ -140,9 +137,21 @@ class Widening:
         modules = (value.path for value in found.values if value.what == Is.MODULE)
         return [*found.trail, *(whole for stem in modules for whole in self.whole_module(stem))]
 
+    def made_from(self, path: str, name: str) -> list[Node]:
+        """What a library may call of that which a dotted name gives."""
+        return [*self.named(path, name), *self.members_of(self.dotted(path, name))]
+
+    def members_of(self, found: Resolution) -> Iterator[Node]:
+        """Whoever makes an object from a class's name may call any of its methods."""
+        for value in found.values:
+            if self._names.is_class(value) or value.what == Is.INSTANCE:
+                for owner in self._names.hierarchy(value).classes:
+                    members = self._names.members(owner.path, owner.name).values()
+                    yield from (node(owner.path, m.name) for m in members if "@" not in m.name)
+
     def _of_string(self, folder: str, text: str) -> tuple[Node, ...]:
         path = posixpath.join(folder, "_.py")
-        is_name = re.fullmatch(r"[\w-]+", text)
+        is_name = re.fullmatch(r"[\w-]+", text) and text != "__doc__"  # as `wraps` copies it
         found = [member_node(text), _spelt(text)] if is_name else []
         if re.match(r"(python|pytest|make|(ba)?sh)\b", text):
             found.append(NAMES_PYTHON)
@@ -168,7 +177,7 @@ class Widening:
     def of_external(self, path: str, ref: Ref, name: str) -> Iterator[Node]:
         """What a use of a name from outside the repository leads back to within it."""
         short = name.rpartition(".")[2]
-        if ref.words and short in vocabulary.IMPORTERS:
+        if ref.words and ref.use != Use.LOOKUP and short in vocabulary.IMPORTERS:
             by_path = short in ("run_path", "spec_from_file_location", "SourceFileLoader")
             yield from self._import(path, ref.words[-1:] if by_path else ref.words, by_path)
         elif ref.words and vocabulary.SPAWNING_MODULE.fullmatch(name):
@@ -187,15 +196,9 @@ class Widening:
                 yield node(path, EVERYTHING)
             elif kind == "folder":
                 yield code_node(posixpath.dirname(path))
-            elif kind == "package":
-                yield from self.whole_package(path)
             elif kind == "entry points":
                 for entry in self._project.entry_points:
                     yield from self.named(entry.manifest, entry.target)
-            elif kind == "settings":
-                yield _DJANGO_SETTINGS
-            elif kind == "django":
-                yield DJANGO_SETUP
 
     def _import(self, path: str, words: tuple[str, ...], by_path: bool) -> Iterator[Node]:
         here, own = posixpath.dirname(path), node(path, EVERYTHING)
@@ -267,18 +270,16 @@ class Widening:
             found.append(unknown_program(self._names.tree.package_of(path)))
         yield from found or self.whole_package(path)
 
-    def django_edges(self, path: str) -> Iterator[tuple[Node, Node]]:
-        """Django loads these files by convention, before any of its tests."""
-        facts = self._names.tree.facts(path)
-        assert facts is not None
-        if "INSTALLED_APPS" in facts.symbols or re.search(r"(^|/)settings(\.py$|/)", path):
-            yield DJANGO_SETUP, _DJANGO_SETTINGS
-            yield _DJANGO_SETTINGS, node(path, CONTENT)
-            yield _DJANGO_SETTINGS, node(path, IMPORTED)
-        if facts.migration or path.endswith("/apps.py"):
-            yield DJANGO_SETUP, node(path, CONTENT)
-        if _DJANGO_LOADED.search(path):
-            yield DJANGO_SETUP, node(path, IMPORTED)
+    def configured(self, files: list[str]) -> Iterator[Node]:
+        """The classes and functions that data files name in full."""
+        for file in files:
+            text = self._names.tree.read(file)[:_MOST_DATA_BYTES].decode(errors="replace")
+            names = {match[0].replace(":", ".") for match in _DOTTED.finditer(text)}
+            for name in names:
+                if self._names.modules.inside_package(name.partition(".")[0]):
+                    found = self.dotted(file, name)
+                    if any(value.what == Is.SYMBOL for value in found.values):
+                        yield from self.made_from(file, name)
 
 
 def _spelt(text: str) -> Node:
@@ -299,8 +300,5 @@ def _kinds(name: str) -> list[str]:
         "entry points": vocabulary.READS_ENTRY_POINTS.fullmatch(name),
         "module": name in ("builtins.globals", "builtins.eval", "builtins.exec"),
         "folder": name in ("pkgutil.iter_modules", "pkgutil.walk_packages"),
-        "package": _DJANGO_REQUEST.fullmatch(name) or name.startswith("alembic.command"),
-        "settings": name.startswith("django.conf.settings"),
-        "django": name.startswith(("django.test", "django.setup", "pytest.mark.django_db")),
     }
     return [kind for kind, applies in rules.items() if applies]
