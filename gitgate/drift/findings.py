@@ -1,5 +1,6 @@
 """Findings and verdicts: the words of the contract."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from gitgate.languages.facts import Kind, digest
 from gitgate.languages.interface import (
     CONTENT,
     EVERYTHING,
+    EXISTS,
     IMPORT_CYCLE,
     ON_IMPORT,
     TEXT,
@@ -79,6 +81,7 @@ class Finding:
     aborts: str = ""  # the assumption that ends the work, unless it is revoked
     since: str = ""  # the tree that the drift is taken from, where that is not the base's
     trail: tuple[Node, ...] = ()  # for a fault that the merged tree shows, what was consulted
+    is_guess: bool = False  # No reference shows it, and gitgate cannot rule it out.
 
     @property
     def level(self) -> str:
@@ -97,9 +100,10 @@ class Finding:
 
 
 def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    def rank(finding: Finding) -> tuple[int, int, str, int, str]:
+    def rank(finding: Finding) -> tuple[bool, int, int, str, int, str]:
         distance = len(finding.chain) if finding.level == "reverify" else 0
-        return _ORDER.index(finding.kind), distance, finding.path, finding.line, finding.id
+        order = _ORDER.index(finding.kind)
+        return finding.is_guess, order, distance, finding.path, finding.line, finding.id
 
     return tuple(sorted({finding.id: finding for finding in findings}.values(), key=rank))
 
@@ -138,7 +142,13 @@ def label(symbol: Node) -> str:
         return f"a statement in {path}"
     if name.endswith("@doc"):
         return f"the docstring of {name.removesuffix('@doc') or path}"
-    return name.partition("@")[0].strip("<>").removeprefix("test ")
+    if "@test" in name:  # in JavaScript, within its suites
+        titles = " > ".join(part.lstrip(".") for part in name.split("@test")[:-1])
+        return f'the test "{titles}"' if titles else f"the tests in {path}"
+    own = re.sub(r"(?<=\w)<\w+>", "", name.partition("@")[0])
+    if path and (own in ("", "default") or (own.startswith("<") and not own.startswith("<test "))):
+        return path
+    return own.strip("<>").removeprefix("test ")
 
 
 def shown_chain(chain: Iterable[Node], trees: Iterable[Snapshot]) -> tuple[str, ...]:
@@ -150,10 +160,10 @@ def shown_chain(chain: Iterable[Node], trees: Iterable[Snapshot]) -> tuple[str, 
             symbol for tree in trees if (symbol := tree.symbol(step.removesuffix(shallow(""))))
         ]
         is_statement = any(symbol.kind == Kind.EFFECT for symbol in symbols)
-        if name in (CONTENT, TEXT, EVERYTHING, ON_IMPORT, IMPORT_CYCLE) or is_statement:
+        if name in (CONTENT, TEXT, EVERYTHING, EXISTS, ON_IMPORT, IMPORT_CYCLE) or is_statement:
             shown.append(path)
         elif symbols:
             shown.append(f"{path}::{name.partition('@')[0]}".removesuffix("::"))
-        elif not path:
+        elif name.startswith("<package "):
             shown.append(name.strip("<>"))
     return tuple(dict.fromkeys(shown))

@@ -1,61 +1,114 @@
 """The `reverify` findings: where the two reverse cones meet."""
 
+import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from gitgate.drift.findings import Finding, Sides, label, shown_chain
 from gitgate.graph.changes import Change, Delta
 from gitgate.graph.cones import Cones
+from gitgate.languages.facts import Kind
 from gitgate.languages.interface import Node, split
 
-_SHOWN_PER_KIND = 10  # The verdict and the tests depend on neither of these.
+# The verdict and the tests depend on none of these.
+_SHOWN_PER_KIND = 10
+_EXPLAINED = 30  # changes of one side whose chains are worked out
 _NEAR = 3  # sure edges
+# Steps that stand for a doubt, not for a reference, and what to call each.
+_GUESSES = {
+    re.compile(r"::<(.*library|a framework|a request|injection by).*"): "a library or framework",
+    re.compile(
+        r"::(\..*[*<].*|<(code under|a member looked|a module imported).*)"
+    ): "a computed name",
+}
+
+
+@dataclass
+class _Group:
+    """Changes that one finding tells: the first, and the number of the others."""
+
+    kind: str
+    change: Change
+    chain: list[Node]
+    guess: str
+    more: int = 0
 
 
 def meetings(sides: Sides, cones: Cones) -> Iterator[Finding]:
     if not cones.observers:
         return
-    direct = [
-        *_reached(sides, cones, sides.patch, sides.drift, "dependency", "the target"),
-        *_reached(sides, cones, sides.drift, sides.patch, "dependent", "this patch"),
-    ]
-    yield from direct or [_shared(sides, cones)]
+    ours = _groups(cones, sides.patch, sides.drift, "dependency")
+    theirs = _groups(cones, sides.drift, sides.patch, "dependent")
+    if any(group.kind == "dependency" and group.guess for group in ours):
+        theirs = [g for g in theirs if not (g.kind == "dependent" and g.guess)]  # the same doubt
+    for group in ours:
+        yield _told(sides, group, "the target", group.change.node)
+    for group in theirs:
+        yield _told(sides, group, "this patch", group.chain[0])
+    if not (ours or theirs):
+        yield _shared(sides, cones)
 
 
-def _reached(
-    sides: Sides, cones: Cones, users: Delta, used: Delta, kind: str, who: str
-) -> Iterator[Finding]:
-    """A finding for each change of one side that the other side's changes reach, nearest first."""
+def _groups(cones: Cones, users: Delta, used: Delta, kind: str) -> list[_Group]:
+    """The changes of one side that the other side's reach, nearest first."""
     own = cones.mask(n for n, change in users.changes.items() if not change.is_passive)
-    counts, told = Counter[str](), set()
     # Product code explains more than the test that calls it.
-    starts = sorted(cones.roots(own), key=lambda n: ("test" in n, "@" in n))
+    starts = sorted(cones.roots(own), key=lambda n: (_is_import(users, n), "test" in n, "@" in n))
     near, far = _near(cones.graph.edges, starts), (_NEAR + 1, "")
+    groups: dict[tuple[str, str], _Group] = {}
+    told, explained = set[str](), Counter[str]()
     for change in sorted(
         used.changes.values(), key=lambda c: (c.is_passive, near.get(c.node, far)[0], c.node)
     ):
         raised = kind if change.kind == "symbol" else change.kind
         name = change.node.partition("@")[0]
-        if (
-            counts[raised] == _SHOWN_PER_KIND
-            or name in told
-            or (kind == "dependent" and change.node in users.changes)
-        ):
+        is_told = name in told or (change.is_passive and change.path in told)
+        if is_told or (kind == "dependent" and change.node in users.changes):
             continue
-        if observers := set(cones.roots(own & cones.reaching([change.node]))):
-            nearest = near.get(change.node, far)[1]
-            start = next(n for n in (nearest, *starts) if n in observers)
+        if not (reached := own & cones.reaching([change.node])):
+            continue
+        told |= {name, change.path}
+        place = change.path if change.kind == "symbol" else posixpath.splitext(change.path)[1]
+        if group := groups.get((raised, place)):
+            group.more += 1
+        elif explained[raised] < _EXPLAINED:
+            explained[raised] += 1
+            observers = set(cones.roots(reached))
+            start = next(n for n in (near.get(change.node, far)[1], *starts) if n in observers)
             chain = cones.chain(start, [change.node]) or [start, change.node]
             chain = chain[max(i for i, step in enumerate(chain) if step in observers) :]
-            if any(step.partition("@")[0] in told for step in chain[1:-1]):
-                continue
-            counts[raised] += 1
-            told.add(name)
-            message = f"{label(chain[0])} depends on {_described(change, who)}"
-            if len(chain) == 1:
-                message = f"both sides changed {label(change.node)}"
-            cause = change.node if used is sides.drift else chain[0]
-            yield _finding(sides, raised, message, chain, cause)
+            guess = _guess_in(chain)
+            first = _Group(raised, change, chain, guess)
+            group = groups.setdefault((raised, "\0" if guess else place), first)
+            group.more += group is not first
+    by_kind = ([g for g in groups.values() if g.kind == raised] for raised in explained)
+    return [group for alike in by_kind for group in alike[:_SHOWN_PER_KIND]]
+
+
+def _is_import(side: Delta, symbol: Node) -> bool:
+    change = side.changes.get(symbol)
+    return bool(change and (one := change.new or change.old) and one.kind == Kind.IMPORT)
+
+
+def _guess_in(chain: list[Node]) -> str:
+    return next((what for sign, what in _GUESSES.items() if any(map(sign.fullmatch, chain))), "")
+
+
+def _told(sides: Sides, group: _Group, who: str, cause: Node) -> Finding:
+    chain, user = group.chain, label(group.chain[0])
+    if any(_is_import(side, chain[0]) for side in (sides.patch, sides.drift)) and chain[1:]:
+        user = f"importing {split(chain[0])[0]}"
+    what = _described(group.change, who, chain[0])
+    more = f", and {group.more} more such change{'s' * (group.more > 1)}" * bool(group.more)
+    if len(chain) == 1:
+        message = f"both sides changed {user}{more}"
+    elif group.guess:
+        message = f"through {group.guess}, {user} may reach {what}{more}"
+    else:
+        message = f"{user} depends on {what}{more}"
+    return replace(_finding(sides, group.kind, message, chain, cause), is_guess=bool(group.guess))
 
 
 def _near(edges: Mapping[Node, list[Node]], starts: list[Node]) -> dict[Node, tuple[int, Node]]:
@@ -64,7 +117,7 @@ def _near(edges: Mapping[Node, list[Node]], starts: list[Node]) -> dict[Node, tu
     for steps in range(1, _NEAR + 1):
         known = len(found)
         for source in level:
-            for target in edges.get(source, ()):
+            for target in edges.get(source, ()) if split(source)[0] else ():
                 found.setdefault(target, (steps, found[source][1]))
         level = list(found)[known:]
     return found
@@ -84,15 +137,20 @@ def _shared(sides: Sides, cones: Cones) -> Finding:
     kind = next(
         (change.kind for change in reversed(changes) if change.kind != "symbol"), "shared-observer"
     )
-    both = _described(changes[0], "this patch"), _described(changes[1], "the target")
+    both = (
+        _described(changes[0], "this patch", meeting),
+        _described(changes[1], "the target", meeting),
+    )
     message = f"{label(meeting)} depends on {both[0]}, and on {both[1]}"
+    if guess := _guess_in([*ours, *theirs]):
+        message += f", at least through {guess}"
     chain = theirs[theirs.index(meeting) :]
     return _finding(
         sides, kind, message, chain if split(meeting)[0] else [ours[-1], theirs[-1]], theirs[-1]
     )
 
 
-def _described(change: Change, who: str) -> str:
+def _described(change: Change, who: str, user: Node) -> str:
     verb = (
         "added"
         if change.new and not change.old
@@ -101,7 +159,11 @@ def _described(change: Change, who: str) -> str:
         else "changed"
     )
     reason = f" (it {change.reason})" if change.reason else ""
-    return f"{label(change.node)}, which {who} {verb}{reason}"
+    name, symbol = label(change.node), change.new or change.old
+    if symbol and symbol.kind == Kind.IMPORT and symbol.name.isidentifier():
+        name = f"the import of {name}"
+    is_elsewhere = change.path != split(user)[0] and change.path not in name
+    return f"{name}{f' in {change.path}' * is_elsewhere}, which {who} {verb}{reason}"
 
 
 def _finding(sides: Sides, kind: str, message: str, chain: list[Node], cause: Node) -> Finding:

@@ -19,6 +19,7 @@ from gitgate.languages.interface import UNNAMED_MEMBER, Node, folder_node, membe
 from gitgate.trees import folders_above
 
 _MEMBER = member_node("")
+_NOT_BY_PATTERN = (member_node("__doc__"), member_node("__subclasses__"))
 _WILDCARDS = re.compile(r"[*?]|\[.*")
 
 
@@ -121,7 +122,7 @@ class Graph:
         targets = (*linked.users, *linked.gates_to, *self._implied_users)
         patterns = {n for n in targets if "*" in n and n.startswith(_MEMBER)}
         members = sorted(n for n in linked.triggered if n.startswith(_MEMBER))
-        members = [member for member in members if member != member_node("__doc__")]
+        members = [member for member in members if member not in _NOT_BY_PATTERN]
         for pattern in patterns:
             start, *rest = _WILDCARDS.split(pattern)
             near = members[bisect_left(members, start) : bisect_left(members, f"{start}\U0010ffff")]

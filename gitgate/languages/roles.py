@@ -80,7 +80,7 @@ _IS_PICTURE = re.compile(
 _IN_DOCS = re.compile(r"(^|/)(docs?|documentation|changelog\.d|newsfragments)/").search
 _IN_FIXTURES = re.compile(r"(^|/)(testdata|_*fixtures_*)/").search
 _IS_AMONG_TESTS = re.compile(
-    r"(^|/)(_*(tests?|specs?|e2e)_*/|tests?[_.]|conftest\.py)|([._-](test|spec)|Tests?)\.\w+$"
+    r"(^|/)(([\w-]+[-_])?_*(tests?|specs?|e2e)_*/|tests?[_.]|conftest\.py)|([._-](test|spec)|Tests?)\.\w+$"
 ).search
 _IN_TEST_DATA = re.compile(
     r"(^|/)(tests?|testdata|fixtures|data|templates|prompts|src/content|_*snapshots_*)/"

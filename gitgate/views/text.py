@@ -173,11 +173,10 @@ def _status_lines(report: Report, verbose: bool) -> list[str]:
     lines = [f"  note: {note}" for note in report.remarks]
     tests = report.tests
     if report.verdict == "reverify" or (verbose and report.findings):
-        listed = ", ".join(tests if verbose else tests[:3]) + (
-            f" and {len(tests) - 3} more" if tests[3:] and not verbose else ""
-        )
+        listed = ", ".join(tests[:3]) + (f" and {len(tests) - 3:,} more" if tests[3:] else "")
         where = "no test covers this meeting point"
         lines.append(f"  tests: {'all' if report.all_tests else listed or where}")
+        lines += [f"    {test}" for test in tests[3:] if verbose and not report.all_tests]
     standing = [_standing(name, evidence) for name, evidence in report.evidence.items()]
     standing += [
         f"{name} has not run"

@@ -210,7 +210,7 @@ def _guesses(side: Side, spots: list[Spot], finding: Finding) -> Iterator[list[S
     yield spots
     # A third symbol's chain leads only to the target's change; the message names the patch's.
     named = finding.message.partition(" depends on ")[2].partition(", which this patch ")[0]
-    yield side.by_label.get(named, [])
+    yield side.by_label.get(named) or side.by_label.get(named.rpartition(" in ")[0], [])
     yield [Spot(spot.path) for spot in spots]
     names = [*(spot.name for spot in spots), label(finding.cause)]
     yield [spot for name in names for spot in side.by_label.get(name, [])]  # in another file

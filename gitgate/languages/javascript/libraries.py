@@ -17,6 +17,7 @@ from gitgate.languages.javascript.vocabulary import NODE_MODULES, SUBPROCESSES, 
 from gitgate.languages.linking import FileLinks
 from gitgate.languages.roles import Role, is_documentation, is_test_code, role_of
 
+IS_ASIDE = re.compile(r"(^|/)(examples?|bench(marks?)?|scripts)/").search
 # They find no code by themselves, and call only what they are handed.
 _IS_PASSIVE = re.compile(
     r"""@(testing-library|tanstack|radix-ui|reduxjs|mui|emotion|types|vitest|jest|faker-js|hono)/.*
@@ -65,4 +66,5 @@ def link_module(file: FileLinks) -> None:
 def _is_product(file: FileLinks) -> bool:
     path = file.path
     is_code = role_of(path) == Role.SOURCE or path.endswith(".mdx")
-    return is_code and not (is_test_code(path) or is_declaration(path) or is_documentation(path))
+    is_apart = IS_ASIDE(path) or is_test_code(path) or is_documentation(path)
+    return is_code and not is_apart and not is_declaration(path)

@@ -49,7 +49,6 @@ from gitgate.languages.linking import FileLinks, is_unreadable
 from gitgate.languages.registry import COMPONENTS, language_of
 from gitgate.languages.watched import WatchedTree
 
-_IS_ASIDE = re.compile(r"(^|/)(examples?|bench(marks?)?|scripts)/").search
 _IS_TYPED = re.compile(r"\.[cm]?tsx?$").search
 _IS_IMPORTED_IMPLICITLY = re.compile(r"(^|/)(composables|stores|utils)/[^/]+$").search
 _STYLES = (".css", ".scss", ".sass", ".less", ".styl")
@@ -114,7 +113,7 @@ class _File(FileLinks):
 
     def link(self) -> Links:
         is_program = not self._shape["has exports"]
-        self.links.is_aside = self._is_test or is_program or bool(_IS_ASIDE(self.path))
+        self.links.is_aside = self._is_test or is_program or bool(libraries.IS_ASIDE(self.path))
         if self.path.endswith((".jsx", ".tsx")):  # The compiler adds the import.
             folder, declared = posixpath.dirname(self.path), self._names.modules.declared
             self.on_import.update(self.package(n) for n in _JSX_RUNTIMES if declared(folder, n))

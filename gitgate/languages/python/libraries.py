@@ -93,8 +93,9 @@ class Libraries:
         return self._layout["configurations"]
 
     def _is_framework(self, links: Links, library: str) -> None:
-        for entry in (_entry(library), _ANY_FRAMEWORK):
+        for entry in (_entry(library, False), _entry(library, True), _ANY_FRAMEWORK):
             links.edges[entry].add(LIBRARY)
+        links.edges[_entry(library, True)].add(ROUTES_REQUESTS)
         # A template may name any member of what it is given.
         member = member_node("*") if self._layout["templates"] else UNNAMED_MEMBER
         links.edges[LIBRARY].update([member, BUILDS_FROM_ANNOTATIONS, USES_A_LIBRARY])
@@ -112,9 +113,9 @@ class Libraries:
             if not is_active(name):
                 continue
             top, routes = name.partition(".")[0], not name.startswith(_ROUTES_NOTHING)
-            links.edges[itself].update([USES_A_LIBRARY, _entry(top)], [ROUTES_REQUESTS] * routes)
+            links.edges[itself].update([USES_A_LIBRARY, _entry(top, routes)])
             if not is_product:
-                links.edges[itself].add(_ANY_FRAMEWORK)
+                links.edges[itself].update(INTO_A_PLUGIN if routes else [_ANY_FRAMEWORK])
             elif (registers := _registers(user, ref, name)) or user.kind == Kind.TYPE:
                 self._is_framework(links, top)
                 hooks = links.edges[ROUTES_REQUESTS if user.name == ROUTE_TABLE else LIBRARY]
@@ -132,8 +133,8 @@ class Libraries:
             links.edges[LIBRARY].add(node(path, IF_UNNAMED))
 
 
-def _entry(library: str) -> Node:
-    return node("", f"<the library {library}>")
+def _entry(library: str, routes: bool) -> Node:
+    return node("", f"<the library {library}{', which may route' * routes}>")
 
 
 def _registers(user: Symbol, ref: Ref, name: str) -> bool:

@@ -94,7 +94,8 @@ class Widening:
             if text.endswith(_DATA) and (
                 word == "*" or self._names.modules.inside_package(word.partition(".")[0])
             ):
-                triggers = [module_by_name(self._names.tree.package_of(path)), USES_A_LIBRARY]
+                triggers = [module_by_name(self._names.tree.package_of(path))]
+                triggers += [USES_A_LIBRARY] * (not word.isidentifier())
                 steps = self.whole_package(path) if word == "*" else self.made_from(path, word)
                 yield from (Gate(trigger, user, step) for step in steps for trigger in triggers)
 
