@@ -66,7 +66,7 @@ def test_the_nearest_change_is_listed_first_however_many_lie_further(make_team):
     team.drift(library(2))
     findings = team.agent.check()["findings"]
     assert len(findings) == 10
-    assert findings[0]["message"] == "second depends on near, which the target changed"
+    assert findings[0]["message"] == "second depends on near in near.py, which the target changed"
 
 
 def test_uncommitted_and_untracked_work_counts_and_nothing_is_touched(team):

@@ -12,12 +12,19 @@ _SETS = re.compile(
     | case\s+(.+?)\s*(?::|->)
     | (?:[A-Za-z_][\w<>\[\],.]*\s+)?([\w.$]+(?:\[[^\]]*\])*)
       \s*(?:(?:[-+*/%|&^?]{0,2}|:)=(?![=>])|:\s|\+\+|--)
-    | (@?[\w.$]+\(\s*(?:"[^"]*"|'[^']*'))
-    | ("[^"]*"|'[^']*')\s*(?::|=>)
+    | (@?[\w.$]+\(\s*"[^"]*")
+    | ([\w.$]*\b[Ss]et[A-Z_]\w*)\(
+    | ("[^"]*")\s*(?::|=>)
     | ([\w:]+)(?:\([^()]*\))?\s*=>
     )""",
     re.VERBOSE,
 ).match
+_ACCUMULATES = re.compile(
+    r"""[\w.$]*\b(use|on|once|add\w*Listener|append|push|print\w*|log|debug|info|warn\w*|error)\(
+    | [\w.$]+\s*\+=\s*f?[\[("`] | (\w+)\s*=\s*append\(""",
+    re.VERBOSE,
+).match
+_IS_SCRATCH = re.compile(r"(_|err|ok)(, (_|err|ok))*\s*:?=|if (err != nil|!ok) \{").match
 _SAYS_NOTHING = re.compile(r"\W*(else|try|break|continue|pass|return|finally)?\W*").fullmatch
 _LONGEST = 5000  # lines; comparing takes their number squared
 
@@ -61,7 +68,10 @@ def _subjects(lines: list[str]) -> Iterator[str]:
             continue
         if line.endswith("(") and telling[place + 1 :]:  # Its arguments are on the next lines.
             line += telling[place + 1].strip()
-        if match := _SETS(line):
+        line = line.replace("'", '"')
+        if _IS_SCRATCH(line):
+            continue
+        if not _ACCUMULATES(line) and (match := _SETS(line)):
             subject = next(filter(None, match.groups()))
             yield subject + ")" * ("(" in subject and ")" not in subject)
         elif not line.startswith("@"):  # A bare decorator is only part of what follows.

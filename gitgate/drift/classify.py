@@ -33,21 +33,28 @@ def classify(
     hidden: Sequence[Delta] = (),
 ) -> tuple[tuple[Finding, ...], Selection]:
     """`hidden` is more drift, which the difference from the head to the merged tree lacks."""
-    findings = [clashes.conflict(path, marked, sides) for path in conflicts]
     if not sides.patch.paths or not (sides.drift.paths or hidden):
-        return ranked([*findings, *clashes_of(sides, rules, conflicts)]), Selection()
+        return replans(sides, rules, conflicts, marked), Selection()
     graph = graph_of([sides.patch, sides.drift, *hidden], [sides.base])
-    findings += clashes_of(sides, rules, conflicts)  # while the linkers are at hand
+    findings = [*replans(sides, rules, conflicts, marked)]  # while the linkers are at hand
     if hidden:
         changes = {n: c for delta in (*hidden, sides.drift) for n, c in delta.changes.items()}
         sides = replace(sides, drift=replace(sides.drift, changes=changes))
     cones = Cones(graph, [sides.patch, sides.drift], every_importer=True)
     selection = cones.selection
-    findings += meetings(sides, cones)
+    clashing = {finding.chain for finding in findings}
+    findings += (f for f in meetings(sides, cones) if f.chain[1:] or f.chain not in clashing)
     if (policy := list(_policy(sides.drift, rules))) and not is_inert(graph, sides.patch):
         findings += policy
         selection = Selection(selection.tests, everything=True)
     return ranked(findings), selection
+
+
+def replans(
+    sides: Sides, rules: Rules, conflicts: tuple[str, ...], marked: Snapshot
+) -> tuple[Finding, ...]:
+    unmerged = (clashes.conflict(path, marked, sides) for path in conflicts)
+    return ranked([*unmerged, *clashes_of(sides, rules, conflicts)])
 
 
 def clashes_of(sides: Sides, rules: Rules, conflicts: tuple[str, ...]) -> Iterator[Finding]:

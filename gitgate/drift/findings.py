@@ -15,6 +15,7 @@ from gitgate.languages.interface import (
     ON_IMPORT,
     TEXT,
     Node,
+    folder_of,
     shallow,
     split,
 )
@@ -130,6 +131,8 @@ def definition(tree: Snapshot, symbol: Node, whole: bool = False) -> Definition 
 def label(symbol: Node) -> str:
     """A node as people would name it."""
     path, name = split(symbol)
+    if (folder := folder_of(symbol)) is not None:
+        return f"the code in {folder or 'the repository'}"
     if name == TEXT:
         return f"the text of {path}"
     if name in (CONTENT, EVERYTHING):

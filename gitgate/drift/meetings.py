@@ -97,10 +97,11 @@ def _guess_in(chain: list[Node]) -> str:
 
 
 def _told(sides: Sides, group: _Group, who: str, cause: Node) -> Finding:
+    side = sides.drift if who == "the target" else sides.patch
     chain, user = group.chain, label(group.chain[0])
-    if any(_is_import(side, chain[0]) for side in (sides.patch, sides.drift)) and chain[1:]:
+    if any(_is_import(one, chain[0]) for one in (sides.patch, sides.drift)) and chain[1:]:
         user = f"importing {split(chain[0])[0]}"
-    what = _described(group.change, who, chain[0])
+    what = _described(group.change, side, who, chain[0])
     more = f", and {group.more} more such change{'s' * (group.more > 1)}" * bool(group.more)
     if len(chain) == 1:
         message = f"both sides changed {user}{more}"
@@ -138,8 +139,8 @@ def _shared(sides: Sides, cones: Cones) -> Finding:
         (change.kind for change in reversed(changes) if change.kind != "symbol"), "shared-observer"
     )
     both = (
-        _described(changes[0], "this patch", meeting),
-        _described(changes[1], "the target", meeting),
+        _described(changes[0], sides.patch, "this patch", meeting),
+        _described(changes[1], sides.drift, "the target", meeting),
     )
     message = f"{label(meeting)} depends on {both[0]}, and on {both[1]}"
     if guess := _guess_in([*ours, *theirs]):
@@ -150,14 +151,11 @@ def _shared(sides: Sides, cones: Cones) -> Finding:
     )
 
 
-def _described(change: Change, who: str, user: Node) -> str:
-    verb = (
-        "added"
-        if change.new and not change.old
-        else "removed"
-        if change.old and not change.new
-        else "changed"
-    )
+def _described(change: Change, side: Delta, who: str, user: Node) -> str:
+    was, remains = bool(change.old), bool(change.new)
+    if not (was or remains):
+        was, remains = change.path in side.old.files, change.path in side.new.files
+    verb = "changed" if was == remains else "added" if remains else "removed"
     reason = f" (it {change.reason})" if change.reason else ""
     name, symbol = label(change.node), change.new or change.old
     if symbol and symbol.kind == Kind.IMPORT and symbol.name.isidentifier():

@@ -11,6 +11,7 @@ from gitgate.drift.exclusive import exclusive
 from gitgate.drift.findings import Finding, Sides
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.interface import CONTENT, node
+from gitgate.languages.roles import is_prose
 
 # A file, or a folder of a few, whose name starts with a number.
 _NUMBERED = re.compile(
@@ -18,7 +19,12 @@ _NUMBERED = re.compile(
     (?P<number>\d+([._-]\d+)*)(?P<title>([._ -]|[A-Z])[^/]*)?(/[^/]+)?""",
     re.VERBOSE,
 ).fullmatch
-_MAY_MIGRATE = re.compile(r"(?i)migrat|evolution|upgrade|(^|/)(db|schema)/|\.[sc]ql$").search
+_MAY_MIGRATE = re.compile(
+    r"(?i:migrat|evolution|upgrade)|(^|/)(db|schema)/|(^|/)(V[\d._]+__|0\d\d|\d{8})[^/]*\.[sc]ql$"
+).search
+_IS_A_DATABASE = re.compile(
+    r"(?i)postgres|pg|mysql|maria|sqlite|oracle|mssql|sqlserver|h2|db2"
+).match
 
 
 class _Slot(NamedTuple):
@@ -40,21 +46,32 @@ def same_number(sides: Sides) -> Iterator[Finding]:
         merged, *apart = (_history(tree, slot) for tree in trees)
         is_shared = any(len(titles) > 1 for titles in apart[-1].values())  # So this tool allows it.
         titles = merged[slot.number]
-        if not is_shared and len(titles) > max(len(side[slot.number]) for side in apart):
-            other = next(p for p in titles.values() if p in sides.target.files)
+        other = next((p for p in titles.values() if p in sides.target.files), None)
+        if other and not is_shared and len(titles) > max(len(side[slot.number]) for side in apart):
             written, free = _written(path), _next_free(path, max(merged))
             message = f"{other} has taken the number {written}; the next free one is {free}"
             trail = (node(path, CONTENT), node(other, CONTENT))
             yield replace(exclusive(sides, message, [path], [other]), trail=trail)
 
 
+def history_of(path: str) -> str | None:
+    """The folder that all the migrations of a file's history lie in, if it may be one of them."""
+    slot = _slot(path)
+    return slot.folder if slot else posixpath.dirname(path) if _MAY_MIGRATE(path) else None
+
+
 def _slot(path: str) -> _Slot | None:
-    if not (_MAY_MIGRATE(path) and (match := _NUMBERED(path))):
+    if not (_MAY_MIGRATE(path) and (match := _NUMBERED(path))) or is_prose(path):
         return None
     number = [int(part[:30]) for part in re.findall(r"\d+", match["number"])]
     while number[1:] and not number[-1]:
         number.pop()
-    return _Slot(match["folder"], match["prefix"], tuple(number))
+    folder = match["folder"]
+    # Flyway takes in the folders below its own, but each database has a history to itself.
+    nested = re.fullmatch(r"(.*/migrations?/)(.+)", folder) if match["prefix"] == "V" else None
+    if nested and not any(map(_IS_A_DATABASE, nested[2].split("/"))):
+        folder = nested[1]
+    return _Slot(folder, match["prefix"], tuple(number))
 
 
 def _has_parents(sides: Sides, path: str) -> bool:
@@ -69,7 +86,7 @@ def _history(tree: Snapshot, beside: _Slot) -> dict[tuple[int, ...], dict[str, s
     for path in (path for path in tree.files if path.startswith(beside.folder)):
         if (slot := _slot(path)) and slot[:2] == beside[:2] and (match := _NUMBERED(path)):
             title = re.sub(r"^\.(un)?do|[._-](up|down|rollback)\b|\.\w+$", "", match["title"] or "")
-            found[slot.number].setdefault(title, path)
+            found[slot.number][title] = path
     return found
 
 
@@ -80,9 +97,12 @@ def _written(path: str) -> str:
 
 def _next_free(path: str, last: tuple[int, ...]) -> str:
     """Spelt with this file's padding and separator."""
-    first, separator = re.findall(r"(\d+)(\D?)", _written(path))[0]
-    parts = [*last[:-1], last[-1] + 1]
-    return (separator or ".").join([str(parts[0]).zfill(len(first)), *map(str, parts[1:])])
+    written = re.findall(r"(\d+)(\D?)", _written(path))
+    parts = [*last, *[0] * (len(written) - len(last))]
+    parts[-1] += 1
+    forms = [*written[:-1], *[(written[-1][0], written[0][1] or ".")] * len(parts)]
+    spelt = (f"{n:0{len(digits)}}{after}" for n, (digits, after) in zip(parts, forms, strict=False))
+    return "".join(spelt)[:-1]
 
 
 def two_heads(sides: Sides) -> Iterator[Finding]:

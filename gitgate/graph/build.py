@@ -51,6 +51,7 @@ def _link_text(graph: Graph, delta: Delta, path: str, scanners: Scanners) -> Non
         readers += graph.readers.reading_as_text(path, lambda s: USES_A_LIBRARY in graph.uses({s}))
     for reader in readers:
         graph.add(reader, [text])
+    if any(graph.users({text})):
         delta.changes[text] = Change(text, is_passive=True)
 
 

@@ -11,12 +11,15 @@ from gitgate.languages.limits import LARGEST_READ
 from gitgate.languages.packages import own_version, read_pins
 from gitgate.languages.roles import Role, is_manifest, is_test_code, role_of
 
-_GIVES_A_VERSION = re.compile(r'\s*"?version"?\s*[:=]\s*"[^"]*",?\s*').fullmatch
+_GIVES_A_VERSION = re.compile(
+    r"""\s*("?version"?\s*[:=]\s*["']?[\w.+-]*["']?,?|<version>[\w.+-]*</version>)\s*"""
+).fullmatch
 # The ways to a package's version that do not name its manifest.
 _READS_A_VERSION = (
     *("importlib.metadata", "importlib_metadata", "importlib import metadata", "pkg_resources"),
     *("version_option", "npm_package_version", "/package'", '/package"', "read-pkg"),
-    *("CARGO_PKG_VERSION", "clap", "InstalledVersions"),
+    *("CARGO_PKG_VERSION", "clap", "project.version", "${version}", "getImplementationVersion"),
+    *("BuildProperties", "BuildConfig", "InstalledVersions"),
 )
 
 
@@ -49,5 +52,6 @@ def _may_read(old: Snapshot, new: Snapshot, path: str) -> bool:
     role, entry = role_of(path), new.files[path]
     if role == Role.LOCKFILE:  # One that was left behind may no longer install.
         return old.files.get(path) == entry
+    is_kept = is_test_code(path) or "/resources/" in path
     is_code = role in (Role.SOURCE, Role.CONFIG, Role.MANIFEST)
-    return entry.is_file and (is_code or (role == Role.DATA and is_test_code(path)))
+    return entry.is_file and (is_code or (role == Role.DATA and is_kept))

@@ -15,8 +15,12 @@ from gitgate.languages.interface import Node, node, split
 from gitgate.languages.roles import Role, is_test_code, role_of
 from gitgate.trees import folders_above
 
-_SEARCHES = re.compile(r"\b(ls-files|ls-tree|grep|rg)\b").search  # as a child process may
-_SPAWNS = frozenset({"subprocess", "execSync", "execFileSync", "spawnSync", "execa", "Command"})
+# A child process or a library searches too, if it is told one of these.
+_SEARCHES = re.compile(r"\b(ls-files|ls-tree|grep|rg|mkdocs|sphinx)\b|/\.\.\.$").search
+_SPAWNS = frozenset({
+    *("subprocess", ":subprocess", "execSync", "execFileSync", "spawnSync", "execa"),
+    *("Command", "Load"),
+})  # fmt: skip
 _READS_SOURCE = frozenset({"getsource", "getsourcelines", "getsourcefile"})
 _STARTS_IN_THE_TREE = re.compile(
     r"(?i)__(file|path|dirname|filename)__?|__dirname|dirname|meta|cwd|getwd|caller|\w*root\w*"

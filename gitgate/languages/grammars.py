@@ -16,21 +16,24 @@ _GRAMMARS = GRAMMARS | {
 _KEEPS_LAYOUT = re.compile(r"string|heredoc|nowdoc|literal|text|char|regex|template|preproc").search
 # Prose starts with a word. What a tool reads starts with a sign, has a tag, or is a setting.
 _IS_PROSE = re.compile(
-    r"""(?://+|\#+|--+|;+|%+|!|/\*+|\(\*+|\{-|<\#)[\s*]*
-    (?![\w.-]+(?::\s*\S+|\s*=.*)\s*$|swift-tools|shellcheck)(?!.*@\w)(?:\w|[*/)]*$)""",
+    r"""(?://+|\#+|--+|;+|%+|!|/\*+|\(\*+|\{-|<\#|=begin)[\s*]*
+    (?![\w.-]+(?::\s*\S+|\ *=.*)\s*$|swift-tools|shellcheck)(?!.*@\w)(?:\w|[*/)]*$)""",
     re.VERBOSE | re.DOTALL,
 ).match
 
 
 def parsed(path: str, source: bytes) -> Node | None:
-    """None for a file of no known grammar, and for one that does not parse."""
+    """None for a file of no known grammar, and for one that does not parse.
+
+    JSON may have trailing commas, as a tsconfig does.
+    """
     if not (grammar := _GRAMMARS.get(path[path.rfind(".") :])):
         return None
     try:
         root = syntax.parse(grammar, syntax.normalised(source))
     except UnreadableError:
         return None
-    return None if root.has_error else root
+    return None if root.has_error and grammar != "json" else root
 
 
 def differ_only_in_form(path: str, old: bytes, new: bytes) -> bool:

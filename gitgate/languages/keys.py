@@ -14,6 +14,7 @@ _MAPPINGS = (".json", ".jsonc", ".yaml", ".yml", ".toml", ".properties")
 _LITERAL = r"""(-?(?:0[xX][\da-fA-F]+|\d+)|"[^"\n]*"|'[^'\n]*')"""
 _FIELD = re.compile(r"(\w+)\s*=\s*(\d+)\b").search
 _MEMBER = re.compile(rf"(?:case\s+)?\w+(?:\s+(\w+))?\s*=\s*{_LITERAL}\s*(?:[,;\[(].*)?").fullmatch
+_MOST_RESERVED = 1000
 _DEFINES_AN_ENUM = re.compile(r"class [^:]*(Enum|Flag|Choices)\b").match
 
 
@@ -50,8 +51,12 @@ def _values(scope: Node) -> Iterator[tuple[str, Node]]:
         entries = (
             e for one in items(scope) for e in (items(one) if one.type == "oneof" else [one])
         )
-        for entry in (entry for entry in entries if entry.type.endswith("field")):
-            if match := _FIELD(text(entry)):
+        for entry in entries:
+            if entry.type == "reserved":
+                for first, last in re.findall(r"\b(\d{1,9})(?: to (\d{1,9}))?\b", text(entry)):
+                    numbers = range(int(first), int(last or first) + 1)[:_MOST_RESERVED]
+                    yield from ((f"the field number {number}", entry) for number in numbers)
+            elif entry.type.endswith("field") and (match := _FIELD(text(entry))):
                 yield from (
                     (f"the field {match[1]}", entry),
                     (f"the field number {match[2]}", entry),

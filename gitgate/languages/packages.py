@@ -65,6 +65,10 @@ def own_version(path: str, content: bytes) -> str:
     if path.endswith("pom.xml"):
         own = re.sub(rb"(?s)<parent>.*?</parent>|<(dependenc\w+|build)>.*", b"", content)
         return b"".join(re.findall(rb"<version>([\w.-]+)<", own)[:1]).decode()
+    if path.endswith((".gradle", ".kts", ".cfg")):
+        return b"".join(
+            re.findall(rb"""(?m)^version\s*=\s*["']?(\d[\w.-]*)""", content)[:1]
+        ).decode()
     for keys in _OWN_VERSION:
         found = read_pins(path, content).rest
         for key in keys:

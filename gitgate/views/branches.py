@@ -3,8 +3,14 @@
 from gitgate.errors import GateError
 from gitgate.views import summary
 from gitgate.views.annotations import error_word
-from gitgate.views.documents import SCHEMA, Document, error_document, report_document
-from gitgate.views.text import plain
+from gitgate.views.documents import (
+    SCHEMA,
+    Document,
+    error_document,
+    report_document,
+)
+from gitgate.views.status import clash_document
+from gitgate.views.text import count, plain
 from gitgate.workflows.branches import Survey
 from gitgate.workflows.check import Report
 
@@ -19,6 +25,14 @@ def survey_document(survey: Survey) -> Document:
             | (report_document(result) if isinstance(result, Report) else error_document(result))
             for name, result in survey.results.items()
         ],
+        "collisions": [
+            {
+                "branches": [patch.name for patch in collision.patches],
+                "findings": list(map(clash_document, collision.clashes)),
+            }
+            for collision in survey.collisions
+        ],
+        "uncompared_pairs": survey.uncompared,
     }
 
 
@@ -27,12 +41,24 @@ def survey_lines(survey: Survey) -> list[str]:
     width = max((len(name) for name, _, _ in rows), default=0)
     lines = [f"  {verdict:<10}  {name:<{width}}  {why}".rstrip() for name, verdict, why in rows]
     steps = ["next: gitgate check --head BRANCH, for one in full"] if survey.exit_code else []
-    return [_headline(survey), *lines, *steps]
+    return [_headline(survey), *lines, *map(plain, _collision_lines(survey)), *steps]
 
 
 def survey_summary(survey: Survey) -> str:
     rows = summary.table(("Branch", "Verdict", "Why"), _rows(survey))
-    return summary.page("branches", [summary.literal(_headline(survey)), "", *rows])
+    between = [f"- {summary.literal(line)}" for line in _collision_lines(survey)]
+    return summary.page("branches", [summary.literal(_headline(survey)), "", *rows, *between])
+
+
+def _collision_lines(survey: Survey) -> list[str]:
+    lines = []
+    for collision in survey.collisions:
+        (one, other), finding = collision.patches, collision.clashes[0].finding
+        place = f"{finding.path}:{finding.line}"
+        lines.append(f"{one.name} and {other.name} will collide: {place}  {finding.message}")
+    return lines + [f"{count(survey.uncompared, 'more pair')} not compared"] * bool(
+        survey.uncompared
+    )
 
 
 def _headline(survey: Survey) -> str:

@@ -348,10 +348,17 @@ class Branch(TypedDict):
     allowed: bool
 
 
+class BranchCollision(TypedDict):
+    branches: list[str]
+    findings: list[Clash]
+
+
 class Branches(Versioned):
     target: Target
     allowed: bool
     branches: list[Branch]
+    collisions: list[BranchCollision]
+    uncompared_pairs: int
 
 
 class Examination(TypedDict):

@@ -7,7 +7,7 @@ from gitgate.errors import GateError
 from gitgate.views.documents import SCHEMA, Document, report_document
 from gitgate.views.text import count, plain, render, targets_failures
 from gitgate.workflows.check import Report
-from gitgate.workflows.collisions import Collision
+from gitgate.workflows.collisions import Clash, Collision
 from gitgate.workflows.status import Overview, Row, Sighting, Standing
 
 _SHOWN = 3  # of any list in text; JSON has them all
@@ -55,16 +55,17 @@ def _row_document(row: Row, seen: Sighting) -> Document:
 
 
 def _collision_document(collision: Collision) -> Document:
-    keys = ("kind", "level", "message", "path", "chain")
     return {
         "worktrees": [patch.name for patch in collision.patches],
         "level": collision.level,
         "symbols": collision.symbols,
-        "findings": [
-            {key: getattr(clash.finding, key) for key in keys} | {"symbols": clash.symbols}
-            for clash in collision.clashes
-        ],
+        "findings": list(map(clash_document, collision.clashes)),
     }
+
+
+def clash_document(clash: Clash) -> Document:
+    keys = ("kind", "level", "message", "path", "chain")
+    return {key: getattr(clash.finding, key) for key in keys} | {"symbols": clash.symbols}
 
 
 def standing_lines(own: Standing, seen: Sighting) -> Iterator[str]:

@@ -4,20 +4,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import combinations
 
 from gitgate import progress
+from gitgate.drift.migrations import history_of
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import history
 from gitgate.git import remote as remotes
+from gitgate.git.objects import changed_paths
 from gitgate.git.repo import HEADS, Repo
 from gitgate.graph.snapshot import Snapshots
+from gitgate.languages.roles import is_prose
 from gitgate.workflows.audit import judged
 from gitgate.workflows.candidate import Request
 from gitgate.workflows.check import OWED, REPLAN, Report
+from gitgate.workflows.collisions import Collision, Collisions, Patch
 from gitgate.workflows.reach import ever_deeper
 from gitgate.workflows.target import Target, fetching_sparingly, find_target, may_deepen
 
 _OF_REQUESTS = ("refs/pull/", "refs/merge-requests/")
+_MOST_PAIRS = 300
 _WORST_FIRST = (REPLAN, UnknownStateError.exit_code, UsageError.exit_code, OWED, 0)
 
 
@@ -25,6 +31,8 @@ _WORST_FIRST = (REPLAN, UnknownStateError.exit_code, UsageError.exit_code, OWED,
 class Survey:
     target: Target
     results: dict[str, Report | GateError]  # by branch
+    collisions: list[Collision]  # They block nothing, since neither has landed.
+    uncompared: int  # pairs
 
     @property
     def exit_code(self) -> int:
@@ -53,7 +61,35 @@ def survey(repo: Repo, patterns: Sequence[str], request: Request) -> Survey:
         _fetch_together(repo, target, branches)
         trees, request = Snapshots(replace(repo)), replace(request, target=target)
         steps = progress.counted(branches, "branches")
-        return Survey(target, {branch.name: _judge(trees, branch, request) for branch in steps})
+        results = {branch.name: _judge(trees, branch, request) for branch in steps}
+        patches = [Patch(n, r.situation) for n, r in results.items() if isinstance(r, Report)]
+        return Survey(target, results, *_collisions(trees, target, patches))
+
+
+def _collisions(
+    trees: Snapshots, target: Target, patches: list[Patch]
+) -> tuple[list[Collision], int]:
+    """Between the branches that change one file or one history of migrations."""
+    if not patches[1:]:
+        return [], 0
+    places = {patch.name: _places(trees.repo, patch) for patch in patches}
+    pairs = [(a, b) for a, b in combinations(patches, 2) if places[a.name] & places[b.name]]
+    # Copies of one branch, such as a pull request's head, have nothing between them.
+    pairs = [(a, b) for a, b in pairs if a.situation.merge.tree != b.situation.merge.tree]
+    compare = Collisions(trees, target.sha, patches[0].situation.policy, with_cones=False).between
+    found, uncompared = [], len(pairs[_MOST_PAIRS:])
+    for pair in progress.counted(pairs[:_MOST_PAIRS], "comparing pairs"):
+        try:
+            found.append(compare(*pair))
+        except GateError:
+            uncompared += 1
+    return list(filter(None, found)), uncompared
+
+
+def _places(repo: Repo, patch: Patch) -> set[str]:
+    work = patch.situation.candidate.work
+    paths = changed_paths(repo, repo.tree(work.merge_base), work.tree)
+    return {history_of(path) or path for path in paths if not is_prose(path)}
 
 
 def _is_of_requests(name: str) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from gitgate.claims.policy import Policy
-from gitgate.drift.classify import classify
+from gitgate.drift.classify import classify, replans
 from gitgate.drift.findings import Finding, Sides, shown_chain, verdict
 from gitgate.git import diffs, history
 from gitgate.git.merge import Merge, merge_trees, transplant
@@ -59,7 +59,11 @@ class Collision:
 class Collisions:
     """Compares patches that have one target."""
 
-    def __init__(self, trees: Snapshots, target: str, policy: Policy) -> None:
+    def __init__(
+        self, trees: Snapshots, target: str, policy: Policy, *, with_cones: bool = True
+    ) -> None:
+        """Without cones, it finds only conflicts and other `replan` findings, far sooner."""
+        self._with_cones = with_cones
         self._trees, self._repo, self._target = trees, trees.repo, target
         self._rules = rules_of(policy)
         # Each patch is in many pairs.
@@ -129,7 +133,8 @@ class Collisions:
         # A pair's merge is of use to no other pair, so it is not kept in memory.
         snapshot = cache(partial(Snapshot, self._trees))
         sides = sides_of(self._repo, (base, ours, theirs), merge, snapshot)
-        findings, _ = classify(sides, self._rules, merge.conflicts, snapshot(merge.tree))
+        given = sides, self._rules, merge.conflicts, snapshot(merge.tree)
+        findings = classify(*given)[0] if self._with_cones else replans(*given)
         return tuple(Clash(_named(f, *names), _symbols(f, sides)) for f in findings)
 
 

@@ -24,7 +24,7 @@ _SOURCE = re.compile(r"""<(?:script|template|style)\b[^>]{0,200}?\bsrc=["'](\.[^
 
 
 def take_apart(source: bytes, suffix: str) -> tuple[bytes, str]:
-    """The scripts, with every line in its place, and the markup around them."""
+    """The scripts, and the markup around them, each with every line in its place."""
     if suffix == ".mdx":
         matches = list(_MDX_BLOCK.finditer(source))
     else:
@@ -34,7 +34,7 @@ def take_apart(source: bytes, suffix: str) -> tuple[bytes, str]:
     code, markup, at = list[bytes](), list[bytes](), 0
     for start, end in (match.span("code") for match in matches if match["code"]):
         code += (b";" * bool(code), b"\n" * source.count(b"\n", at, start), source[start:end])
-        markup.append(source[at:start])
+        markup += (source[at:start], b"\n" * source.count(b"\n", start, end))
         at = end
     return b"".join(code), b"".join([*markup, source[at:]]).decode(errors="backslashreplace")
 
@@ -65,11 +65,13 @@ def tag_name(written: str) -> str:
 
 def _references(markup: str, symbols: dict[str, Symbol]) -> Iterator[Ref]:
     """Any word may be code. A tag or a call that no script defines may be imported unseen."""
-    for name in _NAME.findall(markup):
-        root, *members = name.replace("?", "").split(".")
-        if root in symbols:
-            yield Ref((root, *members), 1, optional=True)
-        yield from (Ref((UNKNOWN, member), 1) for member in members)
+    for line, written in enumerate(markup.split("\n"), 1):
+        for name in _NAME.findall(written):
+            root, *members = name.replace("?", "").split(".")
+            if binding := symbols.get(root):
+                is_sure = binding.kind == Kind.IMPORT and "?" not in name
+                yield Ref((root, *members), line, optional=not is_sure)
+            yield from (Ref((UNKNOWN, member), 1) for member in members)
     free = (*map(tag_name, _TAG.findall(markup)), *re.findall(r"(?<![\w$.])([\w$]+)\(", markup))
     yield from (Ref((name,), 1, optional=True) for name in free)
     yield from (

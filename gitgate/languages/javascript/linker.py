@@ -12,6 +12,7 @@ from gitgate.languages.interface import (
     EXISTS,
     IMPORTED,
     OUTSIDE,
+    TEXT,
     UNNAMED_MEMBER,
     Links,
     Node,
@@ -239,6 +240,9 @@ class _File(FileLinks):
         if module.anywhere_in is not None and user.kind == Kind.EFFECT:
             loader.add(code_node(module.anywhere_in))
         for path in module.paths:
+            if specifier.endswith("?raw"):
+                for reader in (user.name, shallow(user.name)):
+                    self.edges(reader).add(node(path, TEXT))
             if self.tree.facts(path) is None:
                 self._data(path)
             elif not is_erased and not is_declaration(path):
