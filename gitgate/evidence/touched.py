@@ -14,6 +14,7 @@ from gitgate.graph.releases import is_unread_release
 from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.interface import EXISTS, IMPORTED, node, split
 from gitgate.languages.packages import owner_of
+from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, is_documentation, role_of
 from gitgate.trees import folders_above, is_under
 
@@ -111,9 +112,10 @@ class Touched:
             plain += self._behind_a_link(path, before is not None and before.is_submodule)
         plain += self._set_up_by(path, role)
         yield from ((entry, path) for entry in plain)
+        is_data = role == Role.DATA or (role == Role.SOURCE and not language_of(path))
         if self._has("python") and path.endswith(".py") and self._is_loaded(path):
             yield from self.python.of(path)
-        elif self._has("python") and role == Role.DATA and self._table.entries.isdisjoint(plain):
+        elif self._has("python") and is_data and self._table.entries.isdisjoint(plain):
             yield from ((entry, path) for entry in self.python.naming_file(path))
         if self._has("javascript") and role != Role.INERT:
             yield from self._javascript.of(path)

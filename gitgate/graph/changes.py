@@ -141,8 +141,10 @@ def _whole_file(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
     is_edited = path in old.files and path in new.files
     if any(entry and entry.is_submodule for entry in (old.files.get(path), new.files.get(path))):
         yield Change(content, "opaque", "is a submodule")
-    elif is_edited and (is_unread_release(old, new, path) or _is_only_reworded(old, new, path)):
+    elif is_edited and is_unread_release(old, new, path):
         return
+    elif is_edited and _is_only_reworded(old, new, path):
+        yield Change(content, "opaque", _WHY_OPAQUE[Role.INERT], is_passive=True)
     elif role in (Role.LOCKFILE, Role.REQUIREMENTS, Role.MANIFEST, Role.POLICY):
         before, after = read_pins(path, old.read(path)), read_pins(path, new.read(path))
         names = sorted({*before.packages, *after.packages})

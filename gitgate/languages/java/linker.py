@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from gitgate.languages.facts import Kind, Ref, Symbol
+from gitgate.languages.facts import Kind, Ref, Symbol, Use
 from gitgate.languages.interface import (
     CONTENT,
     EVERYTHING,
@@ -170,10 +170,21 @@ class _FileLinker:
         walk = Walk(self._file, owner, ref)
         walk.trail += self._widened(ref)
         for library in walk.libraries:
-            walk.trail += [INSPECTS] * (not vocabulary.is_incurious(f"{library}."))
-            walk.trail += [INJECTS] * bool(vocabulary.is_container(library))
-            walk.trail.append(self.out.package(library))
+            walk.trail += [self.out.package(library), *self._called_back(f"{library}.", ref)]
         return walk
+
+    def _called_back(self, library: str, ref: Ref) -> Iterator[Node]:
+        """What a library may call. One that a test is marked with may start the application."""
+        if vocabulary.is_incurious(library):
+            return
+        yield INSPECTS
+        if vocabulary.is_passive(library):
+            return
+        yield INJECTS
+        if ref.use != Use.DECORATOR:
+            yield from [MANAGED] * (ref.use != Use.NAMED)
+        elif collection.is_test_code(self.out.path):
+            yield from (code_node(self._module), MANAGED, member_node("*"))
 
     def _widened(self, ref: Ref) -> Iterator[Node]:
         """What reflection, a framework or a subprocess may reach."""

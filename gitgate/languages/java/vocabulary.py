@@ -82,15 +82,16 @@ is_incurious = re.compile(
     r"java\.(?!beans)|(junit|lombok|org\.(junit|testng|slf4j|jspecify|jetbrains)|javax\.annotation"
     r"|com\.google\.(common|errorprone))\b"
 ).match
-is_container = re.compile(
-    r"(org\.(springframework|osgi)|com\.google\.inject|(javax|jakarta)\.(inject|enterprise|ejb)"
-    r"|dagger|io\.(micronaut|quarkus))\b"
+# Libraries that may look into what they are given, and find nothing by themselves.
+is_passive = re.compile(
+    r"(java|jdk|sun|kotlin)\.|(org\.(mockito|assertj|hamcrest|easymock|yaml|json|joda|awaitility)"
+    r"|org\.apache\.(commons|logging|http|hc)|com\.(fasterxml|google\.(gson|protobuf|truth))"
+    r"|com\.google\.auto|net\.jqwik|okhttp3|okio|reactor|io\.reactivex|ch\.qos)\b"
 ).match
 # Names that start the whole application, scan for classes, or start a process that may do either.
 RUNS_ANYTHING = _words("""
-    SpringBootTest SpringApplication WebMvcTest WebFluxTest DataJpaTest ContextConfiguration
-    SpringJUnitConfig AnnotationConfigApplicationContext ClassPathXmlApplicationContext QuarkusTest
-    MicronautTest AnalyzeClasses ClassFileImporter Reflections ClassGraph ProcessBuilder
+    SpringApplication AnnotationConfigApplicationContext ClassPathXmlApplicationContext
+    ClassFileImporter Reflections ClassGraph ProcessBuilder
 """)
 BUILD_STEPS = _words("AbstractProcessor AbstractMojo")
 LOADS_CLASS = _words("forName loadClass")
