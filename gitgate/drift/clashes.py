@@ -281,7 +281,7 @@ def _constants_read(sides: Sides, reading: Delta, changing: Delta, who: str) -> 
         constant: repr((c.old.entries, c.new.entries))
         for constant, c in changing.changes.items()
         if c.old and c.new and c.old.kind == Kind.CONSTANT and c.old.entries != c.new.entries
-        if not is_release_version(changing.old.lines(c.path)[c.old.line - 1])
+        if not _is_release_version(sides, constant)
     }
     faults = sides.merged.index.faults(reading.paths if values else ()).values()
     reads = (read for own in faults for read in own.constants)
@@ -299,6 +299,11 @@ def _constants_read(sides: Sides, reading: Delta, changing: Delta, who: str) -> 
             yield Finding(
                 "constant", message, path, line, cause, chain, old, new, (values[constant],)
             )
+
+
+def _is_release_version(sides: Sides, constant: Node) -> bool:
+    found = definition(sides.merged, constant)
+    return found is not None and is_release_version(found.text)
 
 
 def _is_new(side: Delta, reader: Node, line: int, sides: Sides) -> bool:
