@@ -68,6 +68,10 @@ def detected(folder, files):
             },
         ),
         (
+            {"pytest.ini": "[pytest]\n", "src/manage.py": "", "tests/test_a.py": ""},
+            {"tests": "python -m pytest -q"},
+        ),
+        (
             {
                 "manage.py": "",
                 "mypy.ini": "[mypy]\n",

@@ -26,6 +26,7 @@ _REQUIREMENTS = (
     *(f"requirements/{n}.txt" for n in ("base", "common", "local")),
 )
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+_PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml")
 _SETUPS = {
     "uv": "uv sync --locked",
     "poetry": "poetry install",
@@ -59,7 +60,9 @@ def proposals(project: Project) -> Iterator[Proposal]:
     declaring = [f for f in {*project.folders_with(*_MANIFESTS), *listing} if _declares(project, f)]
     # A root that holds only tools' settings is the project, unless there are real ones below it.
     folders = [f for f in declaring if not any(o != f and is_under(f, o) for o in declaring)]
-    folders = folders or project.top_folders_with("pyproject.toml", "setup.cfg", "manage.py")
+    folders = folders or project.top_folders_with(
+        "pyproject.toml", "setup.cfg", "manage.py", *_PYTEST_SETTINGS
+    )
     locked = project.folders_with(*PYTHON_LOCKS.values())
     for folder in sorted({*folders, *locked} or {""}):
         if any(project.below(folder, r"\.py$")):
@@ -125,7 +128,7 @@ class _Python:
         is_pytest = (
             "pytest" in self._settings
             or "pytest" in self._declared
-            or self._has("pytest.ini", ".pytest.ini", "pytest.toml")
+            or self._has(*_PYTEST_SETTINGS)
             or any(self._project.below(self._folder, r"(^|/)conftest\.py$"))
         )
         sites = self._project.folders_with("manage.py")
