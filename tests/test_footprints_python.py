@@ -397,3 +397,13 @@ def test_another_runner_reports_through_junit_and_a_flaky_test_is_named(make_tea
     assert failed["exit"] == 1 and failed["evidence"][0]["failures"] == ["test::moody"]
     passed = agent.json("verify")
     assert passed["exit"] == 0 and passed["evidence"][0]["flaky_tests"] == ["test::moody"]
+
+
+def test_the_recorder_imports_no_package_behind_the_programs_back(make_team):
+    """One that it loaded amid the program's own import of it would lose its submodules."""
+    child = "import sys, iniconfig.exceptions; sys.exit('urllib' in sys.modules)"
+    start = f"subprocess.check_call([sys.executable, '-c', {child!r}])"
+    test = f"import subprocess, sys\ndef test_child():\n    {start}\n"
+    team = make_team(policy(scope="cone"), {"tests/test_child.py": test})
+    team.agent.commit(PATCH)
+    assert team.agent.gitgate("verify").returncode == 0

@@ -68,13 +68,13 @@ class Paths:
 
 def _own_files(site: str) -> set[str]:
     """Those of the distributions that were built from the checkout."""
-    from urllib.parse import quote
-
+    # Not urllib's `quote`: this may run while urllib is being imported, and would load it twice.
+    url = re.sub(rb"[^\w.~/-]", lambda m: b"%%%02X" % m[0][0], os.fsencode(SETTINGS["root"]))
     files: set[str] = set()
     for info in glob.glob(f"{glob.escape(site)}*.dist-info"):
         origin = _content(f"{info}/direct_url.json").decode()
         name = os.path.basename(info).partition("-")[0].lower()
-        if quote(SETTINGS["root"]) in origin or name in SETTINGS["projects"]:
+        if url.decode() in origin or name in SETTINGS["projects"]:
             rows = _content(f"{info}/RECORD").decode().splitlines()
             files.update(row.rsplit(",", 2)[0] for row in rows if "editable" not in row)
     return {file for file in files if not file.endswith(".pth")}
