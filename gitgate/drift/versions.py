@@ -72,7 +72,9 @@ def _numbers(tree: Snapshot, path: str) -> dict[str, tuple[str, int]]:
     if role == Role.MANIFEST and (version := own_version(path, content)):
         places = (n for n, line in enumerate(tree.lines(path), 1) if version in line)
         return {"the version": (version, next(places, 1))}
-    is_read = role in (Role.SOURCE, Role.DATA, Role.MANIFEST) and not is_test_code(path)
+    # Any other version in a manifest that is data is a dependency's.
+    is_script = role == Role.MANIFEST and path.endswith((".py", ".gradle", ".kts", ".gemspec"))
+    is_read = (is_script or role in (Role.SOURCE, Role.DATA)) and not is_test_code(path)
     lines = tree.lines(path) if is_read and len(content) <= LARGEST_PARSED else []
     if len(lines) == 1:  # The file's name says what its number is.
         lines = [*lines, f"{posixpath.basename(path).partition('.')[0]} = {lines[0]}"][::-1]

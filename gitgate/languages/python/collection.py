@@ -43,6 +43,7 @@ _IS_PASSIVE = re.compile(
     | benchmark | freezer | time_machine | faker | anyio_backend | event_loop | worker_id""",
     re.VERBOSE,
 ).fullmatch
+_LISTS_NAMES, _NAMES = re.compile(r"\w+(\s*,\s*\w+)*,?").fullmatch, re.compile(r"\w+").findall
 _ASKED_BY_PLUGINS = ("app", "application")
 
 Scope = tuple[str, str]  # a file, and a class in it or ""
@@ -327,11 +328,16 @@ class Collection:
         keywords = (
             r.call.keywords for s in givers for r in s.refs if r.call and r.use == Use.DECORATOR
         )
-        texts = (re.findall(r"\w+", text) for symbol in givers for text in symbol.strings)
-        # These fill parameters by position.
-        is_filled = any({"given", "patch", "object", "expand"} & {*s.traits} for s in givers[:1])
-        filled = _parameters(givers[0]) if is_filled else []
-        return set(filled).union(*keywords, *texts)
+        listed = (text for symbol in givers for text in symbol.strings if _LISTS_NAMES(text))
+        return set(_filled(givers[0]) if givers else ()).union(*keywords, *map(_NAMES, listed))
+
+
+def _filled(test: Symbol) -> list[str]:
+    """By position: mocks take the first parameters, and hypothesis the last."""
+    names, marks = _parameters(test), [r for r in test.refs if r.use == Use.DECORATOR]
+    mocks = sum(trait in ("patch", "object") for trait in test.traits)
+    drawn = sum(mark.call.positional for mark in marks if mark.call and mark.parts[-1] == "given")
+    return names if "expand" in test.traits else [*names[:mocks], *names[::-1][:drawn]]
 
 
 def _scope_node(scope: Scope, what: str) -> Node:
