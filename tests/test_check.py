@@ -54,7 +54,7 @@ def test_many_findings_fit_on_ten_lines(make_team):
     assert team.agent.gitgate("check", "--verbose").stdout.count("    signature ") == 30
 
 
-def test_the_nearest_change_is_listed_first_however_many_lie_further(make_team):
+def test_the_nearest_change_is_listed_first_and_those_of_one_file_are_one_finding(make_team):
     def library(value):
         far = "".join(f"def far{n}(): return {value}\n" for n in range(12))
         return {"far.py": far, "near.py": f"def near(): return {value}\n"}
@@ -65,8 +65,10 @@ def test_the_nearest_change_is_listed_first_however_many_lie_further(make_team):
     team.agent.commit({"app.py": app})
     team.drift(library(2))
     findings = team.agent.check()["findings"]
-    assert len(findings) == 10
-    assert findings[0]["message"] == "second depends on near in near.py, which the target changed"
+    assert [finding["message"] for finding in findings] == [
+        "second depends on near in near.py, which the target changed",
+        "first depends on far0 in far.py, which the target changed, and 11 more such changes",
+    ]
 
 
 def test_uncommitted_and_untracked_work_counts_and_nothing_is_touched(team):

@@ -31,14 +31,14 @@ def test_without_drift_git_is_run_sparingly(team):
 
 def test_findings_are_attributed_by_one_walk_and_one_blame(make_team):
     def rates(changed):
-        return "".join(f"def rate{n}():\n    return {n + (n < changed)}\n\n\n" for n in range(5))
+        return "".join(f"RATE{n} = {n + (n < changed)}\n\n\n" for n in range(5))
 
     team = make_team({"shop/rates.py": rates(0)})
-    users = "".join(f"def use{n}():\n    return rates.rate{n}()\n\n\n" for n in range(5))
+    users = "".join(f"def use{n}():\n    return rates.RATE{n}\n\n\n" for n in range(5))
     team.agent.commit({"shop/text.py": f"from shop import rates\n{users}{SHOP['shop/text.py']}"})
     commits = [team.drift({"shop/rates.py": rates(1)})]
     _, for_one = git_calls(team.agent)
     commits += [team.drift({"shop/rates.py": rates(n)}) for n in range(2, 6)]
     answer, for_five = git_calls(team.agent)
-    assert [finding["commit"] for finding in answer["findings"]] == commits
+    assert [f["commit"] for f in answer["findings"] if f["kind"] == "constant"] == commits
     assert for_five.count("log") == for_one.count("log") and for_five.count("blame") == 1
