@@ -58,10 +58,11 @@ def _link_text(graph: Graph, delta: Delta, path: str, scanners: Scanners) -> Non
 def _link_file(graph: Graph, delta: Delta, change: Change) -> None:
     path, role, linked = change.path, role_of(change.path), graph.linked
     linked.need_users([node(path, CONTENT)])
-    observers = graph.readers.of(path, is_known_read=path in linked.read_files)
     if role == Role.SOURCE and change.is_passive:  # Only its comments or layout differ.
         observers = set(graph.readers.by_name(path))
-    elif role == Role.DATA:
+    else:
+        observers = graph.readers.of(path, is_known_read=path in linked.read_files)
+    if role == Role.DATA:
         if graph.readers.by_name(path) or _was_named(delta, path):
             observers = graph.readers.past_folders(
                 path, observers, lambda used: graph.users({used}, by_trigger=True)

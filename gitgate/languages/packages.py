@@ -69,8 +69,9 @@ def own_version(path: str, content: bytes) -> str:
         return b"".join(
             re.findall(rb"""(?m)^version\s*=\s*["']?(\d[\w.-]*)""", content)[:1]
         ).decode()
+    document = read_pins(path, content).rest
     for keys in _OWN_VERSION:
-        found = read_pins(path, content).rest
+        found = document
         for key in keys:
             found = found.get(key) if isinstance(found, dict) else None
         if isinstance(found, str):

@@ -13,7 +13,7 @@ from gitgate.languages.interface import (
     library_node,
 )
 from gitgate.languages.javascript.modules import Modules, is_declaration, join
-from gitgate.languages.javascript.vocabulary import NODE_MODULES, SUBPROCESSES, TEST_PACKAGES
+from gitgate.languages.javascript.vocabulary import CALL_NO_METHODS
 from gitgate.languages.linking import FileLinks
 from gitgate.languages.roles import Role, is_documentation, is_test_code, role_of
 
@@ -37,8 +37,7 @@ _IS_NOT_DISCOVERED = re.compile(
 
 def is_active(package: str) -> bool:
     """Whether a package may run code that nobody handed to it."""
-    is_known = package in NODE_MODULES | TEST_PACKAGES | SUBPROCESSES
-    return bool(package) and not is_known and not _IS_PASSIVE(package)
+    return bool(package) and package not in CALL_NO_METHODS and not _IS_PASSIVE(package)
 
 
 def link_entry(file: FileLinks, modules: Modules, user: Symbol, ref: Ref) -> None:

@@ -32,15 +32,14 @@ from gitgate.languages.javascript.members import link_member
 from gitgate.languages.javascript.modules import is_declaration, join
 from gitgate.languages.javascript.names import EXPORTS, Found, Names, global_node, module_node
 from gitgate.languages.javascript.vocabulary import (
+    CALL_NO_METHODS,
     COMMONJS,
     EXPORT,
     INSTANCE,
     KEYS,
     MODULE,
     MUTATORS,
-    NODE_MODULES,
     SUBPROCESSES,
-    TEST_PACKAGES,
     TYPE,
     UNKNOWN,
     is_builtin,
@@ -55,7 +54,6 @@ _IS_IMPORTED_IMPLICITLY = re.compile(r"(^|/)(composables|stores|utils)/[^/]+$").
 _STYLES = (".css", ".scss", ".sass", ".less", ".styl")
 _IN_STYLES = re.compile(r"""(?:@(?:import|use|forward)\s+|url\(|from\s+)['"]?([\w./@-]+)""")
 _JSX_RUNTIMES = ("react", "preact", "solid-js", "vue")
-_CALL_NO_METHODS = TEST_PACKAGES | NODE_MODULES | SUBPROCESSES
 _CALLS = (Use.CALL, Use.COMMAND)
 
 
@@ -358,7 +356,7 @@ class _File(FileLinks):
         edges = self.edges(user.name)
         if found.target and "pure" not in user.traits:
             self.links.calls.add((self.node(user.name), found.target))
-        if found.package and found.package not in _CALL_NO_METHODS:
+        if found.package and found.package not in CALL_NO_METHODS:
             edges.add(UNNAMED_MEMBER)  # It may call the methods of what it is given.
         elif ref.parts == ("eval",):
             edges.add(self.node(EVERYTHING))

@@ -46,6 +46,7 @@ NODE_MODULES = _words("""
     perf_hooks process punycode querystring readline repl stream string_decoder timers tls tty url
     util v8 vm wasi worker_threads zlib
 """)
+CALL_NO_METHODS = TEST_PACKAGES | NODE_MODULES | SUBPROCESSES  # of what they are given
 _GLOBALS = (TESTS | SUITES | HOOKS) | _words("""
     globalThis global window self document navigator location history console process module
     exports require arguments undefined NaN Infinity eval isNaN isFinite parseInt parseFloat fetch

@@ -92,7 +92,7 @@ class Libraries:
         """The data files that a library may take names from."""
         return self._layout["configurations"]
 
-    def _is_framework(self, links: Links, library: str) -> None:
+    def _add_framework(self, links: Links, library: str) -> None:
         for entry in (_entry(library, False), _entry(library, True), _ANY_FRAMEWORK):
             links.edges[entry].add(LIBRARY)
         links.edges[_entry(library, True)].add(ROUTES_REQUESTS)
@@ -117,7 +117,7 @@ class Libraries:
             if not is_product:
                 links.edges[itself].update(INTO_A_PLUGIN if routes else [_ANY_FRAMEWORK])
             elif (registers := _registers(user, ref, name)) or user.kind == Kind.TYPE:
-                self._is_framework(links, top)
+                self._add_framework(links, top)
                 hooks = links.edges[ROUTES_REQUESTS if user.name == ROUTE_TABLE else LIBRARY]
                 hooks.update([itself] * registers)
 
@@ -126,7 +126,7 @@ class Libraries:
         symbols = self._names.symbols(path)
         if apps := symbols.get("INSTALLED_APPS"):
             for name in {"django", *(text.partition(".")[0] for text in apps.strings)}:
-                self._is_framework(links, name)
+                self._add_framework(links, name)
         if apps or _IS_SETTINGS(path):
             links.edges[LIBRARY].add(node(path, EVERYTHING))
         elif vocabulary.MAIN not in symbols and role_of(path) == Role.SOURCE:
