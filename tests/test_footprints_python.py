@@ -407,3 +407,19 @@ def test_the_recorder_imports_no_package_behind_the_programs_back(make_team):
     team = make_team(policy(scope="cone"), {"tests/test_child.py": test})
     team.agent.commit(PATCH)
     assert team.agent.gitgate("verify").returncode == 0
+
+
+EVALUATES = """
+import os, sys
+def test_rows(monkeypatch):
+    asked = []
+    paths = sys.modules["gitgate_paths"]
+    monkeypatch.setattr(paths, "getcwd", lambda: asked.append(1) or os.getcwd())
+    code = compile("row + 1", "SELECT row + 1", "eval")
+    assert sum(eval(code, {"row": row}) for row in range(1000)) == 500_500
+    assert 0 < len(asked) < 10
+"""
+
+
+def test_code_that_is_evaluated_often_is_looked_for_on_disk_once(make_team):
+    recorded(make_team, policy(scope="cone"), {"tests/test_rows.py": EVALUATES})

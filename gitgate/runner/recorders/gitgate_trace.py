@@ -33,6 +33,7 @@ class Recorder:
         self._busy: set[int] = set()  # the threads that are running the recorder's own code
         self._calls: Calls | None = None
         self._state: Any = None
+        self._labels = {""}  # what was given to `compile` in place of a file's name
         self._born, self._spent_looking = clock(), 0.0
         self._begin_log(os.environ.get(PARENT, ""))
         if hasattr(sys, "monitoring"):  # The older hook costs time, so it waits for our code.
@@ -117,8 +118,13 @@ class Recorder:
             self._busy.discard(thread)
 
     def _auditor(self) -> Any:
+        labels = self._labels
+
         def hook(event: str, args: tuple[Any, ...]) -> None:  # A method is slower as a hook.
-            if event in _EVENTS and (event != "exec" or _has_a_file(args[0])):
+            # An interpreter may call `eval` for each row, so that has to cost next to nothing.
+            if event in _EVENTS and (
+                event != "exec" or getattr(args[0], "co_filename", "") not in labels
+            ):
                 self._guarded(self._audit, event, args, sys._getframe().f_back)
 
         return hook
@@ -135,6 +141,8 @@ class Recorder:
                 self.files.made(path, file)
                 if self._calls is None:
                     self._watch_calls()
+            if not (file.endswith(".py") or os.path.exists(file)):
+                self._labels.add(file)
         elif frame is None or frame.f_code is digest.__code__:  # That is no use by a test.
             return
         elif event == "open":
@@ -257,10 +265,6 @@ class Recorder:
             exit_now(status)
 
         return end_and_exit
-
-
-def _has_a_file(code: Any) -> bool:
-    return not getattr(code, "co_filename", "<").startswith("<")
 
 
 def _is_running(child: Any) -> bool:
