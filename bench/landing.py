@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gitgate.workflows.land import back_off
+from gitgate.commands.land import back_off
 
 Files = dict[str, str]
 Row = dict[str, Any]

@@ -16,7 +16,7 @@ import msgspec
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Run
 from gitgate.git.ledger import OWN, SHARED
-from gitgate.workflows.ledger.store import FORMAT, filed
+from gitgate.ledger.store import FORMAT, filed
 
 KINDS = ("run", "run", "candidate", "approval", "assumption", "note", "landing", "revocation")
 ON_THE_SAME_BASE = 50  # runs of other branches, which the check has to read and set aside

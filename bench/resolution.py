@@ -6,8 +6,8 @@ python bench/resolution.py CLONE [REVISION]
 import sys
 from pathlib import Path
 
+from gitgate.cache.snapshot import Snapshots
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.registry import language_of
 
 

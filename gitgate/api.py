@@ -11,21 +11,21 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TypeVar, cast
 
+from gitgate.candidate.resolve import Request
 from gitgate.claims.durations import ACTIONS, Action
 from gitgate.claims.statements import AUDIENCES, TRUST, Audience, Trust
+from gitgate.commands import land, status
+from gitgate.commands.affected import affected_tests
+from gitgate.commands.audit import judged
+from gitgate.commands.cone import cone
+from gitgate.commands.verify import Console, choose, settle
 from gitgate.errors import GateError, UnknownStateError, UsageError
+from gitgate.evidence.notes import Draft, Notebook
 from gitgate.git.repo import Repo
 from gitgate.views import documents, shapes
 from gitgate.views.cone import cone_document
 from gitgate.views.landing import landing_document
-from gitgate.views.status import overview_document, standing_document
-from gitgate.workflows import land, status
-from gitgate.workflows.affected import affected_tests
-from gitgate.workflows.audit import judged
-from gitgate.workflows.candidate import Request
-from gitgate.workflows.cone import cone
-from gitgate.workflows.notes import Draft, Notebook
-from gitgate.workflows.verify import Console, choose, settle
+from gitgate.views.status import overview_document, status_document
 
 __all__ = ["Gate", "GateError", "UnknownStateError", "UsageError", "shapes"]
 
@@ -75,8 +75,8 @@ class Gate:
 
     def status(self, *, target: str | None = None) -> shapes.Status:
         seen = status.sight(repo := self._repo(), target)
-        own = status.standing(repo, seen.target)
-        return _as(shapes.Status, standing_document(own, seen))
+        own = status.work_status(repo, seen.target)
+        return _as(shapes.Status, status_document(own, seen))
 
     def status_of_all(self, *, target: str | None = None) -> shapes.Overview:
         seen = status.sight(repo := self._repo(), target)

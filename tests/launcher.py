@@ -16,7 +16,15 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent / "gitgate"
 _NOT_LOADED = {"recorders", "describe", "supervisor", "mcp", "__init__"}
-_LIBRARIES = ["networkx", "pathspec", "psutil", "pygit2", "tree_sitter_language_pack", "yaml"]
+_LIBRARIES = [
+    "networkx",
+    "numpy",
+    "pathspec",
+    "psutil",
+    "pygit2",
+    "tree_sitter_language_pack",
+    "yaml",
+]
 _STAND_IN = """#!{python} -IS
 import _socket, marshal, posix, sys
 line = _socket.socket(_socket.AF_UNIX)

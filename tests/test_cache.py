@@ -12,12 +12,13 @@ import pytest
 from conftest import BREAKING, PATCH, Clone
 from scenario import write
 
+from gitgate.cache import database, store, workers
+from gitgate.cache import facts as cache
+from gitgate.cache.facts import FactsCache
+from gitgate.cache.snapshot import Snapshots
+from gitgate.cache.store import Store
 from gitgate.errors import UnknownStateError, UsageError
 from gitgate.git.repo import Repo
-from gitgate.graph import cache, database, store, workers
-from gitgate.graph.cache import FactsCache
-from gitgate.graph.snapshot import Snapshots
-from gitgate.graph.store import Store
 
 # Enough source for several jobs, and quick to parse.
 BULK = {f"shop/bulk{n}.py": f"def f{n}():\n    return '{'a' * 80_000}'\n" for n in range(6)}

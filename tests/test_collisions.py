@@ -8,9 +8,9 @@ from conftest import BARE_PYTEST, policy
 from proofs import choose, fault_of
 from test_shared_runs import CONE, SPY, ran
 
+from gitgate.claims.frozen_installs import installs_frozen
 from gitgate.claims.policy import Verifier
 from gitgate.languages.grammars import differ_only_in_form
-from gitgate.runner.packages.frozen import installs_frozen
 
 FIRST = {"db/migrate/001_shops.sql": "create table shops;\n"}
 

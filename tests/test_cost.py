@@ -18,8 +18,8 @@ def test_without_drift_nothing_that_judges_drift_is_loaded(make_team):
     agent.gitgate("verify")
     done = agent.gitgate("check", "--json", env={"PYTHONVERBOSE": "1"}, input="")
     loaded = set(re.findall(r"(?m)^import '([\w.]+)'", done.stderr))
-    assert done.returncode == 0 and "gitgate.workflows.evidence" in loaded
-    heavy = r"gitgate\.(graph|drift|languages\.(interface|registry))|sqlite3|pygit2|tree_sitter"
+    assert done.returncode == 0 and "gitgate.evidence.runs" in loaded
+    heavy = r"gitgate\.(graph|cache|drift|languages\.registry)|numpy|sqlite3|pygit2|tree_sitter"
     assert not list(filter(re.compile(heavy).match, loaded))
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from conftest import Team, policy
 
+from gitgate.candidate.resolve import Request
+from gitgate.commands.audit import judged
 from gitgate.git.repo import Repo
-from gitgate.workflows.audit import judged
-from gitgate.workflows.candidate import Request
 
 MATH = """export function add(a, b) {
   return same(a + b);

@@ -9,9 +9,9 @@ import sys
 import pytest
 from conftest import PATCH, PYTEST, RELATED, SHOP, policy
 
+from gitgate.candidate.resolve import Request, resolve
+from gitgate.commands.check import check
 from gitgate.git.repo import Repo
-from gitgate.workflows.candidate import Request, establish
-from gitgate.workflows.check import check
 
 LIBRARY = """
 import concurrent.futures, functools, importlib, json, multiprocessing, os, pathlib, queue
@@ -196,7 +196,7 @@ def recorded(make_team, *files):
 def owed_after(agent, files):
     agent.git("reset", "--quiet", "--hard", "origin/main")
     agent.commit(files)
-    evidence = check(establish(Repo.discover(agent.path), Request())).evidence["tests"]
+    evidence = check(resolve(Repo.discover(agent.path), Request())).evidence["tests"]
     return {test.rpartition("::test_")[2] for test in evidence.settlement.owed}
 
 

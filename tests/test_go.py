@@ -5,14 +5,14 @@ import pytest
 from conftest import Team, policy
 from linked import stored_links
 
+from gitgate.cache.snapshot import Snapshots
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
+from gitgate.languages.core.interface import Invocation
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.go import RULES
 from gitgate.languages.go.linker import GoLinker
 from gitgate.languages.go.modules import ECOSYSTEM, Modules
-from gitgate.languages.interface import Invocation
 from gitgate.languages.packages import read_pins
-from gitgate.languages.watched import WatchedTree
 
 TESTS = b"""package a
 func TestMain(m *testing.M) {}
@@ -131,7 +131,7 @@ def test_a_malformed_file_changes_as_a_whole(name, content):
 def test_import_paths_lead_to_folders(importer, path, location):
     root = f"{GO_MOD}require example.com/m/v2 v2.0.0\nreplace example.org/fork => ./third\n"
     files = {"go.mod": root.encode(), "tools/go.mod": b"module tools"}
-    tree = WatchedTree(SimpleNamespace(files=files, read=files.get, packages=(), sources=[]))
+    tree = TrackedTree(SimpleNamespace(files=files, read=files.get, packages=(), sources=[]))
     assert Modules(tree, {"lib", "fmt", "vendor/example.org/a"}).locate(importer, path) == location
 
 

@@ -9,9 +9,9 @@ import pytest
 from conftest import Clone, policy, states
 from linked import stored_links
 
+from gitgate.cache.snapshot import Snapshots
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
-from gitgate.languages.interface import Invocation
+from gitgate.languages.core.interface import Invocation
 from gitgate.languages.java import RULES
 from gitgate.languages.java.linker import JavaLinker
 
@@ -41,7 +41,7 @@ public sealed interface Item<T extends Comparable<T>> permits Item.Book {
     Map<String, Integer> SIZES = Map.ofEntries(entry("s", 1));
     enum Kind { NEW(1) { int rank() { return 2; } }; Kind(int n) {} int rank() { return 0; } }
     record Book(String title, int... pages) implements Item<String> { Book { pages[0]++; } }
-    default int weigh(Object other) throws Exception {
+    default int evaluate(Object other) throws Exception {
         try (var in = Item.class.getResourceAsStream("/a" + other + ".txt")) {
             for (var size : SIZES.values()) { new Thread(() -> size.toString()) {}.start(); }
         } catch (IllegalStateException | Error error) { throw error; }

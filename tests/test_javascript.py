@@ -3,8 +3,8 @@
 import pytest
 from linked import stored_links
 
+from gitgate.cache.snapshot import Snapshots
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
 from gitgate.languages.javascript import RULES
 from gitgate.languages.javascript.linker import Linker
 from gitgate.languages.packages import reached_imports, read_pins

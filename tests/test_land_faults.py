@@ -14,7 +14,7 @@ from conftest import PATCH, UNRELATED, policy
 from landing import claims, daemon, faulty_git, outcomes, script, steps_taken, subjects, tip
 
 
-class Trial:
+class ReplayRun:
     """A patch that owes a run and a replay, and can be put back to try again."""
 
     def __init__(self, make_team, folder):
@@ -80,7 +80,7 @@ class Trial:
 
 @pytest.fixture
 def trial(make_team, tmp_path):
-    return Trial(make_team, tmp_path)
+    return ReplayRun(make_team, tmp_path)
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ import string
 import pytest
 from conftest import PATCH, UNRELATED
 
+from gitgate.cache.snapshot import Snapshots
 from gitgate.git.reader import Reader
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
-from gitgate.languages import limits
-from gitgate.languages.chains import TOO_LONG
+from gitgate.languages.core import limits
+from gitgate.languages.core.chains import TOO_LONG
 from gitgate.languages.registry import language_of
 
 # A file around some statements, and a statement around an expression.

@@ -11,13 +11,14 @@ from conftest import BREAKING, PATCH, RELATED, UNRELATED, Clone
 from linked import stored_links
 from programs import generate
 
+from gitgate.cache import index, shelf
+from gitgate.cache.index import Index
+from gitgate.cache.snapshot import Snapshots
+from gitgate.candidate.judge import judge
+from gitgate.candidate.resolve import Request, resolve
 from gitgate.git.repo import Repo
-from gitgate.graph import index, relations, shelf
-from gitgate.graph.index import Index
+from gitgate.graph import relations
 from gitgate.graph.relations import Relations
-from gitgate.graph.snapshot import Snapshots
-from gitgate.workflows.candidate import Request, establish
-from gitgate.workflows.judge import judge
 
 BASE_CLASS = "class Base:\n    def size(self):\n        return 1\n"
 PART = "from shop.base import Base\n\n\nclass Part{0}(Base):\n    size = lambda self: {0}\n"
@@ -31,7 +32,7 @@ def parts(count):
 
 def judged(clone):
     repo = Repo.discover(clone.path)
-    return judge(establish(repo, Request()), Snapshots(repo))
+    return judge(resolve(repo, Request()), Snapshots(repo))
 
 
 @pytest.fixture
@@ -108,7 +109,7 @@ def test_any_one_lost_part_of_the_links_changes_nothing(team):
     saved = file.read_bytes()
     team.drift(BREAKING)
     repo = Repo.discover(team.agent.path)
-    situation = establish(repo, Request())
+    situation = resolve(repo, Request())
     file.unlink()
     expected = judge(situation, Snapshots(repo))
     file.write_bytes(saved)

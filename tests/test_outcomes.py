@@ -6,7 +6,7 @@ import shutil
 import pytest
 from conftest import BARE_PYTEST, NO_PYTHON, PATCH, RELATED, UNRELATED, policy, states
 
-from gitgate.runner.steps import runs_only_tests
+from gitgate.claims.steps import runs_only_tests
 
 NEEDS_DB = {
     "pytest": (

@@ -13,12 +13,12 @@ import pytest
 import scenario
 from conftest import BREAKING, PATCH, RELATED, SHOP, UNRELATED, Clone, policy
 
+from gitgate.cache.snapshot import Snapshots
+from gitgate.candidate.resolve import Request, resolve
+from gitgate.commands.check import check
+from gitgate.commands.lineage import lineages
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
 from gitgate.views.page import render_page
-from gitgate.workflows.candidate import Request, establish
-from gitgate.workflows.check import check
-from gitgate.workflows.lineage import lineages
 
 HOSTILE = '"><img src=x onerror=alert(1)><script>alert(1)</script></svg>&amp;\u202e'
 HOSTILE_FILE = '"><img src=x onerror=alert(1)>\n\udcff' + "long" * 40 + ".bin"
@@ -50,7 +50,7 @@ onload = () => document.body.textContent = JSON.stringify(Array.from(frames).map
 
 def judged(clone, target=None):
     trees = Snapshots(Repo.discover(clone.path))
-    return check(establish(trees.repo, Request(target=target)), trees), trees
+    return check(resolve(trees.repo, Request(target=target)), trees), trees
 
 
 def page_of(clone):

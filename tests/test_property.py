@@ -14,10 +14,10 @@ import scenario as scenarios
 from conftest import Clone
 from programs import RUNNER, generate
 
+from gitgate.candidate.resolve import Request, resolve
+from gitgate.commands.check import check
 from gitgate.git.repo import Repo
 from gitgate.graph.cones import Selection
-from gitgate.workflows.candidate import Request, establish
-from gitgate.workflows.check import check
 
 USUAL_SEEDS = 16
 SEEDS = range(int(os.environ.get("GITGATE_SEEDS", USUAL_SEEDS)))
@@ -45,7 +45,7 @@ def execute(clone):
 def run_trial(seed, clone):
     scenarios.build(generate(seed), clone.path)
     report, swapped = (
-        check(establish(Repo.discover(clone.path), Request(head=head, target=target)))
+        check(resolve(Repo.discover(clone.path), Request(head=head, target=target)))
         for head, target in (("work", "main"), ("main", "work"))
     )
     head = execute(clone)

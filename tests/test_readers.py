@@ -11,21 +11,21 @@ from test_affected import COMPILED, POETRY, UV
 from test_javascript import LOCKFILES, NAMES
 from test_rust import LOCK
 
+from gitgate.cache.snapshot import Snapshots
 from gitgate.claims.policy import Policy, parse_policy
 from gitgate.claims.record import Claim, encode
 from gitgate.errors import GateError, UsageError
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
 from gitgate.integrations import githooks, server
 from gitgate.integrations.agents import gitline, shell, skips
 from gitgate.integrations.agents.event import Event
 from gitgate.integrations.agents.triage import needs_a_look
 from gitgate.integrations.agents.vendors import BEFORE
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.packages import declarations, owner_of, reached_imports, read_pins
 from gitgate.languages.registry import language_of
-from gitgate.languages.watched import WatchedTree
-from gitgate.workflows.ledger import journal
-from gitgate.workflows.ledger.store import claim_in, filed
+from gitgate.ledger import journal
+from gitgate.ledger.store import claim_in, filed
 
 SCRAPS = [*(bytes([byte]) for byte in b"\0\xff\n\r\t \"'\\[]{}(),.:=#*!@/-01"), b"<<<<<<< ours\n"]
 VALUES = [None, True, 0, -1, 1.5, 1e300, "", " ", "\0", "é", "!", "[", "\\", [], [1], [[]], {}]
@@ -341,7 +341,7 @@ def test_sources_are_linked_whatever_their_manifest_holds(team, manifest):
 
     def edges(content):
         rules, edited = language_of(next(iter(sources))).rules, Edited(tree, manifest, content)
-        linker = rules.linker(WatchedTree(edited))
+        linker = rules.linker(TrackedTree(edited))
         return [linker.link_tree().edges, *(linker.link(path).edges for path in sources)]
 
     clean = edges(text.encode())

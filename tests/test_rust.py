@@ -4,9 +4,9 @@ import pytest
 from conftest import Clone, Team, policy
 from linked import stored_links
 
+from gitgate.cache.snapshot import Snapshots
 from gitgate.git.repo import Repo
-from gitgate.graph.snapshot import Snapshots
-from gitgate.languages.interface import Invocation
+from gitgate.languages.core.interface import Invocation
 from gitgate.languages.packages import reached_imports, read_pins
 from gitgate.languages.rust import RULES
 from gitgate.languages.rust.linker import RustLinker

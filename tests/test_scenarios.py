@@ -5,13 +5,13 @@ import scenario as scenarios
 from conftest import Clone, kinds
 from linked import stored_links
 
+from gitgate.cache.snapshot import Snapshots
+from gitgate.candidate.judge import judge
+from gitgate.candidate.resolve import Request, resolve
+from gitgate.commands.check import check
 from gitgate.git.repo import Repo
 from gitgate.graph import flow, relations
-from gitgate.graph.snapshot import Snapshots
 from gitgate.views.documents import report_document
-from gitgate.workflows.candidate import Request, establish
-from gitgate.workflows.check import check
-from gitgate.workflows.judge import judge
 
 EXIT_CODES = {"irrelevant": 0, "reverify": 10, "replan": 11}
 
@@ -32,7 +32,7 @@ def test_scenario(path, tmp_path, monkeypatch):
     scenarios.build(scenario, clone.path)
     repo = Repo.discover(clone.path)
     trees = Snapshots(repo)
-    report = check(establish(repo, Request(target="main")), trees)
+    report = check(resolve(repo, Request(target="main")), trees)
     answer = report_document(report)
     assert answer["verdict"] in scenario["verdict"], answer["findings"]
     assert report.exit_code == EXIT_CODES[answer["verdict"]]
@@ -45,7 +45,7 @@ def test_scenario(path, tmp_path, monkeypatch):
     for finding in answer["findings"]:
         assert finding["commit"] == drift
         assert finding["path"] and finding["line"] >= 1 and finding["chain"], finding
-    swapped = check(establish(repo, Request(head="main", target="work")), trees)
+    swapped = check(resolve(repo, Request(head="main", target="work")), trees)
     assert swapped.verdict == answer["verdict"]
     # The same again with links taken over from the base, and loaded only as they are needed.
     merged = report.situation.merge.tree

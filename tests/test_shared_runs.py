@@ -241,7 +241,7 @@ def test_a_whole_run_audits_what_would_have_been_carried(make_team):
 
 
 def test_a_long_line_of_narrowed_runs_ends_in_an_audit(recorded, monkeypatch):
-    monkeypatch.setattr("gitgate.workflows.evidence.LONGEST_LINEAGE", 2)
+    monkeypatch.setattr("gitgate.evidence.runs.LONGEST_LINEAGE", 2)
     gate, is_narrowed = Gate(recorded.agent.path), []
     for number in range(3):
         recorded.agent.commit(slug(number))

@@ -6,16 +6,16 @@ from typing import Any
 
 import click
 
+from gitgate.candidate.target import clone_trust
 from gitgate.cli.output import answer, here, json_option
 from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
+from gitgate.ledger import attestations, events
+from gitgate.ledger.events import Event
+from gitgate.ledger.stats import Share
+from gitgate.ledger.stats import stats as measure
+from gitgate.ledger.store import Ledger
 from gitgate.views.text import moment, plain
-from gitgate.workflows.ledger import attestations, events
-from gitgate.workflows.ledger.events import Event
-from gitgate.workflows.ledger.standing import Standing
-from gitgate.workflows.ledger.stats import Share
-from gitgate.workflows.ledger.stats import stats as measure
-from gitgate.workflows.ledger.store import Ledger
 
 
 @click.command()
@@ -69,11 +69,9 @@ def _line(event: Event) -> str:
 
 
 def _export(repo: Repo, prefix: str | None) -> int:
-    standing = Standing.of_clone(repo)
-    runs = standing.ledger.of_kind("run")
-    found = list(
-        attestations.statements(standing, [standing.ledger.find(prefix)] if prefix else runs)
-    )
+    trust = clone_trust(repo)
+    runs = trust.ledger.of_kind("run")
+    found = list(attestations.statements(trust, [trust.ledger.find(prefix)] if prefix else runs))
     if prefix and not found:
         raise UsageError(f"{prefix} is no run that counts here", f"see gitgate log {prefix}")
     for statement in found:

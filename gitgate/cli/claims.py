@@ -5,6 +5,8 @@ from typing import Any, get_args
 
 import click
 
+from gitgate.candidate.resolve import Request, resolve
+from gitgate.candidate.target import known_policy
 from gitgate.claims.durations import ACTIONS, seconds
 from gitgate.claims.statements import Assumption, Freshness, OnChange
 from gitgate.cli.output import (
@@ -17,19 +19,18 @@ from gitgate.cli.output import (
     target_option,
 )
 from gitgate.errors import UsageError
+from gitgate.evidence import approvals, assumptions
+from gitgate.evidence.context import Context
 from gitgate.git.damage import require_sound
 from gitgate.git.remote import default_remote
+from gitgate.graph import state_keys
 from gitgate.integrations.ci.job import add_upstream
+from gitgate.ledger import retention
+from gitgate.ledger import revoke as revoking
+from gitgate.ledger import sync as syncing
+from gitgate.ledger.store import Ledger
 from gitgate.views.documents import approval_document, assumption_document
 from gitgate.views.text import count
-from gitgate.workflows import approvals, assumptions, state
-from gitgate.workflows.candidate import Request, establish
-from gitgate.workflows.context import Context
-from gitgate.workflows.ledger import retention
-from gitgate.workflows.ledger import revoke as revoking
-from gitgate.workflows.ledger import sync as syncing
-from gitgate.workflows.ledger.store import Ledger
-from gitgate.workflows.target import known_policy
 
 _ERASURE = (
     "the text is out of the ledger here; gitgate sync takes it out of the remote's, and other "
@@ -40,7 +41,7 @@ _ERASURE = (
 
 
 def _context(request: Request) -> Context:
-    return Context(establish(here(), request))
+    return Context(resolve(here(), request))
 
 
 @click.command()
@@ -103,7 +104,7 @@ def assume(
     made = assumptions.assume(context, Assumption(key, head, refresh_for=actions or None, **terms))
     when = f"read again for {', '.join(made.terms.refresh_for) or 'no action'}"
     lines = [
-        f"assumption {made.claim.id[:12]}: {state.named(made.key)} "
+        f"assumption {made.claim.id[:12]}: {state_keys.named(made.key)} "
         f"({made.terms.freshness}; {when}; a change means {made.terms.on_change})"
     ]
     if not made.status.holds:

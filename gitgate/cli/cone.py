@@ -3,10 +3,10 @@
 import click
 
 from gitgate.cli.output import here, json_option, print_json
+from gitgate.commands.cone import cone as find_cone
 from gitgate.errors import UsageError
 from gitgate.views import drawing
 from gitgate.views.cone import cone_document
-from gitgate.workflows.cone import cone as find_cone
 
 
 def _note_format(context: click.Context, _: click.Parameter, wanted: str | None) -> str | None:

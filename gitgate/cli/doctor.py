@@ -8,8 +8,8 @@ from gitgate.cli.output import answer, here, json_option
 from gitgate.errors import UsageError
 from gitgate.integrations.doctor import doctor_document, examine, is_on, is_sound
 from gitgate.integrations.hookproof import Check
+from gitgate.ledger.repair import repair
 from gitgate.views.text import count
-from gitgate.workflows.ledger.repair import repair
 
 
 @click.command()

@@ -5,9 +5,9 @@ import os
 import click
 
 from gitgate.cli.output import here, json_option, print_json, say
+from gitgate.commands.affected import affected_tests
 from gitgate.views.documents import SCHEMA
 from gitgate.views.text import plain
-from gitgate.workflows.affected import affected_tests
 
 
 @click.command()

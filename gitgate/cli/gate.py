@@ -26,11 +26,11 @@ from gitgate.git.repo import Repo
 from gitgate.git.workspace import begin_hashing
 
 if TYPE_CHECKING:
+    from gitgate.candidate.resolve import Request
+    from gitgate.commands.check import Report
+    from gitgate.commands.verify import Outcome
     from gitgate.integrations.ci.job import Job
     from gitgate.runner.shards import Shard
-    from gitgate.workflows.candidate import Request
-    from gitgate.workflows.check import Report
-    from gitgate.workflows.verify import Outcome
 
 
 @click.command()
@@ -77,8 +77,8 @@ def check(
     repo = here()
     # Loading the rest takes about as long as hashing a large workspace, so the two overlap.
     hashing = begin_hashing(repo) if repo.root and head is None and not patterns else None
+    from gitgate.candidate.resolve import Request
     from gitgate.integrations.ci.job import judged_in
-    from gitgate.workflows.candidate import Request
 
     flags = Request(base, head, target, action, hashing=hashing)
     if page and not page.absolute().parent.is_dir():
@@ -120,9 +120,9 @@ def _in_job(repo: Repo, as_json: bool) -> Iterator[Job | None]:
 def _check_branches(
     job: Job | None, repo: Repo, patterns: Sequence[str], flags: Request, as_json: bool
 ) -> int:
+    from gitgate.commands.branches import survey
     from gitgate.integrations.ci.publish import publish
     from gitgate.views.branches import survey_document, survey_lines, survey_summary
-    from gitgate.workflows.branches import survey
 
     found = survey(repo, patterns, flags)
     answer(as_json, survey_document(found), survey_lines(found))
@@ -165,9 +165,9 @@ def verify(
         raise UsageError(
             "give a verifier's name, or a command after --", "as in gitgate verify -- pytest"
         )
+    from gitgate.candidate.resolve import Request
     from gitgate.integrations.ci.job import judged_in
     from gitgate.runner.shards import Shard
-    from gitgate.workflows.candidate import Request
 
     repo, share = here(), None if shard is None else Shard.parse(shard)
     with _in_job(repo, as_json) as job:
@@ -186,7 +186,7 @@ def _settle(
     again: bool = False,
     shard: Shard | None = None,
 ) -> tuple[Report, list[Outcome]]:
-    from gitgate.workflows.verify import Console, choose, settle
+    from gitgate.commands.verify import Console, choose, settle
 
     chosen, console = choose(report, name, command, again), Console(say, as_json, shard=shard)
     report, outcomes = settle(report, chosen, console, whole=again or bool(command))
@@ -203,10 +203,10 @@ def _conclude(
     verbose: bool = False,
     is_shard: bool = False,
 ) -> int:
-    from gitgate.workflows.check import FAILED
+    from gitgate.commands.check import FAILED
 
     if job:  # Its log and its reports are for reviewers.
-        from gitgate.workflows.redaction import redacted
+        from gitgate.commands.redaction import redacted
 
         report = redacted(report)
     told = {f"{o.verifier}: {o.summary}": o.passed for o in outcomes or ()}
@@ -245,13 +245,13 @@ def ack(
     as_json: bool,
 ) -> int:
     """Acknowledge findings, in an empty commit that reviewers and CI see."""
-    from gitgate.workflows import check as checking
-    from gitgate.workflows.acknowledge import acknowledge
-    from gitgate.workflows.candidate import Request, establish
-    from gitgate.workflows.redaction import redacted
+    from gitgate.candidate.resolve import Request, resolve
+    from gitgate.commands import check as checking
+    from gitgate.commands.redaction import redacted
+    from gitgate.evidence.acknowledgements import acknowledge
 
     repo = here()
-    situation = establish(repo, Request(base, target=target))
+    situation = resolve(repo, Request(base, target=target))
     if not situation.candidate.is_workspace:
         raise UsageError("ack adds a commit to the checked-out branch", "run it in a worktree")
     trees = situation.trees
@@ -260,7 +260,7 @@ def ack(
     commit = acknowledge(situation, found, list(findings), reason, force)
     say(f"acknowledged in {commit[:7]}")
     show(
-        checking.check(establish(repo, Request(base, target=situation.target)), trees),
+        checking.check(resolve(repo, Request(base, target=situation.target)), trees),
         as_json,
         id=commit,
     )

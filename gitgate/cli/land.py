@@ -2,11 +2,11 @@
 
 import click
 
+from gitgate.candidate.resolve import Request
 from gitgate.cli.output import base_option, echo, here, json_option, print_json, say, target_option
+from gitgate.commands import land as workflow
+from gitgate.commands.verify import Console
 from gitgate.views.landing import exit_code, landing_document, landing_lines
-from gitgate.workflows import land as workflow
-from gitgate.workflows.candidate import Request
-from gitgate.workflows.verify import Console
 
 
 @click.command()

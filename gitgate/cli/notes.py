@@ -6,9 +6,9 @@ import click
 
 from gitgate.claims.statements import AUDIENCES, TRUST, Author
 from gitgate.cli.output import answer, expires_option, here, json_option
+from gitgate.evidence.notes import Draft, Notebook
 from gitgate.views.documents import noted_document, notes_document
 from gitgate.views.text import note_lines
-from gitgate.workflows.notes import Draft, Notebook
 
 
 @click.command()

@@ -17,7 +17,7 @@ from gitgate.views.documents import SCHEMA, Document, report_document
 from gitgate.views.text import plain, render
 
 if TYPE_CHECKING:
-    from gitgate.workflows.check import Report
+    from gitgate.commands.check import Report
 
 _COLOURS = {
     **dict.fromkeys(("fresh", "irrelevant", "ok", "landed", "already landed"), "green"),

@@ -19,7 +19,7 @@ from gitgate.views.documents import SCHEMA, Document
 from gitgate.views.text import count, plain
 
 if TYPE_CHECKING:
-    from gitgate.workflows.replay import Case, Score
+    from gitgate.commands.replay import Case, Score
 
 _FINDINGS = 3  # shown for each alarm
 
@@ -62,8 +62,8 @@ def replay(
     as_json: bool,
 ) -> int:
     """Judge this repository's past merges, and compare four policies on them."""
-    from gitgate.workflows.overlaps import find_overlaps
-    from gitgate.workflows.replay import POLICIES, Replay, score
+    from gitgate.commands.overlaps import find_overlaps
+    from gitgate.commands.replay import POLICIES, Replay, score
 
     if command and not run:
         hint = "as in gitgate replay --last 10 --run -- pytest"

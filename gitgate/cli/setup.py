@@ -7,17 +7,17 @@ from contextlib import suppress
 
 import click
 
+from gitgate.candidate.pins import pin
+from gitgate.candidate.resolve import record_candidate
 from gitgate.cli.hook import announce
 from gitgate.cli.output import here
+from gitgate.commands.check import check
 from gitgate.errors import GateError, UsageError
 from gitgate.git.repo import Repo
 from gitgate.integrations import githooks
 from gitgate.integrations.agents.vendors import VENDORS
 from gitgate.integrations.githooks import Ruling
 from gitgate.views.text import plain
-from gitgate.workflows.candidate import record_candidate
-from gitgate.workflows.check import check
-from gitgate.workflows.pins import pin
 
 
 @click.command()

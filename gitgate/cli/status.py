@@ -3,13 +3,13 @@
 import click
 
 from gitgate.cli.output import answer, here, json_option, target_option
+from gitgate.commands.status import overview, sight, work_status
 from gitgate.views.status import (
     overview_document,
     overview_lines,
-    standing_document,
-    standing_lines,
+    status_document,
+    status_lines,
 )
-from gitgate.workflows.status import overview, sight, standing
 
 
 @click.command()
@@ -25,5 +25,5 @@ def status(everywhere: bool, target: str | None, as_json: bool) -> int:
     if everywhere:
         found = overview(repo, seen.target)
         return answer(as_json, overview_document(found, seen), overview_lines(found, seen))
-    own = standing(repo, seen.target)
-    return answer(as_json, standing_document(own, seen), standing_lines(own, seen))
+    own = work_status(repo, seen.target)
+    return answer(as_json, status_document(own, seen), status_lines(own, seen))

@@ -4,16 +4,16 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from gitgate.drift import clashes, exclusive, migrations
+from gitgate.cache.snapshot import Snapshot
+from gitgate.drift import exclusive, migrations, semantic_conflicts
 from gitgate.drift.findings import Finding, Sides, ranked
+from gitgate.drift.impact import meetings
 from gitgate.drift.keys import keys_added_twice
-from gitgate.drift.meetings import meetings
 from gitgate.drift.versions import raised_alike
 from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Delta
 from gitgate.graph.cones import Cones, Selection
 from gitgate.graph.graph import Graph
-from gitgate.graph.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def classify(
 def replans(
     sides: Sides, rules: Rules, conflicts: tuple[str, ...], marked: Snapshot
 ) -> tuple[Finding, ...]:
-    unmerged = (clashes.conflict(path, marked, sides) for path in conflicts)
+    unmerged = (semantic_conflicts.conflict(path, marked, sides) for path in conflicts)
     return ranked([*unmerged, *clashes_of(sides, rules, conflicts)])
 
 
@@ -63,8 +63,8 @@ def clashes_of(sides: Sides, rules: Rules, conflicts: tuple[str, ...]) -> Iterat
     if sides.patch.changes and sides.drift.changes:
         yield from faults(sides, conflicts)
         found = chain(
-            clashes.shared_symbols(sides),
-            clashes.constants(sides),
+            semantic_conflicts.shared_symbols(sides),
+            semantic_conflicts.constants(sides),
             keys_added_twice(sides),
             raised_alike(sides),
             exclusive.lockfiles(sides, rules.installs_frozen),
@@ -74,7 +74,7 @@ def clashes_of(sides: Sides, rules: Rules, conflicts: tuple[str, ...]) -> Iterat
 
 def faults(sides: Sides, conflicts: tuple[str, ...]) -> Iterator[Finding]:
     """What is broken in the merged tree, and in neither the head nor the target."""
-    yield from clashes.broken_references(sides, conflicts)
+    yield from semantic_conflicts.broken_references(sides, conflicts)
     yield from migrations.two_heads(sides)
     yield from migrations.same_number(sides)
 

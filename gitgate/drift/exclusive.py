@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from gitgate.drift.findings import Finding, Sides
-from gitgate.languages.interface import CONTENT, node
+from gitgate.languages.core.interface import CONTENT, node
 from gitgate.languages.packages import is_generated
 from gitgate.languages.roles import pins_packages
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.graph.changes import Delta
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Kind, digest
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, digest
+from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     EXISTS,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gitgate.drift.findings import Definition, Finding, Sides
-from gitgate.languages.interface import CONTENT, node
+from gitgate.languages.core.interface import CONTENT, node
 from gitgate.languages.keys import repeated_keys
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.drift.exclusive import exclusive
 from gitgate.drift.findings import Finding, Sides
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.interface import CONTENT, node
+from gitgate.languages.core.interface import CONTENT, node
 from gitgate.languages.roles import is_prose
 
 # A file, or a folder of a few, whose name starts with a number.

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from gitgate.drift.findings import Finding, Sides
 from gitgate.graph.changes import Change, Delta
-from gitgate.languages.facts import Kind
-from gitgate.languages.interface import EXISTS, ON_IMPORT, Node, node, split
+from gitgate.languages.core.facts import Kind
+from gitgate.languages.core.interface import EXISTS, ON_IMPORT, Node, node, split
 
 _MOST_LINKED = 3  # stages whose old tree joins the graph
 

@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.drift.exclusive import exclusive
 from gitgate.drift.findings import Finding, Sides
 from gitgate.graph.changes import Delta
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.limits import LARGEST_PARSED
+from gitgate.languages.core.limits import LARGEST_PARSED
 from gitgate.languages.packages import own_version
 from gitgate.languages.roles import Role, is_test_code, role_of
 

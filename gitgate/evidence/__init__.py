@@ -1,1 +1,1 @@
-"""What each test was seen to use, and which results that settles for another tree."""
+"""What runs, approvals, assumptions and notes say of the merged tree, and what is owed."""

@@ -5,11 +5,11 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.evidence.cones import Meeting, is_closed
 from gitgate.graph.changes import Delta
 from gitgate.graph.cones import Selection
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.interface import Invocation, Language
+from gitgate.languages.core.interface import Invocation, Language
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import is_prose
 from gitgate.trees import is_under

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Delta
 from gitgate.graph.cones import Cones, Selection
 from gitgate.graph.graph import Graph
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Use
+from gitgate.languages.core.facts import Use
 from gitgate.languages.registry import COMPONENTS
 from gitgate.languages.roles import Role, role_of
 

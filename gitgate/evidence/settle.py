@@ -9,17 +9,17 @@ from functools import cached_property
 
 import msgspec
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Run, TestResult
+from gitgate.claims.tables import Part, Table, Unit, file_of
 from gitgate.evidence.cones import Meeting, is_among, is_closed
-from gitgate.evidence.entries import BYTES, SOURCE, TESTS, mark, marked, paths_with
-from gitgate.evidence.table import Part, Table, Unit, file_of
-from gitgate.evidence.touched import Command, Touched
+from gitgate.evidence.footprints.entries import BYTES, SOURCE, TESTS, mark, marked, paths_with
+from gitgate.evidence.footprints.touched import Command, Touched
 from gitgate.graph.changes import Delta, compare
 from gitgate.graph.cones import Selection
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Kind
-from gitgate.languages.interface import IMPORTED, node, split
+from gitgate.languages.core.facts import Kind
+from gitgate.languages.core.interface import IMPORTED, node, split
 from gitgate.languages.roles import is_prose
 
 _IS_TEST_FILE = re.compile(

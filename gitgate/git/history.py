@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from gitgate.git.future import Future
 from gitgate.git.keeping import whole_trees
-from gitgate.git.later import Later
 from gitgate.git.partial import fetch_trees, fetch_versions
 from gitgate.git.repo import Repo, as_lines
 from gitgate.trees import folders_above
@@ -93,7 +93,7 @@ def last_changes(repo: Repo, old: str, new: str, places: Iterable[Place]) -> dic
     blames: dict[str, dict[int, str]] = defaultdict(dict)
     for start in range(0, len(disputed), _BLAMES_AT_ONCE):
         batch = disputed[start : start + _BLAMES_AT_ONCE]
-        begun = {p: Later(partial(_blame, repo, f"{old}..{new}", p, spans[p])) for p in batch}
+        begun = {p: Future(partial(_blame, repo, f"{old}..{new}", p, spans[p])) for p in batch}
         blames |= {path: blame() for path, blame in begun.items()}
     tip = [] if all(touching.values()) else commits(repo, "-1", new)
     found = {}

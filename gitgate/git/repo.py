@@ -19,6 +19,7 @@ from gitgate.git import private
 from gitgate.git.reader import Found, Reader
 
 HEADS = "refs/heads/"
+is_object_id = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?").fullmatch
 # For an index of gitgate's own, which must be one file and hold every path.
 WHOLE_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
 
@@ -28,7 +29,6 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "gitgate"), ("EMAIL", "gitgate@invalid"), ("DATE", "@0 +0000"))
 }
-_IS_ID = re.compile(r"[0-9a-f]{40,64}").fullmatch
 _LOOSE_FILES = re.compile(rb"/objects/([0-9a-f]{2}/[0-9a-f]{38,62})").findall  # in a complaint
 _MOVE_REFS = (
     *("update-ref", "fetch", "pull", "push", "branch", "tag", "notes", "replace", "stash"),
@@ -48,6 +48,11 @@ def reason(stderr: bytes) -> str:
     lines = os.fsdecode(stderr).strip().splitlines() or ["no message"]
     line = next((text for text in lines if text.startswith(("fatal: ", "error: "))), lines[0])
     return line.removeprefix("fatal: ").removeprefix("error: ")
+
+
+def branch_name(ref: str) -> str:
+    """What a branch is called in every clone."""
+    return re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref)
 
 
 def as_lines(names: Iterable[str]) -> bytes:
@@ -254,7 +259,7 @@ class Repo:
         except BrokenPipeError:
             raise UnknownStateError(f"git cannot read {name}", "check with git fsck") from None
         finally:
-            if not found and _IS_ID(oid := name.partition("^")[0]):
+            if not found and is_object_id(oid := name.partition("^")[0]):
                 private.discard_if_corrupt(private.loose_file(self.private_objects, oid))
         return found
 
@@ -293,7 +298,7 @@ class Repo:
         return set()
 
     def _learn(self, ancestor: str, commit: str) -> None:
-        if _IS_ID(ancestor) and _IS_ID(commit):  # A name may move.
+        if is_object_id(ancestor) and is_object_id(commit):  # A name may move.
             self._ancestry.add((ancestor, commit))
 
     def merge_base(self, one: str, other: str) -> str | None:

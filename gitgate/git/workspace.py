@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitgate.errors import UsageError
-from gitgate.git.later import Later
+from gitgate.git.future import Future
 from gitgate.git.repo import Repo
 
 # What running tests leaves behind. Untracked, it is nobody's work, even where nobody ignored it.
@@ -70,7 +70,7 @@ def workspace_tree(repo: Repo, *, must_be_settled: bool = False) -> str:
         # Each of these two visits every file, so they run side by side.
         listing = ("ls-files", "-z", "-v", "--cached", "--others", *_EXCLUDES)
         env = {"GIT_INDEX_FILE": f"{index}-as-found"}
-        with Later(lambda: git("add", "--update", "--sparse")) as updated:
+        with Future(lambda: git("add", "--update", "--sparse")) as updated:
             listed = repo.output(*listing, env=env)
             if must_be_settled:
                 _require_settled(repo, listed)
@@ -91,9 +91,9 @@ def tree_of(repo: Repo, revision: str | None) -> str:
     return repo.tree(repo.commit(revision or "HEAD"))
 
 
-def begin_hashing(repo: Repo) -> Later[str]:
+def begin_hashing(repo: Repo) -> Future[str]:
     """The tree of a settled workspace. In a large one, other work fits into the time that takes."""
-    return Later(lambda: workspace_tree(repo, must_be_settled=True))
+    return Future(lambda: workspace_tree(repo, must_be_settled=True))
 
 
 def untracked_paths(repo: Repo) -> list[str]:

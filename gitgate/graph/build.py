@@ -3,13 +3,13 @@
 import posixpath
 from collections.abc import Iterable
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.graph.changes import Change, Delta
 from gitgate.graph.graph import Graph
 from gitgate.graph.imports import add_import_changes
 from gitgate.graph.relations import spread
 from gitgate.graph.scanners import Scanners
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.interface import (
+from gitgate.languages.core.interface import (
     CONTENT,
     ON_IMPORT,
     TEXT,

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.graph.releases import is_unread_release
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Symbol
+from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     EXISTS,

@@ -10,7 +10,7 @@ from gitgate.graph.flow import flow
 from gitgate.graph.graph import Graph
 from gitgate.graph.paths import Way, shortest
 from gitgate.graph.relations import HOLDER, TARGET, TRIGGER, related, spread
-from gitgate.languages.interface import IMPORTED, ON_IMPORT, Language, Node, node, split
+from gitgate.languages.core.interface import IMPORTED, ON_IMPORT, Language, Node, node, split
 from gitgate.languages.registry import language_of
 
 _BATCH = 8000  # observers at a time, to bound memory

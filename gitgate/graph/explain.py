@@ -8,8 +8,8 @@ from itertools import pairwise
 
 from gitgate.graph.graph import Graph
 from gitgate.graph.routes import Route, is_sure
-from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Symbol
+from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     EXISTS,

@@ -10,7 +10,7 @@ from operator import or_
 
 from gitgate.graph.graph import Graph
 from gitgate.graph.relations import related, spread
-from gitgate.languages.interface import Node
+from gitgate.languages.core.interface import Node
 
 WORTH_A_HUB = 100  # roots
 

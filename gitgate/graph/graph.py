@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from fnmatch import filter as matching
 from itertools import chain
 
-from gitgate.graph.crossings import NamedSources, opaque_callers
+from gitgate.cache.records import word_key
+from gitgate.cache.snapshot import Snapshot
+from gitgate.graph.cross_language import NamedSources, opaque_callers
 from gitgate.graph.readers import Readers
-from gitgate.graph.records import word_key
 from gitgate.graph.relations import HOLDER, TRIGGER, Relations, related, spread
-from gitgate.graph.snapshot import Snapshot
 from gitgate.graph.startup import Startup
 from gitgate.graph.unnamed import UnnamedModules
-from gitgate.languages.interface import UNNAMED_MEMBER, Node, folder_node, member_node
+from gitgate.languages.core.interface import UNNAMED_MEMBER, Node, folder_node, member_node
 from gitgate.trees import folders_above
 
 _MEMBER = member_node("")

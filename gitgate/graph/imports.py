@@ -1,12 +1,12 @@
 """An import matters to all importers if it brings or drops effects, or closes a cycle."""
 
+from gitgate.cache.records import Summary
+from gitgate.cache.snapshot import Snapshot
 from gitgate.graph.changes import Change, Delta
 from gitgate.graph.graph import Graph
-from gitgate.graph.records import Summary
 from gitgate.graph.relations import closure
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Kind
-from gitgate.languages.interface import IMPORT_CYCLE, LOADED, ON_IMPORT, node, shallow
+from gitgate.languages.core.facts import Kind
+from gitgate.languages.core.interface import IMPORT_CYCLE, LOADED, ON_IMPORT, node, shallow
 
 
 def add_import_changes(graph: Graph, delta: Delta) -> None:

@@ -4,8 +4,8 @@ import posixpath
 import re
 from functools import cache
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.git.objects import read_small_blobs
-from gitgate.graph.snapshot import Snapshot
 from gitgate.languages.roles import Role, role_of
 
 _TEMPLATES = (".j2", ".jinja", ".jinja2", ".ejs", ".hbs", ".njk", ".liquid", ".tmpl", ".twig")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sized
 from typing import NamedTuple
 
-from gitgate.languages.interface import Node
+from gitgate.languages.core.interface import Node
 
 
 class Way(NamedTuple):

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
+from gitgate.cache.mentions import LISTS_FOLDER, PATTERNS, words_of
+from gitgate.cache.records import mention_key
+from gitgate.cache.snapshot import Snapshot
 from gitgate.graph.includes import Includes
-from gitgate.graph.mentions import LISTS_FOLDER, PATTERNS, words_of
-from gitgate.graph.records import mention_key
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import Node, folder_node, split
+from gitgate.languages.core.facts import Kind, Symbol
+from gitgate.languages.core.interface import Node, folder_node, split
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, is_documentation, is_fixture, is_test_code, role_of
 from gitgate.trees import folders_above, is_under

@@ -6,10 +6,10 @@ from itertools import chain
 from operator import itemgetter
 from typing import TypeVar
 
-from gitgate.graph.records import Record, Weak, users_key, uses_key
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.interface import IMPORTED, Node, node, split
-from gitgate.languages.watched import Key
+from gitgate.cache.records import Record, Weak, users_key, uses_key
+from gitgate.cache.snapshot import Snapshot
+from gitgate.languages.core.interface import IMPORTED, Node, node, split
+from gitgate.languages.core.tracking import Key
 
 # Once this share of the files is loaded, loading the rest is quicker than finding which are needed.
 LOADS_ALL_AT = 0.3

@@ -4,10 +4,10 @@ import posixpath
 import re
 from functools import lru_cache
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.git.objects import read_small_blobs
 from gitgate.graph.readers import Readers
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.limits import LARGEST_READ
+from gitgate.languages.core.limits import LARGEST_READ
 from gitgate.languages.packages import own_version, read_pins
 from gitgate.languages.roles import Role, is_manifest, is_test_code, role_of
 

@@ -10,8 +10,16 @@ from gitgate.graph.changes import Delta
 from gitgate.graph.cones import Cones
 from gitgate.graph.graph import Graph
 from gitgate.graph.relations import HOLDER, TRIGGER, related
-from gitgate.languages.facts import Kind
-from gitgate.languages.interface import CONTENT, IMPORTED, ON_IMPORT, Node, folder_of, node, split
+from gitgate.languages.core.facts import Kind
+from gitgate.languages.core.interface import (
+    CONTENT,
+    IMPORTED,
+    ON_IMPORT,
+    Node,
+    folder_of,
+    node,
+    split,
+)
 
 Route = tuple[Node, ...]
 

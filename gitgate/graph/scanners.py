@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from gitgate.graph.mentions import LISTS_FOLDER, words_of
-from gitgate.graph.records import word_key
+from gitgate.cache.mentions import LISTS_FOLDER, words_of
+from gitgate.cache.records import word_key
+from gitgate.cache.snapshot import Snapshot
 from gitgate.graph.relations import Relations
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import Node, node, split
+from gitgate.languages.core.facts import Kind, Symbol
+from gitgate.languages.core.interface import Node, node, split
 from gitgate.languages.roles import Role, is_test_code, role_of
 from gitgate.trees import folders_above
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from functools import cache
 
+from gitgate.cache.snapshot import Snapshot
 from gitgate.graph.relations import Relations, related, spread
-from gitgate.graph.snapshot import Snapshot
-from gitgate.languages.facts import Kind
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind
+from gitgate.languages.core.interface import (
     EVERYTHING,
     IMPORTED,
     ON_IMPORT,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from gitgate.graph.relations import Relations
-from gitgate.languages.interface import EVERYTHING, IF_UNNAMED, IMPORTED, Node, node, split
+from gitgate.languages.core.interface import EVERYTHING, IF_UNNAMED, IMPORTED, Node, node, split
 
 
 class UnnamedModules:

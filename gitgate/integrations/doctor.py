@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 
+from gitgate.candidate.target import Target, find_target, known_policy
 from gitgate.claims.policy import Policy, parse_policy
 from gitgate.errors import GateError, UsageError
 from gitgate.git.damage import require_sound
@@ -27,7 +28,6 @@ from gitgate.integrations.server import target_branch
 from gitgate.languages.registry import LANGUAGES
 from gitgate.languages.roles import POLICY_FILE
 from gitgate.views.documents import Document
-from gitgate.workflows.target import Target, find_target, known_policy
 
 _OLDEST_GIT = (2, 39)
 _PACK, _OFFLINE_PACK = "tree-sitter-language-pack", "0.13.0"

@@ -4,6 +4,7 @@ import json
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 
+from gitgate.candidate.target import find_target
 from gitgate.errors import GateError
 from gitgate.git.repo import Repo
 from gitgate.integrations import managers
@@ -15,7 +16,6 @@ from gitgate.runner.detect.verifiers import (
     project_of,
     tried,
 )
-from gitgate.workflows.target import find_target
 
 _NO_VERIFIER = '# [verifiers.tests]\n# command = "make test"'
 

@@ -8,22 +8,22 @@ from pathlib import Path
 
 import msgspec
 
+from gitgate.candidate.resolve import (
+    Request,
+    Situation,
+    may_note_base,
+    record_candidate,
+    resolve,
+)
+from gitgate.candidate.target import Target, find_target
+from gitgate.commands.audit import note_judgement, noting_unknown
+from gitgate.commands.check import REPLAN, Report, check
+from gitgate.commands.trailers import add_trailers
 from gitgate.errors import GateError, UsageError
 from gitgate.git import history, workspace
 from gitgate.git.push import LANDING_VARIABLE
 from gitgate.git.remote import contact, default_remote, fetch_commit
 from gitgate.git.repo import HEADS, Repo
-from gitgate.workflows.audit import note_judgement, noting_unknown
-from gitgate.workflows.candidate import (
-    Request,
-    Situation,
-    establish,
-    may_note_base,
-    record_candidate,
-)
-from gitgate.workflows.check import REPLAN, Report, check
-from gitgate.workflows.target import Target, find_target
-from gitgate.workflows.trailers import add_trailers
 
 CLONE_HOOKS = ("pre-push", "prepare-commit-msg", "commit-msg", "post-commit", "post-merge")
 SERVER_HOOKS = ("pre-receive",)
@@ -68,7 +68,7 @@ def pre_push_under_pre_commit(repo: Repo) -> Iterator[Ruling]:
         # Its FROM_REF is not always the remote's tip, so the remote is asked for that.
         yield from pre_push(repo, remote, url, f"{source} {sha} {destination} 0")
     else:  # `pre-commit run`, with no push under way
-        report = check(establish(repo, Request(head=sha, action="push")))
+        report = check(resolve(repo, Request(head=sha, action="push")))
         yield Ruling("push", report, report.exit_code)
 
 
@@ -99,7 +99,7 @@ def judge_push(
             fetch_commit(repo, url, current)  # Git pushes only onto the commit that it told us.
             target = replace(target, sha=current)
         action = "merge" if is_target else "push"
-        situation = establish(repo, Request(head=head, target=target, action=action))
+        situation = resolve(repo, Request(head=head, target=target, action=action))
         record_candidate(situation)
         with noting_unknown(repo, action, is_gate=True):
             note_judgement(report := check(situation), is_gate=True)
@@ -137,7 +137,7 @@ def _place(repo: Repo, url: str) -> str:
 
 
 def commit_situation(repo: Repo, *, strict: bool = False) -> Situation:
-    situation = establish(repo, Request(action="commit"))
+    situation = resolve(repo, Request(action="commit"))
     if strict or os.environ.get(STRICT_VARIABLE) == os.fspath(repo.common_dir):
         return replace(situation, policy=msgspec.structs.replace(situation.policy, strict=True))
     return situation
@@ -164,7 +164,7 @@ def after_merge(repo: Repo) -> None:
     with suppress(GateError):
         situation = commit_situation(repo)
         if stash := repo.find_commit("MERGE_AUTOSTASH"):
-            stashed = establish(repo, Request(head=f"{stash}^", target=situation.target))
+            stashed = resolve(repo, Request(head=f"{stash}^", target=situation.target))
             work = replace(stashed.candidate.work, tree=repo.tree(stash))
             candidate = replace(stashed.candidate, work=work, subject=situation.candidate.subject)
             record_candidate(replace(stashed, candidate=candidate))

@@ -6,16 +6,16 @@ It writes no ref, and keeps git's environment, in which alone the pushed objects
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gitgate.candidate.resolve import Request, resolve
+from gitgate.candidate.target import Target, policy_target
+from gitgate.commands.audit import note_judgement
+from gitgate.commands.check import REPLAN, check
 from gitgate.errors import GateError, UsageError
 from gitgate.git import history
 from gitgate.git.repo import HEADS, Repo
 from gitgate.git.workspace import current_branch
 from gitgate.integrations.githooks import Ruling
-from gitgate.workflows.audit import note_judgement
-from gitgate.workflows.candidate import Request, establish
-from gitgate.workflows.check import REPLAN, check
-from gitgate.workflows.ledger.standing import SERVER
-from gitgate.workflows.target import Target, policy_target
+from gitgate.ledger.trust import SERVER
 
 
 def pre_receive(repo: Repo, updates: str) -> Iterator[Ruling]:
@@ -52,7 +52,7 @@ def _judge(repo: Repo, target: Target, new: str) -> Ruling:
             message = f"{target.branch} has {dropped} commit(s) that this push would discard"
             hint = f"git pull --rebase origin {target.branch}"
             return Ruling(about, UsageError(message, hint), REPLAN)
-        situation = establish(repo, Request(head=new, target=target, action="push", place=SERVER))
+        situation = resolve(repo, Request(head=new, target=target, action="push", place=SERVER))
         has_signers = bool(situation.policy.trust.allowed_signers)
         report = check(replace(situation, action="merge") if has_signers else situation)
     except GateError as error:

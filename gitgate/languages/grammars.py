@@ -4,9 +4,9 @@ import re
 
 from tree_sitter import Node
 
-from gitgate.languages import syntax
+from gitgate.languages.core import syntax
+from gitgate.languages.core.syntax import UnreadableError, text
 from gitgate.languages.other_source import GRAMMARS
-from gitgate.languages.syntax import UnreadableError, text
 
 _GRAMMARS = GRAMMARS | {
     **{".json": "json", ".jsonc": "json", ".yaml": "yaml", ".yml": "yaml", ".toml": "toml"},

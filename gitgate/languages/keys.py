@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from gitgate.languages.core.syntax import items, line_of, text
 from gitgate.languages.grammars import parsed
-from gitgate.languages.syntax import items, line_of, text
 
 _PAIRS = ("pair", "block_mapping_pair", "flow_pair", "property", "table")
 _MAPPINGS = (".json", ".jsonc", ".yaml", ".yml", ".toml", ".properties")

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import Any
 
-from gitgate.languages.interface import Ecosystem, Language, Pins
+from gitgate.languages.core.interface import Ecosystem, Language, Pins
 from gitgate.languages.registry import LANGUAGES, PYTHON
 from gitgate.languages.roles import Role, role_of
 

@@ -1,6 +1,6 @@
 """The languages that gitgate can see into. Every other file is opaque."""
 
-from gitgate.languages.interface import Language
+from gitgate.languages.core.interface import Language
 
 COMPONENTS = (".vue", ".svelte", ".astro", ".mdx")  # JavaScript amid markup
 PYTHON = Language(

@@ -9,11 +9,11 @@ import os
 import re
 from collections.abc import Iterator
 
-from gitgate.languages.facts import digest
+from gitgate.claims.steps import inside
+from gitgate.languages.core.facts import digest
 from gitgate.languages.roles import is_manifest, pins_packages
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.shelf import Shelf
-from gitgate.runner.steps import inside
 
 _INFO = ".tsbuildinfo"
 _COMPILED = re.compile(r"(\.d)?\.([cm]?[jt]sx?|json)(\.map)?$")

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from itertools import dropwhile, pairwise
 from pathlib import Path
 
+from gitgate.claims.steps import Step, expanded, steps_of
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.process import output_of
-from gitgate.runner.steps import Step, expanded, steps_of
 from gitgate.trees import folders_above
 
 _WAIT, _DOWNLOAD = 60.0, 300.0

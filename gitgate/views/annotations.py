@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gitgate.commands.check import Report
 from gitgate.drift.findings import Finding
 from gitgate.errors import GateError, UnknownStateError
 from gitgate.languages.roles import POLICY_FILE
 from gitgate.views.documents import Document
 from gitgate.views.text import plain, render
-from gitgate.workflows.check import Report
 
 CHECK_PREFIX = "gitgate/"
 _PER_LEVEL = 10  # GitHub drops a step's further annotations.

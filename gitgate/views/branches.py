@@ -1,5 +1,7 @@
 """`check --branches` as text, JSON and Markdown."""
 
+from gitgate.commands.branches import Survey
+from gitgate.commands.check import Report
 from gitgate.errors import GateError
 from gitgate.views import summary
 from gitgate.views.annotations import error_word
@@ -11,8 +13,6 @@ from gitgate.views.documents import (
 )
 from gitgate.views.status import clash_document
 from gitgate.views.text import count, plain
-from gitgate.workflows.branches import Survey
-from gitgate.workflows.check import Report
 
 
 def survey_document(survey: Survey) -> Document:

@@ -1,8 +1,8 @@
 """A cone as JSON."""
 
+from gitgate.commands.cone import Chain, Cone
 from gitgate.graph.explain import Link, Place
 from gitgate.views.documents import SCHEMA, Document
-from gitgate.workflows.cone import Chain, Cone
 
 
 def cone_document(found: Cone) -> Document:

@@ -9,12 +9,12 @@ from gitgate.errors import GateError, UnknownStateError
 
 if TYPE_CHECKING:
     from gitgate.claims.record import Claim
+    from gitgate.commands.check import Report
     from gitgate.drift.findings import Finding
-    from gitgate.evidence.weighed import Evidence
-    from gitgate.workflows.approvals import Approved
-    from gitgate.workflows.assumptions import Assumed
-    from gitgate.workflows.check import Report
-    from gitgate.workflows.notes import Recalled
+    from gitgate.evidence.approvals import Approved
+    from gitgate.evidence.assumptions import Assumed
+    from gitgate.evidence.notes import Recalled
+    from gitgate.evidence.status import Evidence
 
 SCHEMA = 1
 NOTES_ARE_DATA = (

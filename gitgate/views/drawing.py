@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from gitgate.commands.cone import Chain, Cone
 from gitgate.graph.explain import Link, Place
 from gitgate.views.text import plain
-from gitgate.workflows.cone import Chain, Cone
 
 _DEPTH, _BRANCHES, _TWIGS, _TESTS = 2, 12, 4, 8  # what is shown unless a depth is asked for
 _WORDS = {

@@ -2,10 +2,10 @@
 
 from dataclasses import asdict
 
+from gitgate.commands.check import FAILED
+from gitgate.commands.land import Landing
 from gitgate.views.documents import Document, error_document, report_document
 from gitgate.views.text import count, for_the_target, render
-from gitgate.workflows.check import FAILED
-from gitgate.workflows.land import Landing
 
 _DONE = ("landed", "nothing")
 _REPLY_LINES = 7

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from gitgate.candidate.collisions import Clash, Collision
 from gitgate.claims.evaluate import Status
+from gitgate.commands.check import Report
+from gitgate.commands.status import Overview, Row, Sighting, WorkStatus
 from gitgate.errors import GateError
 from gitgate.views.documents import SCHEMA, Document, report_document
 from gitgate.views.text import count, plain, render, targets_failures
-from gitgate.workflows.check import Report
-from gitgate.workflows.collisions import Clash, Collision
-from gitgate.workflows.status import Overview, Row, Sighting, Standing
 
 _SHOWN = 3  # of any list in text; JSON has them all
 _SOURCES = {
@@ -18,7 +18,7 @@ _SOURCES = {
 }
 
 
-def standing_document(own: Standing, seen: Sighting) -> Document:
+def status_document(own: WorkStatus, seen: Sighting) -> Document:
     return report_document(own.report) | {
         # As for `check`, nothing is allowed on a target that may have moved unseen.
         "allowed": own.report.allowed and not seen.unreachable,
@@ -48,10 +48,10 @@ def _row_document(row: Row, seen: Sighting) -> Document:
         "branch": _short_branch(row.worktree.branch) or None,
         "head": row.worktree.head or None,
     }
-    if isinstance(row.standing, GateError):
-        error = {"error": row.standing.message, "hint": row.standing.hint}
+    if isinstance(row.status, GateError):
+        error = {"error": row.status.message, "hint": row.status.hint}
         return identity | {"verdict": "unknown", "allowed": False} | error
-    return identity | {"error": None} | standing_document(row.standing, seen)
+    return identity | {"error": None} | status_document(row.status, seen)
 
 
 def _collision_document(collision: Collision) -> Document:
@@ -68,7 +68,7 @@ def clash_document(clash: Clash) -> Document:
     return {key: getattr(clash.finding, key) for key in keys} | {"symbols": clash.symbols}
 
 
-def standing_lines(own: Standing, seen: Sighting) -> Iterator[str]:
+def status_lines(own: WorkStatus, seen: Sighting) -> Iterator[str]:
     report, situation = own.report, own.report.situation
     base = situation.candidate.base
     drift = f"{count(report.drift, 'commit')} since the base" if report.drift else "not moved"
@@ -127,7 +127,7 @@ def _owed(report: Report) -> str:
     return " and ".join([*owed, *(["an approval"] if report.wanted_approvals else [])]) or "nothing"
 
 
-def _next(own: Standing, seen: Sighting) -> str:
+def _next(own: WorkStatus, seen: Sighting) -> str:
     if seen.unreachable:
         return "next: gitgate check, once the remote answers"
     if own.report.next or own.report.awaits_the_target:
@@ -155,7 +155,7 @@ def overview_lines(found: Overview, seen: Sighting) -> Iterator[str]:
         if pairs:
             yield from ("", f"{title} ({level}):", *(f"  {line}" for line in _table(pairs)))
     if not found.collisions:
-        is_partial = found.uncompared or any(isinstance(r.standing, GateError) for r in found.rows)
+        is_partial = found.uncompared or any(isinstance(r.status, GateError) for r in found.rows)
         yield ""
         yield "no collisions among those that could be compared" if is_partial else "no collisions"
     for one, other, why in found.uncompared:
@@ -163,7 +163,7 @@ def overview_lines(found: Overview, seen: Sighting) -> Iterator[str]:
 
 
 def _cells(row: Row) -> list[str]:
-    start, own = [row.name, row.worktree.root.name], row.standing
+    start, own = [row.name, row.worktree.root.name], row.status
     if isinstance(own, GateError):
         return [*start, "-", "-", "unknown", f"not judged: {own.message}"]
     work = [count(own.commits, "commit")] if own.commits else []

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from gitgate.commands.check import Report
 from gitgate.errors import GateError
 from gitgate.views.annotations import error_word
 from gitgate.views.text import headline, plain, render, targets_failures
-from gitgate.workflows.check import Report
 
 _ROWS, _CELL = 100, 300  # Even all in entities, that is under the 1 MiB that GitHub takes.
 # Inside a line, nothing else can start a tag, link, image, emphasis, formula or cell.

@@ -7,15 +7,15 @@ import re
 import time
 from typing import TYPE_CHECKING
 
+from gitgate.evidence.blame import told
 from gitgate.views.documents import NOTES_ARE_DATA
-from gitgate.workflows.blame import told
 
 if TYPE_CHECKING:
+    from gitgate.commands.check import Report
     from gitgate.drift.findings import Definition, Finding
-    from gitgate.evidence.weighed import Evidence
-    from gitgate.workflows.approvals import Approved, Wanted
-    from gitgate.workflows.check import Report
-    from gitgate.workflows.notes import Recalled
+    from gitgate.evidence.approvals import Approved, Wanted
+    from gitgate.evidence.notes import Recalled
+    from gitgate.evidence.status import Evidence
 
 _LINES = 10
 _WIDTH = 160

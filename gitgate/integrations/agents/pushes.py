@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gitgate.candidate.target import find_target
+from gitgate.commands.check import REPLAN
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git.remote import default_remote, fetch_commit, ref_tip
 from gitgate.git.repo import HEADS, Repo
@@ -14,8 +16,6 @@ from gitgate.git.workspace import current_branch
 from gitgate.integrations.agents.gitline import Git, is_gated, pull_request
 from gitgate.integrations.agents.shell import UNKNOWN, Command
 from gitgate.integrations.githooks import Ruling, judge_push, pre_push
-from gitgate.workflows.check import REPLAN
-from gitgate.workflows.target import find_target
 
 _MOVE_ANY_BRANCH = ("branch", "fetch", "update-ref")
 _MOVE_THIS_BRANCH = ("commit", "merge", "pull", "rebase", "cherry-pick", "reset")

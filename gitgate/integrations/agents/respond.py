@@ -13,7 +13,7 @@ _LONGEST = 9_500  # characters
 
 
 class OutOfTimeError(Exception):
-    """Not a GateError, which the workflows would take for an answer and go on."""
+    """Not a GateError, which a command would take for an answer and go on."""
 
 
 def _give_up(*_: object) -> NoReturn:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from gitgate.languages.syntax import parser, text
+from gitgate.languages.core.syntax import parser, text
 
 UNKNOWN = "\0"  # stands for the part of a word that only running the line would tell
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")

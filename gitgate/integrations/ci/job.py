@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gitgate.candidate.deepening import obtain
+from gitgate.candidate.resolve import Request, resolve
+from gitgate.candidate.target import Target
+from gitgate.commands.audit import judged, note_judgement
+from gitgate.commands.check import Report, check
 from gitgate.errors import UnknownStateError, UsageError
 from gitgate.git.remote import default_remote
-from gitgate.git.repo import HEADS, Repo, config_variables
-from gitgate.workflows.audit import judged, note_judgement
-from gitgate.workflows.candidate import Request, establish
-from gitgate.workflows.check import Report, check
-from gitgate.workflows.reach import COMMIT_ID, obtain
-from gitgate.workflows.target import Target
+from gitgate.git.repo import HEADS, Repo, config_variables, is_object_id
 
 _PULL_EVENTS = ("pull_request", "pull_request_target", "pull_request_review")
 _HINT = "name the patch and the target with --head and --target"
@@ -122,11 +122,11 @@ def completed(repo: Repo, job: Job, flags: Request) -> Request:
     if job.target and not flags.target and (remote := default_remote(repo)):
         request = replace(request, target=f"{remote}/{job.target}")
     if job.head is not None and not flags.head:
-        if not COMMIT_ID(job.head):
+        if not is_object_id(job.head):
             raise UnknownStateError("the job's event does not say which commit to judge", _HINT)
         request = replace(request, head=job.head)
     for commit in (request.head, request.base, request.target):
-        if isinstance(commit, str) and COMMIT_ID(commit) and request.action != "commit":
+        if isinstance(commit, str) and is_object_id(commit) and request.action != "commit":
             obtain(repo, commit, job.ref if commit == job.head else "")
     is_the_jobs = job.head and request.head and repo.find_commit(request.head) == job.head
     return replace(request, branch=job.branch) if is_the_jobs else request
@@ -140,7 +140,12 @@ def judged_in(job: Job | None, repo: Repo, flags: Request, *, will_run: bool) ->
         raise UsageError(message, "run the verifiers in a workflow on pull_request")
     report = judged(repo, completed(repo, job, flags))
     has_landed = job.branch == report.situation.target.branch and not (flags.head or flags.target)
-    if has_landed and COMMIT_ID(job.before) and job.before.strip("0") and flags.action != "commit":
+    if (
+        has_landed
+        and is_object_id(job.before)
+        and job.before.strip("0")
+        and flags.action != "commit"
+    ):
         return _refusal_of_push(job, repo, flags) or report
     return report
 
@@ -155,7 +160,7 @@ def _refusal_of_push(job: Job, repo: Repo, flags: Request) -> Report | None:
             message, "check that nothing was lost; the next push is judged"
         ) from None
     former = Target(job.before, job.before, branch=job.branch)
-    report = check(establish(repo, replace(flags, head=job.head, target=former)))
+    report = check(resolve(repo, replace(flags, head=job.head, target=former)))
     if not report.open_findings:
         return None
     note_judgement(report)

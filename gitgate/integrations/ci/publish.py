@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from gitgate.commands.check import Report
 from gitgate.errors import GateError
 from gitgate.integrations.ci import log
 from gitgate.integrations.ci.job import in_github
@@ -20,7 +21,6 @@ from gitgate.views.annotations import (
 )
 from gitgate.views.summary import error_summary, report_summary
 from gitgate.views.text import plain
-from gitgate.workflows.check import Report
 
 CODE_QUALITY_FILE = "gl-code-quality-report.json"
 

@@ -4,9 +4,9 @@ import posixpath
 from fnmatch import fnmatchcase
 from functools import cache
 
-from gitgate.languages.facts import FileFacts
+from gitgate.languages.core.facts import FileFacts
+from gitgate.languages.core.interface import CONTENT, Links, SourceTree, node
 from gitgate.languages.go.project import Project, Scope
-from gitgate.languages.interface import CONTENT, Links, SourceTree, node
 from gitgate.trees import is_under
 
 TESTDATA = "testdata"  # what any test of a folder may read

@@ -4,10 +4,10 @@ import posixpath
 from collections import defaultdict
 from functools import cache
 
-from gitgate.languages.facts import FileFacts, Kind
+from gitgate.languages.core.facts import FileFacts, Kind
+from gitgate.languages.core.interface import ON_IMPORT, Links, node, shallow
 from gitgate.languages.go.project import Project, Scope
 from gitgate.languages.go.startup import IMPORTERS
-from gitgate.languages.interface import ON_IMPORT, Links, node, shallow
 
 
 class Cycles:

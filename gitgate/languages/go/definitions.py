@@ -5,12 +5,12 @@ from typing import Any
 
 from tree_sitter import Node
 
-from gitgate.languages import syntax
-from gitgate.languages.facts import FileFacts, Kind, Parameter, Signature, Use, digest
+from gitgate.languages.core import syntax
+from gitgate.languages.core.facts import FileFacts, Kind, Parameter, Signature, Use, digest
+from gitgate.languages.core.outline import Outline
+from gitgate.languages.core.syntax import descendants, items, text
 from gitgate.languages.go.references import STRINGS, References, child, names_of, result_count
 from gitgate.languages.go.vocabulary import HEADER, INSTANCE, MENDED_NEW, REPEATED, SIGNATURE, Chain
-from gitgate.languages.outline import Outline
-from gitgate.languages.syntax import descendants, items, text
 
 _DIRECTIVE = re.compile(r"^//(go:\w|export |extern |line | ?\+build )")
 _OUTPUT = re.compile(r"(?i)(//|/\*)\s*(unordered )?output:")

@@ -2,7 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 
-from gitgate.languages.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.interface import (
+    CONTENT,
+    EVERYTHING,
+    EXISTS,
+    IMPORTED,
+    ConditionalEdge,
+    Links,
+    Node,
+    code_node,
+    member_node,
+    node,
+    shallow,
+)
+from gitgate.languages.core.linking import FileLinks, is_unreadable
+from gitgate.languages.core.signatures import call_misfit
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.go import assets, startup, vocabulary
 from gitgate.languages.go.cycles import Cycles
 from gitgate.languages.go.names import Found, Names, demand_node, method_node
@@ -15,22 +31,6 @@ from gitgate.languages.go.vocabulary import (
     REPEATED,
     SIGNATURE,
 )
-from gitgate.languages.interface import (
-    CONTENT,
-    EVERYTHING,
-    EXISTS,
-    IMPORTED,
-    Gate,
-    Links,
-    Node,
-    code_node,
-    member_node,
-    node,
-    shallow,
-)
-from gitgate.languages.linking import FileLinks, is_unreadable
-from gitgate.languages.signatures import call_misfit
-from gitgate.languages.watched import WatchedTree
 
 _START = "start-up"
 _TESTS_START = "test start-up"
@@ -39,7 +39,7 @@ _CALLED_FROM_C = "C exports"
 
 
 class GoLinker:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self._project = Project(tree)
         self._testdata, self._cycles = assets.Testdata(self._project), Cycles(self._project)
 
@@ -106,7 +106,9 @@ class _FileLinker:
         if name.endswith(SIGNATURE):
             demand = demand_node(scope, member.removesuffix(SIGNATURE))
             holders = map(scope.name, self._package.spellings(owner))
-            self._links.gates += (Gate(demand, holder, itself) for holder in holders)
+            self._links.conditional_edges += (
+                ConditionalEdge(demand, holder, itself) for holder in holders
+            )
             return
         if name == "init" or name.startswith("_ "):
             if name == "init" or (startup.runs_on_start(symbol) and "typed" not in symbol.traits):
@@ -144,7 +146,7 @@ class _FileLinker:
             if vocabulary.IMPLICIT_METHOD.fullmatch(name):
                 self._links.edges[holder].add(method)
             else:
-                self._links.gates.append(Gate(trigger, holder, method))
+                self._links.conditional_edges.append(ConditionalEdge(trigger, holder, method))
 
     def _test(self, symbol: Symbol) -> None:
         folder = self._folder

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gitgate.languages.interface import Ecosystem, Pins
-from gitgate.languages.watched import WatchedTree
+from gitgate.languages.core.interface import Ecosystem, Pins
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.trees import folders_above
 
 _WORD = re.compile(r'//.*|"[^"]*"|`[^`]*`|[()]|=>|(?:(?!//|=>)[^\s()])+')
@@ -65,7 +65,7 @@ class _Manifest:
 
 
 class Modules:
-    def __init__(self, tree: WatchedTree, folders: Collection[str]) -> None:
+    def __init__(self, tree: TrackedTree, folders: Collection[str]) -> None:
         modules, workspaces = dict[str, _Manifest](), dict[str, _Manifest]()
         for path in tree.plain.files:
             if path.endswith(("go.mod", "go.work")):

@@ -3,7 +3,8 @@
 from functools import cache
 from typing import NamedTuple
 
-from gitgate.languages.facts import Kind
+from gitgate.languages.core.facts import Kind
+from gitgate.languages.core.interface import Node, member_node, node
 from gitgate.languages.go.project import Definition, File, Import, Package, Project, Scope
 from gitgate.languages.go.vocabulary import (
     COLLECTION,
@@ -16,7 +17,6 @@ from gitgate.languages.go.vocabulary import (
     UNKNOWN,
     Chain,
 )
-from gitgate.languages.interface import Node, member_node, node
 
 _DEEPEST = 40  # declarations that each take their type from the next
 

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gitgate.languages.facts import FileFacts, Kind, Symbol
+from gitgate.languages.core.facts import FileFacts, Kind, Symbol
+from gitgate.languages.core.interface import Node, node
+from gitgate.languages.core.linking import is_unreadable, symbols_of
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.go.modules import Modules
 from gitgate.languages.go.vocabulary import HEADER, PLATFORM_SUFFIX
-from gitgate.languages.interface import Node, node
-from gitgate.languages.linking import is_unreadable, symbols_of
-from gitgate.languages.watched import WatchedTree
 
 
 class Scope(NamedTuple):
@@ -109,7 +109,7 @@ class Package:
 
 
 class Project:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self.tree, folders = tree, defaultdict(list)
         for path in tree.plain.sources:
             if path.endswith(".go"):

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from tree_sitter import Node
 
-from gitgate.languages.facts import Call, Ref, Use
+from gitgate.languages.core.facts import Call, Ref, Use
+from gitgate.languages.core.syntax import descendants, items, line_of, text
 from gitgate.languages.go.vocabulary import (
     COLLECTION,
     ELEMENT,
@@ -20,7 +21,6 @@ from gitgate.languages.go.vocabulary import (
     UNTYPED,
     Chain,
 )
-from gitgate.languages.syntax import descendants, items, line_of, text
 
 STRINGS = ("interpreted_string_literal", "raw_string_literal")
 _NAMES = ("identifier", "type_identifier", "package_identifier")

@@ -1,12 +1,12 @@
 """Who calls whom and who writes what, so that a variable's readers reach what fills it."""
 
-from gitgate.languages.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.interface import OUTSIDE
+from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.go import vocabulary
 from gitgate.languages.go.names import Found
 from gitgate.languages.go.project import Definition, Import, Scope
 from gitgate.languages.go.vocabulary import COLLECTION, ELEMENT, KEY
-from gitgate.languages.interface import OUTSIDE
-from gitgate.languages.linking import FileLinks
 
 IMPORTERS = "importers"  # of a package: every import that leads to it
 

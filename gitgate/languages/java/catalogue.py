@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections import defaultdict
 
-from gitgate.languages.facts import FileFacts, Kind
+from gitgate.languages.core.facts import FileFacts, Kind
+from gitgate.languages.core.linking import is_unreadable, symbols_of
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.java.declarations import PACKAGE
 from gitgate.languages.java.vocabulary import OTHER_DEFINITIONS
-from gitgate.languages.linking import is_unreadable, symbols_of
-from gitgate.languages.watched import WatchedTree
 
 # The part of a package's name that says whose it is.
 _OWNER = re.compile(
@@ -21,7 +21,7 @@ def owner_of(symbol: str) -> str:
 
 
 class Catalogue:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self.tree, plain = tree, tree.plain
         sources = [path for path in plain.sources if path.endswith(".java")]
         plain.prepare(sources)

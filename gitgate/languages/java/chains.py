@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from gitgate.languages.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.interface import Node, member_node, shallow
+from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.interface import Node, member_node, shallow
 from gitgate.languages.java import vocabulary
 from gitgate.languages.java.declarations import SHAPE, import_name
 from gitgate.languages.java.grammar import ANY_ARGUMENTS, LAMBDA, TEXT, TYPED, UNKNOWN

@@ -4,12 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from gitgate.languages.facts import Symbol, Use
-from gitgate.languages.interface import EVERYTHING, Node
+from gitgate.languages.core.facts import Symbol, Use
+from gitgate.languages.core.interface import EVERYTHING, Node
+from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.java.classes import is_marked
 from gitgate.languages.java.project import File, Type, global_node
 from gitgate.languages.java.vocabulary import TEST_MARKS
-from gitgate.languages.linking import FileLinks
 
 _IN_TESTS = re.compile(
     r"(^|/)src/(it|test\w*|\w+Tests?|\w+-tests?)/|^(?!(.*/)?src/main/)(.*/)?(java)?tests?/"

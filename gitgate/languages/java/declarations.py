@@ -12,7 +12,9 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from gitgate.languages.facts import FileFacts, Kind, Ref, Symbol, Use, digest
+from gitgate.languages.core.facts import FileFacts, Kind, Ref, Symbol, Use, digest
+from gitgate.languages.core.outline import Outline
+from gitgate.languages.core.syntax import UnreadableError, descendants, items, line_of, text
 from gitgate.languages.java.grammar import (
     ANNOTATIONS,
     TYPE_DECLARATIONS,
@@ -35,8 +37,6 @@ from gitgate.languages.java.grammar import (
 )
 from gitgate.languages.java.references import References
 from gitgate.languages.java.vocabulary import PRIMITIVES
-from gitgate.languages.outline import Outline
-from gitgate.languages.syntax import UnreadableError, descendants, items, line_of, text
 
 PACKAGE, MODULE, STRAY = "<package>", "<module>", "<statement>"
 SHAPE = "@shape"  # after a method's name: changes with the declarations, and not with the bodies

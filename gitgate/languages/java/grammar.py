@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tree_sitter import Node
 
-from gitgate.languages.syntax import descendants, items, text, tokeniser
+from gitgate.languages.core.syntax import descendants, items, text, tokeniser
 
 Chain = tuple[str, ...]
 Scope = dict[str, Chain]  # local variables; under TYPED + name, type variables and local classes

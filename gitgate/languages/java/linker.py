@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from gitgate.languages.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     IMPORTED,
@@ -18,6 +18,8 @@ from gitgate.languages.interface import (
     node,
     shallow,
 )
+from gitgate.languages.core.linking import FileLinks
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.java import collection, vocabulary
 from gitgate.languages.java.catalogue import Catalogue, owner_of
 from gitgate.languages.java.chains import INJECTS, INSPECTS, Walk, assigners
@@ -25,8 +27,6 @@ from gitgate.languages.java.classes import MAKES_LAMBDA, MANAGED, link_type
 from gitgate.languages.java.declarations import MODULE, PACKAGE, SHAPE, STRAY
 from gitgate.languages.java.grammar import LAMBDA, TEXT
 from gitgate.languages.java.project import WILDCARDS, File, Project, Type, global_node
-from gitgate.languages.linking import FileLinks
-from gitgate.languages.watched import WatchedTree
 
 _CLASS_NAME = re.compile(r"(?<![\w.])(?:[a-z]\w*\.)+[A-Z][\w$]*")
 _SERVICES = "META-INF/services/"
@@ -52,7 +52,7 @@ def _plain(trail: list[Node]) -> list[Node]:
 
 
 class JavaLinker:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self._catalogue = Catalogue(tree)
 
     def link(self, path: str) -> Links:

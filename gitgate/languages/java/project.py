@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from typing import NamedTuple, TypeVar
 
-from gitgate.languages.facts import Symbol
-from gitgate.languages.interface import EVERYTHING, IMPORTED, Node, node, shallow
+from gitgate.languages.core.facts import Symbol
+from gitgate.languages.core.interface import EVERYTHING, IMPORTED, Node, node, shallow
+from gitgate.languages.core.linking import is_unreadable, symbols_of
 from gitgate.languages.java.catalogue import Catalogue, owner_of
 from gitgate.languages.java.declarations import PACKAGE, import_name
 from gitgate.languages.java.vocabulary import (
@@ -19,7 +20,6 @@ from gitgate.languages.java.vocabulary import (
     generated_from,
     is_jdk,
 )
-from gitgate.languages.linking import is_unreadable, symbols_of
 
 T = TypeVar("T")
 

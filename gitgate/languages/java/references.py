@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable
 
 from tree_sitter import Node
 
-from gitgate.languages.facts import Ref, Use
+from gitgate.languages.core.facts import Ref, Use
+from gitgate.languages.core.syntax import descendants, items, line_of, text
 from gitgate.languages.java.grammar import (
     ANNOTATIONS,
     ANY_ARGUMENTS,
@@ -31,7 +32,6 @@ from gitgate.languages.java.grammar import (
     with_type_variables,
 )
 from gitgate.languages.java.vocabulary import FINDS_MEMBER, LOADS_CLASS, PRIMITIVES, TAKES
-from gitgate.languages.syntax import descendants, items, line_of, text
 
 _BASES = "<bases>"  # in a scope: the supertypes of the anonymous and local classes around it
 _LONGEST_ALIAS = 12

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gitgate.languages.facts import Kind
-from gitgate.languages.interface import Invocation, SourceTree
+from gitgate.languages.core.facts import Kind
+from gitgate.languages.core.interface import Invocation, SourceTree
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.java.catalogue import Catalogue
 from gitgate.languages.java.collection import stem, test_methods
 from gitgate.languages.java.project import Project
 from gitgate.languages.java.vocabulary import is_plain_mark
-from gitgate.languages.watched import WatchedTree
 
 Command = tuple[str, ...]
 
@@ -60,7 +60,7 @@ def narrow(
 
 def _classes(tests: Sequence[str], tree: SourceTree) -> list[_Owed] | None:
     """None if some test cannot be asked for by name, as one that is only a `main`."""
-    project, names = Project(Catalogue(WatchedTree(tree))), defaultdict(list)
+    project, names = Project(Catalogue(TrackedTree(tree))), defaultdict(list)
     for path, _, name in (test.partition("::") for test in tests):
         names[path].append(name)
     owed = []

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from gitgate.languages.facts import FileFacts, Kind, Ref, Symbol, Use, digest
+from gitgate.languages.core.facts import FileFacts, Kind, Ref, Symbol, Use, digest
+from gitgate.languages.core.syntax import is_worth_noting
 from gitgate.languages.javascript.vocabulary import EXPORT, MODULE, UNKNOWN
-from gitgate.languages.syntax import is_worth_noting
 
 MARKUP = "<markup>"
 _SCRIPT = re.compile(

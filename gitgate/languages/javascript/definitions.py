@@ -14,7 +14,9 @@ from typing import Any
 
 from tree_sitter import Node
 
-from gitgate.languages.facts import Kind, Parameter, Signature, Symbol, digest
+from gitgate.languages.core.facts import Kind, Parameter, Signature, Symbol, digest
+from gitgate.languages.core.outline import Outline
+from gitgate.languages.core.syntax import descendants, items, text
 from gitgate.languages.javascript.references import (
     CLASSES,
     FUNCTIONS,
@@ -31,8 +33,6 @@ from gitgate.languages.javascript.vocabulary import (
     TYPE,
     WRAPPERS,
 )
-from gitgate.languages.outline import Outline
-from gitgate.languages.syntax import descendants, items, text
 
 _SCALARS = ("number", "true", "false", "null", "undefined", "regex")
 

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gitgate.languages.facts import FileFacts, Symbol, Use
-from gitgate.languages.interface import Node, node, shallow
+from gitgate.languages.core.facts import FileFacts, Symbol, Use
+from gitgate.languages.core.interface import Node, node, shallow
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.javascript.modules import Modules
 from gitgate.languages.javascript.vocabulary import COMMONJS, EXPORT, MODULE, TEST
-from gitgate.languages.watched import WatchedTree
 
 Shape = Mapping[str, Any]
 Way = tuple[Node, ...]  # the stars that lead from a barrel to a file
@@ -39,7 +39,7 @@ def _written(facts: FileFacts) -> dict[str, None]:
 
 
 class Exports:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self.tree, self.modules = tree, Modules(tree)
         self.shape = tree.summary("javascript shape", shape_of)
         self.written = tree.summary("javascript written", _written)
@@ -94,7 +94,7 @@ class Exports:
 class Barrel:
     """The files that one file's stars lead to."""
 
-    def __init__(self, ways: dict[str, Way], tree: WatchedTree) -> None:
+    def __init__(self, ways: dict[str, Way], tree: TrackedTree) -> None:
         self.ways, self._definers = ways, tree.definers(ways)
 
     def givers(self, exported: str) -> list[str]:

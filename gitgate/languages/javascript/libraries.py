@@ -3,18 +3,18 @@
 import posixpath
 import re
 
-from gitgate.languages.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.interface import (
     IF_UNNAMED,
     IMPORTED,
     USES_A_LIBRARY,
-    Gate,
+    ConditionalEdge,
     code_node,
     library_node,
 )
+from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.javascript.modules import Modules, is_declaration, join
 from gitgate.languages.javascript.vocabulary import CALL_NO_METHODS
-from gitgate.languages.linking import FileLinks
 from gitgate.languages.roles import Role, is_documentation, is_test_code, role_of
 
 IS_ASIDE = re.compile(r"(^|/)(examples?|bench(marks?)?|scripts)/").search
@@ -57,7 +57,9 @@ def link_module(file: FileLinks) -> None:
     """A test may enter through another package's code; a module may be found where it lies."""
     library = library_node(file.tree.package_of(file.path))
     if file.links.tests:
-        file.links.gates.append(Gate(USES_A_LIBRARY, file.node(IMPORTED), library))
+        file.links.conditional_edges.append(
+            ConditionalEdge(USES_A_LIBRARY, file.node(IMPORTED), library)
+        )
     elif _is_product(file) and not file.links.is_aside and not _IS_NOT_DISCOVERED(file.path):
         file.links.edges[library].add(file.node(IF_UNNAMED))
 

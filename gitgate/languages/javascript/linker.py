@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from gitgate.languages.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     EXISTS,
@@ -25,6 +25,8 @@ from gitgate.languages.interface import (
     shallow,
     split,
 )
+from gitgate.languages.core.linking import FileLinks, is_unreadable
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.javascript import libraries, suites
 from gitgate.languages.javascript.components import tag_name
 from gitgate.languages.javascript.exports import Exports, Shape, shape_of
@@ -45,9 +47,7 @@ from gitgate.languages.javascript.vocabulary import (
     is_builtin,
     marked,
 )
-from gitgate.languages.linking import FileLinks, is_unreadable
 from gitgate.languages.registry import COMPONENTS, language_of
-from gitgate.languages.watched import WatchedTree
 
 _IS_TYPED = re.compile(r"\.[cm]?tsx?$").search
 _IS_IMPORTED_IMPLICITLY = re.compile(r"(^|/)(composables|stores|utils)/[^/]+$").search
@@ -58,7 +58,7 @@ _CALLS = (Use.CALL, Use.COMMAND)
 
 
 class Linker:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self.tree, self.exports = tree, Exports(tree)
         self.globals = tree.memo(self._all_globals)
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
-from gitgate.languages.interface import Ecosystem, Pins
+from gitgate.languages.core.interface import Ecosystem, Pins
 from gitgate.languages.javascript.modules import DEPENDENCIES
 
 _TOOLING = re.compile(

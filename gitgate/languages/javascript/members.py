@@ -1,7 +1,8 @@
 """What holding a class, an object or a module reaches."""
 
-from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import node, split
+from gitgate.languages.core.facts import Kind, Symbol
+from gitgate.languages.core.interface import node, split
+from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.javascript.names import EXPORTS, Names
 from gitgate.languages.javascript.vocabulary import (
     COMMONJS,
@@ -10,7 +11,6 @@ from gitgate.languages.javascript.vocabulary import (
     KEYS,
     TYPE,
 )
-from gitgate.languages.linking import FileLinks
 
 
 def link_member(file: FileLinks, names: Names, symbol: Symbol) -> None:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from gitgate.languages.interface import SourceTree
+from gitgate.languages.core.interface import SourceTree
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.javascript.vocabulary import NODE_MODULES
-from gitgate.languages.watched import WatchedTree
 from gitgate.trees import folders_above
 
 DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
@@ -140,7 +140,7 @@ def _family(path: str) -> str:
 
 
 class Modules:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self._tree, paths = tree, tree.plain.files
         settings, families, packages = _settings(paths), defaultdict(list), defaultdict(list)
         for path in paths:

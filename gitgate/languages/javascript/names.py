@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Symbol
+from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     IMPORTED,
@@ -19,6 +19,7 @@ from gitgate.languages.interface import (
     shallow,
     split,
 )
+from gitgate.languages.core.linking import is_unreadable, symbols_of
 from gitgate.languages.javascript.exports import Exports
 from gitgate.languages.javascript.modules import Module, is_declaration, stem_of
 from gitgate.languages.javascript.references import Parts
@@ -32,7 +33,6 @@ from gitgate.languages.javascript.vocabulary import (
     TYPE,
     marked,
 )
-from gitgate.languages.linking import is_unreadable, symbols_of
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, role_of
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from gitgate.languages.facts import Call, Ref, Use
+from gitgate.languages.core.facts import Call, Ref, Use
+from gitgate.languages.core.syntax import items, line_of, text
 from gitgate.languages.javascript.spelling import (
     MENDED_IMPORT,
     alternatives,
@@ -26,7 +27,6 @@ from gitgate.languages.javascript.vocabulary import (
     TYPE,
     UNKNOWN,
 )
-from gitgate.languages.syntax import items, line_of, text
 
 Parts = tuple[str, ...]
 FUNCTIONS = frozenset({

@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from gitgate.languages.syntax import items, text, tokeniser
+from gitgate.languages.core.syntax import items, text, tokeniser
 
 DIRECTIVE = r"@ts-|@jsx|@(vitest|jest)-environment|^///\s*<|[@#]__PURE__|@vite-ignore|webpack[A-Z]"
 MENDED_IMPORT = "import$"  # starts the identifier that stands for `import("...")` in a type

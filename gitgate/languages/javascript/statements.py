@@ -5,8 +5,9 @@ from itertools import islice
 
 from tree_sitter import Node
 
-from gitgate.languages import syntax
-from gitgate.languages.facts import FileFacts, Kind, Ref, Use
+from gitgate.languages.core import syntax
+from gitgate.languages.core.facts import FileFacts, Kind, Ref, Use
+from gitgate.languages.core.syntax import descendants, items, line_of, text
 from gitgate.languages.javascript import components
 from gitgate.languages.javascript.definitions import Definitions
 from gitgate.languages.javascript.references import (
@@ -28,7 +29,6 @@ from gitgate.languages.javascript.vocabulary import (
     TESTS,
 )
 from gitgate.languages.registry import COMPONENTS
-from gitgate.languages.syntax import descendants, items, line_of, text
 
 _TYPES = ("interface_declaration", "type_alias_declaration")
 _NAMESPACES = ("internal_module", "module")

@@ -4,13 +4,13 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from gitgate.languages.facts import Kind, Symbol, Use
-from gitgate.languages.interface import EVERYTHING, IMPORTED, ON_IMPORT, Node, node, split
+from gitgate.languages.core.facts import Kind, Symbol, Use
+from gitgate.languages.core.interface import EVERYTHING, IMPORTED, ON_IMPORT, Node, node, split
+from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.javascript.exports import Shape
 from gitgate.languages.javascript.modules import RUNNER_CONFIG, is_declaration, table, texts
 from gitgate.languages.javascript.names import EXPORTS, Names
 from gitgate.languages.javascript.vocabulary import MUTATORS, marked
-from gitgate.languages.linking import FileLinks
 from gitgate.trees import folders_above
 
 _IS_NAMED_TEST = re.compile(r"([._-]test|\.spec|\.test-d|(^|/)test)\.\w+$").search

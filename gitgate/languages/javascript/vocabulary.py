@@ -2,7 +2,7 @@
 
 import re
 
-from gitgate.languages.facts import Symbol
+from gitgate.languages.core.facts import Symbol
 
 # The first part of a reference is an identifier, MODULE and a specifier, or UNKNOWN.
 MODULE = '"'

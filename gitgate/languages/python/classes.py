@@ -4,8 +4,15 @@ import re
 from collections import defaultdict
 from fnmatch import fnmatchcase
 
-from gitgate.languages.facts import Kind, Symbol, Use
-from gitgate.languages.interface import UNNAMED_MEMBER, Gate, Links, member_node, node, shallow
+from gitgate.languages.core.facts import Kind, Symbol, Use
+from gitgate.languages.core.interface import (
+    UNNAMED_MEMBER,
+    ConditionalEdge,
+    Links,
+    member_node,
+    node,
+    shallow,
+)
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.fit import decorators, override_problems
 from gitgate.languages.python.libraries import is_active
@@ -41,7 +48,9 @@ def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) ->
     links.edges[itself.node + ALL_FIELDS].update(c.node + ALL_FIELDS for c in classes[1:])
     edges.add(shallow(itself.node))
     subclasses = dispatch_node(itself, "__subclasses__")
-    links.gates.append(Gate(member_node("__subclasses__"), itself.node, subclasses))
+    links.conditional_edges.append(
+        ConditionalEdge(member_node("__subclasses__"), itself.node, subclasses)
+    )
     is_protocol, short_name = (
         any(b.endswith("Protocol") for b in outside),
         itself.name.rpartition(".")[2],
@@ -74,9 +83,13 @@ def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) ->
             triggers = [member_node(short)]
             if short.startswith("__"):
                 triggers.append(member_node(f"_{short_name.lstrip('_')}{short}"))
-            links.gates += (Gate(trigger, itself.node, target) for trigger in triggers)
+            links.conditional_edges += (
+                ConditionalEdge(trigger, itself.node, target) for trigger in triggers
+            )
         if any(base.startswith("enum.") for base in outside):
-            links.gates.append(Gate(MEMBER_BY_NAME, itself.node, member_node(short.lower())))
+            links.conditional_edges.append(
+                ConditionalEdge(MEMBER_BY_NAME, itself.node, member_node(short.lower()))
+            )
     _link_overrides(names, itself, classes, links)
     _link_lookups(names, itself, classes, links)
 
@@ -144,8 +157,9 @@ def _link_overrides(names: Names, itself: Value, classes: tuple[Value, ...], lin
         for replacement in owners if has_mixins else owners[:1]:
             target = node(replacement.path, f"{replacement.name}.{short}")
             others = (other for other in owners if other != replacement and "@" not in short)
-            links.gates += (
-                Gate(dispatch_node(other, short), itself.node, target) for other in others
+            links.conditional_edges += (
+                ConditionalEdge(dispatch_node(other, short), itself.node, target)
+                for other in others
             )
 
 
@@ -154,10 +168,12 @@ def _link_lookups(names: Names, itself: Value, classes: tuple[Value, ...], links
     for owner in classes:
         for looker, patterns in names.lookups(owner):
             if "__dir__" in patterns and not looker.endswith(".__dir__"):
-                links.gates.append(Gate(looker, itself.node, itself.node + ALL_FIELDS))
+                links.conditional_edges.append(
+                    ConditionalEdge(looker, itself.node, itself.node + ALL_FIELDS)
+                )
             for source in classes:
                 for short, member in _members(names, source).items():
                     if any(fnmatchcase(short, pattern) for pattern in patterns):
-                        links.gates.append(
-                            Gate(looker, itself.node, node(source.path, member.name))
+                        links.conditional_edges.append(
+                            ConditionalEdge(looker, itself.node, node(source.path, member.name))
                         )

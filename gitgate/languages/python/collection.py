@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from gitgate.languages.facts import Kind, Symbol, Use
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Symbol, Use
+from gitgate.languages.core.interface import (
     EVERYTHING,
     IMPORTED,
     ON_IMPORT,
@@ -16,12 +16,12 @@ from gitgate.languages.interface import (
     member_node,
     node,
 )
+from gitgate.languages.core.tracking import owner_of
 from gitgate.languages.python.libraries import INTO_A_PLUGIN
 from gitgate.languages.python.names import Is, Names, Value
 from gitgate.languages.python.project import Project
 from gitgate.languages.python.vocabulary import DOC, LOAD
 from gitgate.languages.python.widening import Widening
-from gitgate.languages.watched import owner_of
 from gitgate.trees import folders_above
 
 _AUTOMATIC = "<autouse fixtures and hooks>"

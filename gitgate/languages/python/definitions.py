@@ -10,9 +10,10 @@ from importlib.util import decode_source
 from msgspec import structs
 from tree_sitter import Node
 
-from gitgate.languages.chains import check_chains
-from gitgate.languages.facts import FileFacts, Kind, Ref, Symbol, Use, digest
-from gitgate.languages.limits import DEEPEST, LARGEST_READ, TOO_DEEP, TOO_INTRICATE, TOO_LARGE
+from gitgate.languages.core.chains import check_chains
+from gitgate.languages.core.facts import FileFacts, Kind, Ref, Symbol, Use, digest
+from gitgate.languages.core.limits import DEEPEST, LARGEST_READ, TOO_DEEP, TOO_INTRICATE, TOO_LARGE
+from gitgate.languages.core.syntax import UnreadableError, field, items, line_of, text
 from gitgate.languages.python import syntax, values
 from gitgate.languages.python.references import References, catches_missing
 from gitgate.languages.python.syntax import bare, chain, tokens
@@ -27,7 +28,6 @@ from gitgate.languages.python.vocabulary import (
     SHAPE,
     UNKNOWN,
 )
-from gitgate.languages.syntax import UnreadableError, field, items, line_of, text
 
 _IMPORT_STATEMENT = re.compile(
     r"^[ \t]*((?:from +[\w.]+ +)?import +(?:\([^()]{0,9999}\)|(?:[\w., *]|\\\n){1,9999}))",

@@ -3,8 +3,8 @@
 import re
 from itertools import pairwise
 
-from gitgate.languages.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.interface import ON_IMPORT, OUTSIDE, Links, Node, node, shallow
+from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.interface import ON_IMPORT, OUTSIDE, Links, Node, node, shallow
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.names import Is, Names, Resolution, Value
 from gitgate.languages.python.vocabulary import CALLED, DOC, ITEM, LOAD, SELF, SHAPE, STEPS

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from gitgate.languages.facts import Kind, Parameter, Ref, Signature, Symbol, Use
-from gitgate.languages.interface import Node, Problem
+from gitgate.languages.core.facts import Kind, Parameter, Ref, Signature, Symbol, Use
+from gitgate.languages.core.interface import Node, Problem
+from gitgate.languages.core.signatures import call_misfit, override_misfit, without_receiver
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.names import Is, Names, Value
-from gitgate.languages.signatures import call_misfit, override_misfit, without_receiver
 
 
 def call_problems(names: Names, user: Node, ref: Ref, callee: Value) -> Iterator[Problem]:

@@ -9,8 +9,8 @@ import re
 import sys
 from functools import cache
 
-from gitgate.languages.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.interface import (
     EVERYTHING,
     IF_UNNAMED,
     UNNAMED_MEMBER,

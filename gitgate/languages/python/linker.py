@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
 
-from gitgate.languages.facts import Kind, Parameter, Ref, Symbol, Use
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Parameter, Ref, Symbol, Use
+from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     EXISTS,
@@ -18,7 +18,7 @@ from gitgate.languages.interface import (
     ON_IMPORT,
     UNNAMED_MEMBER,
     USES_A_LIBRARY,
-    Gate,
+    ConditionalEdge,
     Links,
     Node,
     Problem,
@@ -29,6 +29,7 @@ from gitgate.languages.interface import (
     package_node,
     shallow,
 )
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.python import fit, vocabulary
 from gitgate.languages.python.classes import ALL_FIELDS, is_driven, is_registered, link_class
 from gitgate.languages.python.collection import Collection
@@ -63,7 +64,6 @@ from gitgate.languages.python.widening import (
     RUNS_DOCTESTS,
     Widening,
 )
-from gitgate.languages.watched import WatchedTree
 from gitgate.trees import folders_above
 
 _EXPECTS_FAILURE = node("", "<an expected failure>")
@@ -73,7 +73,7 @@ _FORWARDERS = (".__getattr__", ".__getattribute__", ".__dir__")
 
 
 class PythonLinker:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self.names = Names(tree)
         self.project = Project(tree)
         self.widening = Widening(self.names, self.project)
@@ -87,7 +87,7 @@ class PythonLinker:
 
     def link_tree(self) -> Links:
         """Names in configuration, modules that are symbolic links, and doctests in text files."""
-        links = Links(gates=list(self.widening.programs()))
+        links = Links(conditional_edges=list(self.widening.programs()))
         links.edges[LIBRARY].update(self.widening.configured(self.libraries.configurations))
         for path, entry in self.names.tree.files.items():
             if path.endswith(".py") and not entry.is_file and not entry.is_submodule:
@@ -150,8 +150,8 @@ class _FileLinker:
             if symbol.kind not in (Kind.DOC, Kind.LOAD):
                 attribute = node(path, name)
                 if name == ROUTE_TABLE:
-                    gate = Gate(ROUTES_REQUESTS, node(path, EVERYTHING), attribute)
-                    self._links.gates.append(gate)
+                    gate = ConditionalEdge(ROUTES_REQUESTS, node(path, EVERYTHING), attribute)
+                    self._links.conditional_edges.append(gate)
                 else:
                     everything.add(attribute)
                 if symbol.kind == Kind.IMPORT:
@@ -160,7 +160,9 @@ class _FileLinker:
                     stems = (value.path for value in found.values if value.what == Is.MODULE)
                     edges[attribute].update(found.trail, map(self._widening.module_object, stems))
                     everything.update(self._as_whole(found))
-                self._links.gates.append(Gate(member_node(name), itself, attribute))
+                self._links.conditional_edges.append(
+                    ConditionalEdge(member_node(name), itself, attribute)
+                )
         for star in self._names.members(path, "*").values():
             for reader in (everything, edges[itself]):
                 reader.update(
@@ -174,7 +176,7 @@ class _FileLinker:
                 edges[code_node(outer)].add(code_node(inner))
         if self._is_product:
             self._libraries.link_module(self._links, path)
-        self._links.gates += self._widening.given_imports(path)
+        self._links.conditional_edges += self._widening.given_imports(path)
         facts = self._names.tree.facts(path)
         if facts and facts.unreadable:
             everything |= {node(path, CONTENT), member_node("*")}
@@ -245,10 +247,12 @@ class _FileLinker:
         edges, owner = self._links.edges[itself], symbol.name.rpartition(".")[0]
         if symbol.kind == Kind.DOC:
             holder = itself.removesuffix(DOC) if symbol.name != DOC else node(path, IMPORTED)
-            self._links.gates.append(Gate(member_node("__doc__"), holder, shallow(itself)))
+            self._links.conditional_edges.append(
+                ConditionalEdge(member_node("__doc__"), holder, shallow(itself))
+            )
             if not symbol.refs:
                 return
-            self._links.gates.append(Gate(RUNS_DOCTESTS, holder, itself))
+            self._links.conditional_edges.append(ConditionalEdge(RUNS_DOCTESTS, holder, itself))
             edges.add(IN_DOCTEST)
         edges.add(node(path, IMPORTED))
         if owner and symbol.kind == Kind.FUNCTION:
@@ -267,7 +271,9 @@ class _FileLinker:
         folder = posixpath.dirname(path)
         for text in symbol.strings:
             edges.update(self._widening.of_string(folder, text))
-            self._links.gates += self._widening.if_given(path, itself, text, self._is_test_code)
+            self._links.conditional_edges += self._widening.if_given(
+                path, itself, text, self._is_test_code
+            )
             if (match := _MODULE_PATTERN.fullmatch(text)) and self._calls_an_importer(symbol):
                 edges.update(self._widening.modules_under(path, match[1]))
         if symbol.kind == Kind.VARIABLE:  # As an alias of types, it names what its value does.
@@ -285,7 +291,9 @@ class _FileLinker:
 
     def _message_of(self, user: Node) -> set[Node]:
         """A failed assertion fails a test whatever its message does, unless it is expected."""
-        self._links.gates.append(Gate(_EXPECTS_FAILURE, user, f"{user}@message"))
+        self._links.conditional_edges.append(
+            ConditionalEdge(_EXPECTS_FAILURE, user, f"{user}@message")
+        )
         return self._links.edges[f"{user}@message"]
 
     def _link_ref(self, user: Symbol, ref: Ref, edges: set[Node]) -> None:
@@ -314,8 +322,8 @@ class _FileLinker:
             )
             if user.name.endswith(".__init__") or user.name + LOAD in self._symbols:
                 classes = filter(self._names.is_class, found.values)
-                self._links.gates += (
-                    Gate(BUILDS_FROM_ANNOTATIONS, itself, c.node) for c in classes
+                self._links.conditional_edges += (
+                    ConditionalEdge(BUILDS_FROM_ANNOTATIONS, itself, c.node) for c in classes
                 )
         else:
             edges.update(found.trail)
@@ -323,8 +331,8 @@ class _FileLinker:
                 if ref.use == Use.PASSED:  # A library may go through all of it.
                     edges.update(self._widening.whole_module(stem))
                 elif user.signature and Parameter("doctest_namespace") in user.signature.parameters:
-                    gate = Gate(IN_DOCTEST, itself, self._widening.module_object(stem))
-                    self._links.gates.append(gate)
+                    gate = ConditionalEdge(IN_DOCTEST, itself, self._widening.module_object(stem))
+                    self._links.conditional_edges.append(gate)
                 elif ref.use not in (Use.PATCHED, Use.NAMED):
                     edges.add(self._widening.module_object(stem))
         if "__dict__" in ref.parts[1:]:

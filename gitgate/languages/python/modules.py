@@ -5,8 +5,8 @@ import sys
 from collections import defaultdict
 from functools import lru_cache
 
-from gitgate.languages.interface import EXISTS, Node, node
-from gitgate.languages.watched import WatchedTree
+from gitgate.languages.core.interface import EXISTS, Node, node
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.trees import folders_above
 
 
@@ -31,7 +31,7 @@ def existence(stem: str) -> tuple[Node, Node]:
 class Modules:
     """`sys.path` is not in the tree, so every folder that is no package may be on it."""
 
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self._tree = tree
         files, by_name = _tables(tuple(p for p in tree.plain.files if p.endswith(".py")))
         self.files = tree.table("modules", files)  # stem: path, or "" for a namespace package

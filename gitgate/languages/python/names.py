@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from gitgate.languages.facts import FileFacts, Kind, Symbol, Use
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import FileFacts, Kind, Symbol, Use
+from gitgate.languages.core.interface import (
     EVERYTHING,
     Node,
     member_node,
@@ -16,10 +16,10 @@ from gitgate.languages.interface import (
     shallow,
     split,
 )
+from gitgate.languages.core.tracking import TrackedTree, owner_of
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.modules import Modules, existence, top_level_node
 from gitgate.languages.python.vocabulary import ANNOTATED, CALLED, CLS, SELF, STEPS, SUPER, UNKNOWN
-from gitgate.languages.watched import WatchedTree, owner_of
 
 STARS = "<star imports>"
 _OWN_DICT = ((CLS, "__dict__"), (SELF, "__class__", "__dict__"))
@@ -70,7 +70,7 @@ def dispatch_node(owner: Value, member: str) -> Node:
 
 
 class Names:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self.tree = tree
         self.modules = Modules(tree)
         self.members = tree.members

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from gitgate.languages.watched import WatchedTree
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.trees import folders_above, is_under
 
 # In pytest's order of precedence, each with the section that holds its options.
@@ -70,7 +70,7 @@ class EntryPoint(NamedTuple):
 
 
 class Project:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self._tree = tree.plain
         self._nearest = tree.memo(self._nearest_options)
         files = [path for path in self._tree.files if path.endswith((*_PYTEST_FILES, "setup.py"))]

@@ -9,7 +9,9 @@ from textwrap import dedent
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from gitgate.languages.facts import Call, Ref, Use
+from gitgate.languages.core.facts import Call, Ref, Use
+from gitgate.languages.core.syntax import UnreadableError, items, line_of, text
+from gitgate.languages.core.syntax import field as child_of
 from gitgate.languages.python import syntax, vocabulary
 from gitgate.languages.python.reflection import (
     SEQUENCES,
@@ -28,8 +30,6 @@ from gitgate.languages.python.vocabulary import (
     STEPS,
     UNKNOWN,
 )
-from gitgate.languages.syntax import UnreadableError, items, line_of, text
-from gitgate.languages.syntax import field as child_of
 
 _TEMPLATE_MEMBER = re.compile(r"\{[^{}]*\}")
 _SPLATS = ("list_splat", "dictionary_splat")

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from gitgate.languages.facts import Ref, Use
+from gitgate.languages.core.facts import Ref, Use
+from gitgate.languages.core.syntax import items, line_of, text
 from gitgate.languages.python import syntax, vocabulary
 from gitgate.languages.python.syntax import bare, chain, pattern
 from gitgate.languages.python.vocabulary import CALLED, GIVEN, ITEM, STAND_IN, STEPS, UNKNOWN
-from gitgate.languages.syntax import items, line_of, text
 
 SEQUENCES = ("list", "tuple", "set", "expression_list")
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")

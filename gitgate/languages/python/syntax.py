@@ -4,9 +4,9 @@ import re
 
 from tree_sitter import Node
 
-from gitgate.languages import syntax
+from gitgate.languages.core import syntax
+from gitgate.languages.core.syntax import UnreadableError, field, first_error, items, text
 from gitgate.languages.python.vocabulary import CALLED, HERE, ITEM, SUPER, UNKNOWN
-from gitgate.languages.syntax import UnreadableError, field, first_error, items, text
 
 # The grammar crashes where open blocks and strings outgrow its state, at 384 levels or more.
 _INDENT = re.compile(rb"\n[ \t\f\r]*+(?:\\\n[ \t\f\r]*+)*+")

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from gitgate.languages.facts import Migration, Parameter, Signature, Symbol, digest
+from gitgate.languages.core.facts import Migration, Parameter, Signature, Symbol, digest
+from gitgate.languages.core.syntax import field, items, text
 from gitgate.languages.python.references import parameter_name, parameters
 from gitgate.languages.python.syntax import STRINGS, arguments, bare, chain, pattern, tokens
-from gitgate.languages.syntax import field, items, text
 
 _COLLECTIONS = ("dictionary", "list", "set")
 _COLLECTION_TYPES = ("dict", "list", "set", "defaultdict", "OrderedDict", "deque")

@@ -7,13 +7,13 @@ from fnmatch import filter as matching
 from fnmatch import fnmatchcase
 from functools import cache
 
-from gitgate.languages.facts import Ref, Use
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Ref, Use
+from gitgate.languages.core.interface import (
     EVERYTHING,
     IMPORTED,
     UNNAMED_MEMBER,
     USES_A_LIBRARY,
-    Gate,
+    ConditionalEdge,
     Node,
     code_node,
     member_node,
@@ -78,26 +78,32 @@ class Widening:
         file = self._names.modules.files[stem]
         return node(file, MODULE_OBJECT) if file else code_node(stem)
 
-    def if_given(self, path: str, user: Node, text: str, is_test_code: bool) -> Iterator[Gate]:
+    def if_given(
+        self, path: str, user: Node, text: str, is_test_code: bool
+    ) -> Iterator[ConditionalEdge]:
         """What a text reaches only where it may be passed on, whole or in parts, as a name."""
         if re.fullmatch(r"_?[a-z]\w+_\*\w*|\*_[a-z]\w+", text):
-            yield Gate(MEMBER_BY_NAME, user, member_node(text))
+            yield ConditionalEdge(MEMBER_BY_NAME, user, member_node(text))
         if _DOTTED.fullmatch(text):
             members = self.members_of(self.dotted(path, text.replace(":", ".")))
-            yield from (Gate(LIBRARY, user, member) for member in members)
+            yield from (ConditionalEdge(LIBRARY, user, member) for member in members)
         has_parts = is_test_code or _DOTTED.fullmatch(text)  # a template, or a command line
         words = _words(text) - {text} if has_parts else set()
         if text.endswith(_DATA):
             words |= self._words_in(text)
         for word in words:
-            yield Gate(MEMBER_BY_NAME, user, UNNAMED_MEMBER if word == "*" else member_node(word))
+            yield ConditionalEdge(
+                MEMBER_BY_NAME, user, UNNAMED_MEMBER if word == "*" else member_node(word)
+            )
             if text.endswith(_DATA) and (
                 word == "*" or self._names.modules.inside_package(word.partition(".")[0])
             ):
                 triggers = [module_by_name(self._names.tree.package_of(path))]
                 triggers += [USES_A_LIBRARY] * (not word.isidentifier())
                 steps = self.whole_package(path) if word == "*" else self.made_from(path, word)
-                yield from (Gate(trigger, user, step) for step in steps for trigger in triggers)
+                yield from (
+                    ConditionalEdge(trigger, user, step) for step in steps for trigger in triggers
+                )
 
     def _words_in_data(self, name: str) -> set[str]:
         """The names in the data files that a path or glob fits; `*` if that is too much."""
@@ -229,15 +235,18 @@ class Widening:
         found = self.dotted(path, package)
         return [*found.trail, *(code_node(v.path) for v in found.values if v.what == Is.MODULE)]
 
-    def programs(self) -> Iterator[Gate]:
+    def programs(self) -> Iterator[ConditionalEdge]:
         """What an unknown program can lead to, once the observer has a name for it."""
         entries = self._project.entry_points
         steps = [(e.name, step) for e in entries for step in self.named(e.manifest, e.target)]
         for package in {"", *self._names.tree.packages}:
-            yield Gate(NAMES_PYTHON, unknown_program(package), code_node(package))
-            yield from (Gate(_spelt(name), unknown_program(package), step) for name, step in steps)
+            yield ConditionalEdge(NAMES_PYTHON, unknown_program(package), code_node(package))
+            yield from (
+                ConditionalEdge(_spelt(name), unknown_program(package), step)
+                for name, step in steps
+            )
 
-    def given_imports(self, importer: str) -> Iterator[Gate]:
+    def given_imports(self, importer: str) -> Iterator[ConditionalEdge]:
         """What a file that imports by a given name can lead to, once the observer has the name."""
         modules = self._names.modules
         refs = (ref for symbol in self._names.symbols(importer).values() for ref in symbol.refs)
@@ -248,7 +257,9 @@ class Widening:
             is_top_level = file and not modules.is_package(posixpath.dirname(stem))
             # Its own package is imported already.
             if is_top_level and not is_under(importer, stem) and not self.is_apart(file):
-                yield Gate(_spelt(posixpath.basename(stem)), trigger, node(file, EVERYTHING))
+                yield ConditionalEdge(
+                    _spelt(posixpath.basename(stem)), trigger, node(file, EVERYTHING)
+                )
 
     def _spawn(self, path: str, words: list[str]) -> Iterator[Node]:
         program = posixpath.basename(words[0]) if words else "*"

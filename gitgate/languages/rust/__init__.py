@@ -1,6 +1,6 @@
 """Rust."""
 
-from gitgate.languages.interface import Rules
+from gitgate.languages.core.interface import Rules
 from gitgate.languages.rust.cargo import ECOSYSTEM
 from gitgate.languages.rust.items import extract
 from gitgate.languages.rust.linker import RustLinker

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from gitgate.languages.interface import Ecosystem, Pins, SourceTree
+from gitgate.languages.core.interface import Ecosystem, Pins, SourceTree
 from gitgate.trees import folders_above
 
 _TABLES = (

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from enum import StrEnum
 
-from gitgate.languages.facts import FileFacts, Kind, Symbol, Use
-from gitgate.languages.linking import is_unreadable, symbols_of
+from gitgate.languages.core.facts import FileFacts, Kind, Symbol, Use
+from gitgate.languages.core.linking import is_unreadable, symbols_of
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.rust.layout import Layout
 from gitgate.languages.rust.vocabulary import Path, may_generate, member_name, prefix_of, tagged
-from gitgate.languages.watched import WatchedTree
 
 _Places = dict[str, list[tuple[str, str]]]  # each an `Item`
 
@@ -21,7 +21,7 @@ class Only(StrEnum):
 
 
 class Catalogue:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self.tree, table = tree, tree.table
         layout = Layout(tree.plain)
         seats = {path: list(map(tuple, own)) for path, own in layout.seats.items()}

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from gitgate.languages import syntax
-from gitgate.languages.facts import FileFacts, Kind, Ref, Signature, Use, digest
-from gitgate.languages.outline import Outline
+from gitgate.languages.core import syntax
+from gitgate.languages.core.facts import FileFacts, Kind, Ref, Signature, Use, digest
+from gitgate.languages.core.outline import Outline
+from gitgate.languages.core.syntax import items, text
 from gitgate.languages.rust import spelling, vocabulary
 from gitgate.languages.rust.doctests import read_examples
 from gitgate.languages.rust.references import References, Scope
 from gitgate.languages.rust.spelling import Preamble, declarations, name_of, tokens
 from gitgate.languages.rust.vocabulary import Path
-from gitgate.languages.syntax import items, text
 
 _MOST_PATTERNS = 30
 

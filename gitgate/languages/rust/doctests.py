@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from gitgate.languages import syntax
+from gitgate.languages.core import syntax
 from gitgate.languages.rust.references import References
 from gitgate.languages.rust.spelling import tokens
 

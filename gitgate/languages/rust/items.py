@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from gitgate.languages import syntax
-from gitgate.languages.facts import FileFacts, Kind, Parameter, Signature, Use, digest
+from gitgate.languages.core import syntax
+from gitgate.languages.core.facts import FileFacts, Kind, Parameter, Signature, Use, digest
+from gitgate.languages.core.syntax import items, text
 from gitgate.languages.rust import spelling, vocabulary
 from gitgate.languages.rust.definitions import Place
 from gitgate.languages.rust.macros import Macros
 from gitgate.languages.rust.references import References
 from gitgate.languages.rust.spelling import Preamble, declarations, name_of, tokens, type_path
 from gitgate.languages.rust.vocabulary import Path
-from gitgate.languages.syntax import items, text
 
 _NOT_SCALAR = (
     *("array_expression", "call_expression", "struct_expression", "tuple_expression", "block"),

@@ -4,8 +4,8 @@ import posixpath
 from collections import defaultdict
 from typing import NamedTuple
 
-from gitgate.languages.interface import Node, SourceTree, node
-from gitgate.languages.linking import symbols_of
+from gitgate.languages.core.interface import Node, SourceTree, node
+from gitgate.languages.core.linking import symbols_of
 from gitgate.languages.rust.cargo import Package, joined, likely_name, read_packages
 from gitgate.languages.rust.vocabulary import Path, prefix_of, tagged
 from gitgate.trees import folders_above

@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Iterator
 from functools import cache
 
-from gitgate.languages.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.interface import (
     EVERYTHING,
     EXISTS,
     IMPORTED,
@@ -16,8 +16,10 @@ from gitgate.languages.interface import (
     folder_node,
     node,
 )
-from gitgate.languages.limits import room_to_recurse
-from gitgate.languages.linking import FileLinks, is_unreadable
+from gitgate.languages.core.limits import room_to_recurse
+from gitgate.languages.core.linking import FileLinks, is_unreadable
+from gitgate.languages.core.syntax import UnreadableError
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.rust.cargo import joined
 from gitgate.languages.rust.catalogue import Catalogue, Only
 from gitgate.languages.rust.doctests import read_examples
@@ -38,14 +40,12 @@ from gitgate.languages.rust.names import (
 from gitgate.languages.rust.resolver import Resolver
 from gitgate.languages.rust.vocabulary import Path, may_generate, member_name, prefix_of, tagged
 from gitgate.languages.rust.widening import Widening
-from gitgate.languages.syntax import UnreadableError
-from gitgate.languages.watched import WatchedTree
 
 _SPACES = {Use.IMPORT: Space.ANY, Use.DECORATOR: Space.MACRO}
 
 
 class RustLinker:
-    def __init__(self, tree: WatchedTree) -> None:
+    def __init__(self, tree: TrackedTree) -> None:
         self._catalogue = Catalogue(tree)
         with room_to_recurse():
             self._globs = tree.table("rust globs", settle_globs(self._catalogue))

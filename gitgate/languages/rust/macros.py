@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from tree_sitter import Node, Parser, Range
 
-from gitgate.languages import syntax
-from gitgate.languages.facts import Kind, Use, digest
+from gitgate.languages.core import syntax
+from gitgate.languages.core.facts import Kind, Use, digest
+from gitgate.languages.core.syntax import items, text
 from gitgate.languages.rust import spelling
 from gitgate.languages.rust.definitions import Definitions, Place
 from gitgate.languages.rust.references import References
 from gitgate.languages.rust.spelling import Preamble, name_of, tokens
 from gitgate.languages.rust.vocabulary import Path
-from gitgate.languages.syntax import items, text
 
 _STARTS_ITEM = re.compile(
     rb"[({]\s*(#|//|(pub|mod|use|fn|impl|struct|enum|trait|type|const|static|unsafe|async)\b)"

@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from gitgate.languages.facts import Symbol
-from gitgate.languages.interface import Node, member_node, node
-from gitgate.languages.linking import symbols_of
+from gitgate.languages.core.facts import Symbol
+from gitgate.languages.core.interface import Node, member_node, node
+from gitgate.languages.core.linking import symbols_of
 from gitgate.languages.rust.modules import Module
 from gitgate.languages.rust.names import UNKNOWN, Found, Item, Names, Space
 from gitgate.languages.rust.vocabulary import (

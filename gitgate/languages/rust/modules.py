@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from gitgate.languages.facts import Symbol
-from gitgate.languages.interface import Node, node
-from gitgate.languages.linking import symbols_of
+from gitgate.languages.core.facts import Symbol
+from gitgate.languages.core.interface import Node, node
+from gitgate.languages.core.linking import symbols_of
 from gitgate.languages.rust.catalogue import Catalogue
 from gitgate.languages.rust.layout import Home, Seat
 from gitgate.languages.rust.vocabulary import tagged

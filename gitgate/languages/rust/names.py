@@ -6,9 +6,9 @@ from enum import Enum, auto
 from functools import cache, partial
 from typing import NamedTuple
 
-from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import IMPORTED, Node, node
-from gitgate.languages.linking import is_unreadable, symbols_of
+from gitgate.languages.core.facts import Kind, Symbol
+from gitgate.languages.core.interface import IMPORTED, Node, node
+from gitgate.languages.core.linking import is_unreadable, symbols_of
 from gitgate.languages.rust.cargo import likely_name
 from gitgate.languages.rust.catalogue import Catalogue, Only
 from gitgate.languages.rust.modules import Module, Modules

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from gitgate.languages import syntax
-from gitgate.languages.facts import Call, Ref, Use
+from gitgate.languages.core import syntax
+from gitgate.languages.core.facts import Call, Ref, Use
+from gitgate.languages.core.syntax import items, text
 from gitgate.languages.rust import spelling
 from gitgate.languages.rust.spelling import STRINGS, name_of, path_of
 from gitgate.languages.rust.vocabulary import (
@@ -18,7 +19,6 @@ from gitgate.languages.rust.vocabulary import (
     STEPS,
     Path,
 )
-from gitgate.languages.syntax import items, text
 
 # A variable maps to its type. `name::` maps to the path that a local import or `Self` stands
 # for. What is not known is the empty path.

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from gitgate.languages.facts import Kind, Use
+from gitgate.languages.core.facts import Kind, Use
 from gitgate.languages.rust.catalogue import Catalogue
 from gitgate.languages.rust.members import Members
 from gitgate.languages.rust.modules import Modules

@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gitgate.languages.facts import Kind
-from gitgate.languages.interface import Invocation, SourceTree
-from gitgate.languages.linking import is_unreadable, symbols_of
+from gitgate.languages.core.facts import Kind
+from gitgate.languages.core.interface import Invocation, SourceTree
+from gitgate.languages.core.linking import is_unreadable, symbols_of
+from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.rust.cargo import read_packages
 from gitgate.languages.rust.catalogue import Catalogue
 from gitgate.languages.rust.names import Item
 from gitgate.languages.rust.resolver import Resolver
 from gitgate.languages.rust.vocabulary import KEYWORDS, tagged
-from gitgate.languages.watched import WatchedTree
 
 _BUILDS = ("build", "b", "check", "c", "clippy")
 _TAKES_VALUE = re.compile(
@@ -51,7 +51,7 @@ def narrow(
     flags, passed = words[start + 1 + is_nextest : end], words[end + 1 :]
     if "--no-run" in flags or _selects(flags) or _selects(passed):
         return [words]
-    resolver = Resolver(Catalogue(WatchedTree(tree)), {})
+    resolver = Resolver(Catalogue(TrackedTree(tree)), {})
     filters = sorted({one for test in tests for one in _filters(resolver, test)})
     if any(not one.text for one in filters):
         return [words]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from gitgate.languages import syntax
+from gitgate.languages.core import syntax
+from gitgate.languages.core.syntax import items, text
 from gitgate.languages.rust.vocabulary import Path
-from gitgate.languages.syntax import items, text
 
 STRINGS = ("string_literal", "raw_string_literal")
 _NAMES = ("identifier", "type_identifier", "primitive_type", "self", "super", "crate")

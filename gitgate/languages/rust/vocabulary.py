@@ -6,7 +6,7 @@ A reference is a path, then steps: `.method`, `#field` and `()`. Each of a symbo
 tag, then a path.
 """
 
-from gitgate.languages.facts import Kind, Symbol
+from gitgate.languages.core.facts import Kind, Symbol
 
 Path = tuple[str, ...]
 

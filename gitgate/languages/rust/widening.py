@@ -3,8 +3,8 @@
 import posixpath
 from fnmatch import fnmatchcase
 
-from gitgate.languages.facts import Kind, Symbol
-from gitgate.languages.interface import (
+from gitgate.languages.core.facts import Kind, Symbol
+from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     IMPORTED,
@@ -12,7 +12,7 @@ from gitgate.languages.interface import (
     member_node,
     node,
 )
-from gitgate.languages.linking import FileLinks
+from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.rust.cargo import joined
 from gitgate.languages.rust.layout import Home
 from gitgate.languages.rust.members import SCOPE

@@ -8,10 +8,10 @@ from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from gitgate.claims.policy import Verifier
+from gitgate.claims.steps import expanded, inside, read_manifest, scripts_of, steps_of
 from gitgate.runner.detect.project import Project, Proposal, within
 from gitgate.runner.packages.installs import NODE_LOCKS, node_manager, node_root
 from gitgate.runner.packages.manifests import table
-from gitgate.runner.steps import expanded, inside, read_manifest, scripts_of, steps_of
 
 _SCRIPTS = {
     "tests": ("test", "test:unit"),

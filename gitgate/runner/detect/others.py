@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Iterator
 
 from gitgate.claims.policy import Verifier
+from gitgate.claims.steps import inside
 from gitgate.runner.detect.project import Project, Proposal, within
-from gitgate.runner.steps import inside
 
 # The first row that fits a folder wins: the files, the language, the tests and the install.
 _TOOLS = (

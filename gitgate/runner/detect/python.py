@@ -11,13 +11,13 @@ from itertools import takewhile
 from packaging.utils import canonicalize_name
 
 from gitgate.claims.policy import Verifier
+from gitgate.claims.steps import inside, steps_of
 from gitgate.runner.detect.project import Project, Proposal, within
 from gitgate.runner.packages.installs import PYTHON_LOCKS, Install
 from gitgate.runner.packages.manifests import pyproject, table
 from gitgate.runner.packages.matching import Comparison
 from gitgate.runner.packages.requirements import DEVELOPMENT_FILES, wanted_by
 from gitgate.runner.packages.venvs import Environment, describe, python_on_path, venvs_in
-from gitgate.runner.steps import inside, steps_of
 from gitgate.trees import is_under
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "manage.py")

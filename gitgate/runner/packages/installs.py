@@ -6,12 +6,12 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from gitgate.claims.policy import Verifier, files_named
-from gitgate.languages.facts import digest
+from gitgate.claims.steps import NODE_MANAGERS, Step, expanded, inside, read_manifest, steps_of
+from gitgate.languages.core.facts import digest
 from gitgate.languages.packages import owner_of, read_pins
 from gitgate.languages.roles import is_manifest, pins_packages
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.packages.manifests import build_of
-from gitgate.runner.steps import NODE_MANAGERS, Step, expanded, inside, read_manifest, steps_of
 from gitgate.trees import folders_above, is_under
 
 PYTHON_LOCKS = {

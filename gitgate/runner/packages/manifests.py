@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Collection
 from typing import Any
 
-from gitgate.runner.steps import Read, inside
+from gitgate.claims.steps import Read, inside
 from gitgate.trees import folders_above, is_under
 
 _BACKENDS = ("hatch", "setuptools", "flit", "pdm", "maturin", "poetry", "uv")

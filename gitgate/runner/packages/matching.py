@@ -8,10 +8,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 
+from gitgate.claims.steps import Read
 from gitgate.runner.packages.manifests import table
 from gitgate.runner.packages.requirements import Wanted, requirements_of
 from gitgate.runner.packages.venvs import Environment, Installed
-from gitgate.runner.steps import Read
 
 Locate = Callable[[Path], str | None]  # a folder of the user's worktrees as a path of the tree
 

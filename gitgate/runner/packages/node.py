@@ -8,13 +8,13 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from gitgate.claims.steps import inside, read_manifest, scripts_of
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.environment import relocation
 from gitgate.runner.packages.installs import NODE_LOCKS, Install, copied_folders, node_root
 from gitgate.runner.packages.manifests import table
 from gitgate.runner.pool import delete
 from gitgate.runner.process import output_of
-from gitgate.runner.steps import inside, read_manifest, scripts_of
 
 _WAIT = 120.0
 # What each manager writes last, to say what it has installed.

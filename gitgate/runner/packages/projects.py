@@ -6,11 +6,11 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_version
 
+from gitgate.claims.steps import Read, inside
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import other_paths
 from gitgate.runner.packages.manifests import pyproject, table
 from gitgate.runner.packages.venvs import Installed
-from gitgate.runner.steps import Read, inside
 from gitgate.trees import is_under
 
 _BUILT_IN_PLACE = re.compile(r"\.(so|pyd)$|(^|/)_*version_*\.py$").search

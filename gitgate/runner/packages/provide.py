@@ -16,8 +16,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gitgate.claims.policy import Verifier
+from gitgate.claims.steps import inside
 from gitgate.errors import UnknownStateError
-from gitgate.languages.facts import digest
+from gitgate.languages.core.facts import digest
 from gitgate.languages.roles import pins_packages
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.packages.installs import Install, inputs_digest, installs_for, installs_in
@@ -27,7 +28,6 @@ from gitgate.runner.packages.setup import Setup, Shell
 from gitgate.runner.packages.venvs import Environment, installed_in
 from gitgate.runner.pool import delete
 from gitgate.runner.shelf import Shelf
-from gitgate.runner.steps import inside
 
 _HOLDS_PACKAGES = re.compile(
     r"(^|/)(node_modules|\.(bundle|pixi|yarn|pnp\..*|pdm-python)|__pypackages__"

@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from gitgate.claims.policy import Verifier, matcher
+from gitgate.claims.steps import inside, steps_of
 from gitgate.git.objects import list_tree, read_file
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.environment import relocation
@@ -28,7 +29,6 @@ from gitgate.runner.packages.venvs import (
     venvs_in,
 )
 from gitgate.runner.process import output_of
-from gitgate.runner.steps import inside, steps_of
 
 _WAIT = 60.0
 _LOCK_CHECKS = {

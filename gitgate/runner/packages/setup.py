@@ -7,11 +7,11 @@ import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from gitgate.claims.steps import inside, steps_of
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.packages.installs import installs_in
 from gitgate.runner.packages.manifests import pinned_python
 from gitgate.runner.packages.venvs import Environment, installed_in, is_version
-from gitgate.runner.steps import inside, steps_of
 
 Shell = Callable[[str, Mapping[str, str]], int | None]
 SEEDS = {"pip", "setuptools"}  # what `venv` installs by itself

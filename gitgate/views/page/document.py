@@ -5,17 +5,17 @@ import hashlib
 import time
 from importlib.resources import files
 
+from gitgate.cache.snapshot import Snapshots
+from gitgate.commands.check import Report
+from gitgate.commands.redaction import redacted
 from gitgate.git import history
-from gitgate.graph.snapshot import Snapshots
+from gitgate.git.repo import branch_name
+from gitgate.views.excerpts import Comparison, Side
 from gitgate.views.page.evidence import evidence
 from gitgate.views.page.findings import MOST_FINDINGS, findings
 from gitgate.views.page.markup import Content, Markup, listing, tag, whole
 from gitgate.views.page.picture import picture
 from gitgate.views.text import count, headline, moment, render
-from gitgate.workflows.check import Report
-from gitgate.workflows.excerpts import Comparison, Side
-from gitgate.workflows.redaction import redacted
-from gitgate.workflows.target import branch_name
 
 _MOST_COMMITS, _MOST_FILES, _MOST_TESTS = 50, 200, 200
 

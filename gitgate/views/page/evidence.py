@@ -6,12 +6,12 @@ from itertools import islice
 from gitgate.claims.evaluate import Status
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Run
-from gitgate.evidence.weighed import Evidence
+from gitgate.commands.check import Report
+from gitgate.commands.lineage import Lineage, lineages
+from gitgate.evidence.status import Evidence
+from gitgate.graph import state_keys
 from gitgate.views.page.markup import Content, Markup, tag
 from gitgate.views.text import count, moment
-from gitgate.workflows import state
-from gitgate.workflows.check import Report
-from gitgate.workflows.lineage import Lineage, lineages
 
 _MOST_CARDS, _MOST_SOURCES, _MOST_NAMES = 100, 12, 8
 
@@ -49,7 +49,7 @@ def _cards(report: Report, unrun: list[str]) -> Iterator[Markup]:
         yield _claim(what, approval.status, lines[approval.claim.id], facts)
     for assumed in report.assumptions:
         terms = tag("p", f"{assumed.terms.freshness}; on a change: {assumed.terms.on_change}")
-        what = f"assumption on {state.named(assumed.key)}"
+        what = f"assumption on {state_keys.named(assumed.key)}"
         yield _claim(what, assumed.status, lines[assumed.claim.id], terms)
 
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from gitgate.commands.check import Report
 from gitgate.drift.findings import Finding, label
+from gitgate.views.excerpts import Compared, Excerpt, Row
 from gitgate.views.page.markup import Content, Markup, tag
 from gitgate.views.text import count
-from gitgate.workflows.check import Report
-from gitgate.workflows.excerpts import Compared, Excerpt, Row
 
 MOST_FINDINGS = 2000
 _MOST_CHARACTERS = 6_000_000  # of the findings that come with their diffs

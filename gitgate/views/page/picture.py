@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from unicodedata import east_asian_width
 
+from gitgate.commands.check import Report
 from gitgate.drift.findings import label
+from gitgate.views.excerpts import Compared, Comparison, Excerpt, Side, Spot
 from gitgate.views.page.findings import place, tone
 from gitgate.views.page.markup import Markup, tag
 from gitgate.views.text import count, plain
-from gitgate.workflows.check import Report
-from gitgate.workflows.excerpts import Compared, Comparison, Excerpt, Side, Spot
 
 _BOXES = 7  # in one column
 _TOP, _PITCH, _HEIGHT = 44, 52, 40

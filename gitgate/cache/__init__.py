@@ -1,0 +1,1 @@
+"""Trees as snapshots, whose facts and links are worked out once and kept on disk."""

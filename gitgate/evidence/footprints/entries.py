@@ -1,0 +1,35 @@
+"""How a footprint spells what was used. A function is `path::name`; the rest are marks."""
+
+from collections.abc import Iterable, Iterator
+
+from gitgate.languages.core.interface import node, split
+
+# Of a path. `IMPORTED` and `EXISTS` are the graph's.
+BYTES = "<bytes>"
+LISTING = "<listing>"  # the names in a folder
+BELOW = "<below>"  # everything under a folder
+BY_A_LIBRARY = "<by a library>"  # No import statement loaded the module.
+HELD = "<held>"  # The module was imported by a computed name, so any of its names may be read.
+SOURCE = "<source>"  # A runner read it, which counts unless some test loads it as a module.
+TESTS = "<tests>"  # used by each test that the file holds
+
+DOCSTRINGS = node("", "<docstrings>")
+TYPES = node("", "<types>")  # The runner checks types across files.
+
+
+def mark(kind: str, detail: str, path: str = "") -> str:
+    return node(path, f"<{kind} {detail.replace('::', ':')}>")
+
+
+def marked(entries: Iterable[str], kind: str) -> Iterator[tuple[str, str, str]]:
+    """The marks of one kind: each entry, its path and its detail."""
+    opening = f"::<{kind} "
+    for entry in entries:
+        if opening in entry:
+            path, name = split(entry)
+            yield entry, path, name[len(kind) + 2 : -1]
+
+
+def paths_with(entries: Iterable[str], name: str) -> set[str]:
+    ending = node("", name)
+    return {entry.removesuffix(ending) for entry in entries if entry.endswith(ending)}

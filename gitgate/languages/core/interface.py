@@ -1,0 +1,219 @@
+"""What a language provides, and the graph vocabulary that it answers in."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from gitgate.languages.core.facts import FileFacts
+from gitgate.trees import Entry
+
+if TYPE_CHECKING:
+    from gitgate.languages.core.tracking import TrackedTree
+
+# A symbol is `path::name`. A name that was looked up and not found is a node too, so that
+# defining it later is a change to its readers. Other nodes are `::<what>` or `path::<what>`.
+Node = str
+
+ON_IMPORT = "<import>"  # all that happens when the file is loaded
+IMPORTED = "<imported>"  # stands for ON_IMPORT, whose objects importers do not get hold of
+EVERYTHING = "<everything>"  # every symbol of the file, and all that they reach
+LOADED = "<loaded>"  # changes when some importer stops loading the file
+IMPORT_CYCLE = "<import cycle>"  # changes when an import of the file closes one
+EXISTS = "<exists>"  # changes when the file comes or goes
+TEXT = "<text>"  # changes with any byte of the file, for those who read it as text
+IF_UNNAMED = "<if unnamed>"  # reaches EVERYTHING if no other file imports this one
+CONTENT = "<content>"  # changes with anything in the file that is not inert; reaches nothing
+
+
+def node(path: str, name: str) -> Node:
+    return f"{path}::{name}"
+
+
+def split(symbol: Node) -> tuple[str, str]:
+    path, _, name = symbol.rpartition("::")
+    return path, name
+
+
+def shallow(symbol: Node) -> Node:
+    """Changes with a symbol, but does not reach what the symbol does."""
+    return f"{symbol}@named"
+
+
+def package_node(name: str) -> Node:
+    """A third-party package, by the name that code imports it under."""
+    return node("", f"<package {name}>")
+
+
+def folder_node(folder: str) -> Node:
+    """Observed by everything under the folder."""
+    return node("", f"<folder {folder}>")
+
+
+def folder_of(observer: Node) -> str | None:
+    """The folder, if this is a folder's node."""
+    return observer[10:-1] if observer.startswith("::<folder ") else None
+
+
+def code_node(folder: str) -> Node:
+    """Reaches all code under the folder, tests aside: where a cone widens to."""
+    return node("", f"<code under {folder or '.'}>")
+
+
+def library_node(package: str) -> Node:
+    """Reaches all that a library may find and call by itself, for whoever enters one."""
+    return node("", f"<what a library may call{package and f' in {package}'}>")
+
+
+def member_node(name: str) -> Node:
+    """A member of some type, which one being unknown. The name may hold `*`."""
+    return node("", f".{name}")
+
+
+class ConditionalEdge(NamedTuple):
+    """A weak edge: whoever reaches both `trigger` and `holder` reaches `target`."""
+
+    trigger: Node
+    holder: Node
+    target: Node
+
+
+class Problem(NamedTuple):
+    """A reference that cannot work in this tree."""
+
+    kind: str  # a finding kind
+    user: Node
+    line: int
+    subject: str  # the name, as written
+    trail: tuple[Node, ...]  # what was consulted, ending at the definition or where it should be
+    detail: str = ""
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.kind, split(self.user)[1], self.subject, self.detail
+
+
+@dataclass
+class Links:
+    """One file's references, resolved in one tree."""
+
+    edges: dict[Node, set[Node]] = field(default_factory=lambda: defaultdict(set))
+    conditional_edges: list[ConditionalEdge] = field(default_factory=list)
+    calls: set[tuple[Node, Node]] = field(default_factory=set)  # caller, callee
+    writes: set[tuple[Node, Node]] = field(default_factory=set)  # possible writer, state
+    caches: set[Node] = field(default_factory=set)  # writers that read back what they store
+    loads: dict[Node, Node] = field(default_factory=dict)  # runs on import: what it defines
+    evaluated: set[Node] = field(
+        default_factory=set
+    )  # statements that run on import, and end there
+    imports: dict[str, None] = field(default_factory=dict)  # the files that it loads, in order
+    packages: set[str] = field(default_factory=set)  # third-party ones, by import name
+    files: set[str] = field(default_factory=set)  # opaque ones that it is known to read
+    exported: set[Node] = field(default_factory=set)  # what code in other languages can call
+    own_imports: dict[str, bool] = field(default_factory=dict)  # of the repository: did it resolve
+    constants: list[tuple[Node, int, Node]] = field(default_factory=list)  # reader, line, constant
+    tests: dict[Node, str] = field(default_factory=dict)  # as the runner names them
+    told_by_file: set[str] = field(default_factory=set)  # tests whose names no runner takes
+    problems: list[Problem] = field(default_factory=list)
+    is_aside: bool = False  # an example, or a file among the tests that no runner collects
+    checks: list[Callable[[], Iterable[Problem]]] = field(default_factory=list)
+
+    @cached_property
+    def all_problems(self) -> list[Problem]:
+        """`checks` are put off until now, as only the files that changed are ever asked."""
+        return [*self.problems, *(problem for check in self.checks for problem in check())]
+
+
+UNNAMED_MEMBER = member_node("<one that no code names>")  # so only a computed name can reach it
+USES_A_LIBRARY = node("", "<a library>")  # one that may load what it is told the name of
+OUTSIDE = node("", "<outside>")  # state that is not the repository's, such as the environment
+
+
+class SourceTree(Protocol):
+    @property
+    def files(self) -> Mapping[str, Entry]: ...
+
+    @property
+    def sources(self) -> list[str]:
+        """The files in any supported language."""
+
+    @property
+    def packages(self) -> Collection[str]:
+        """The folders that have a manifest."""
+
+    def facts(self, path: str) -> FileFacts | None: ...
+
+    def prepare(self, paths: Iterable[str]) -> None:
+        """Loads the facts of many files at once, which is faster."""
+
+    def read(self, path: str) -> bytes: ...
+
+    def package_of(self, path: str) -> str:
+        """The nearest folder above `path` that has a manifest."""
+
+
+class Linker(Protocol):
+    def link(self, path: str) -> Links: ...
+
+    def link_tree(self) -> Links:
+        """Edges that come from the tree's layout and configuration, not from one source file."""
+
+
+@dataclass
+class Pins:
+    """The content of a lockfile or a manifest, split into packages and the rest."""
+
+    packages: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    rest: Any = None
+    # Who needs each package, "" being the project itself; None where the file does not say.
+    dependents: dict[str, set[str]] | None = None
+
+
+@dataclass(frozen=True)
+class Ecosystem:
+    locks: tuple[str, ...]  # the names of the files that say what depends on what
+    read: Callable[[str, str], Pins]  # from a path and its text; may raise on what is malformed
+    # Of the names that the code imports, those of one package; None if it is part of the tooling.
+    imported_as: Callable[[str, Collection[str]], set[str] | None]
+    loads_unimported: bool = True  # a package can take effect with no import, as a driver does
+
+
+class Invocation(NamedTuple):
+    """A verifier's command, where that is a single one."""
+
+    words: tuple[str, ...]
+    folder: str
+
+
+# The commands that run just these tests, each a path or `path::name`, and that build all the code
+# which the whole command builds. None if this is no runner of the language; the command itself
+# if it cannot be narrowed; no command if there is nothing to run or to build.
+Narrow = Callable[[Invocation, Sequence[str], SourceTree], list[tuple[str, ...]] | None]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a language's package provides, as `RULES`."""
+
+    extract: Callable[[bytes, str], FileFacts]  # from a blob and its file's suffix
+    linker: Callable[["TrackedTree"], Linker]
+    narrow: Narrow | None  # None where a recorder leaves tests out instead
+    ecosystem: Ecosystem | None = None  # without one, a lockfile changes as a whole
+
+
+@dataclass(frozen=True, eq=False)
+class Language:
+    name: str  # of its package, which is loaded only for a repository that needs it
+    suffixes: tuple[str, ...]
+    package_files: tuple[str, ...] = ()  # the names of those that its ecosystem reads
+    called_from: tuple[str, ...] = ()  # the suffixes of opaque source that can use its code
+    has_scripts: bool = False  # its own code runs a file by naming it
+    is_native: bool = False  # it can export functions that other languages load
+    is_compiled: bool = True  # or type-checked: two changes can clash where no test runs
+
+    @cached_property
+    def rules(self) -> Rules:
+        rules: Rules = import_module(f"gitgate.languages.{self.name}").RULES
+        return rules

@@ -1,0 +1,123 @@
+"""`log`: events, worked out from the claims and the journal."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gitgate.claims.evaluate import HOLDING
+from gitgate.claims.record import Claim
+from gitgate.claims.runs import Run
+from gitgate.claims.statements import Approval, Assumption, Mark, Note
+from gitgate.ledger import journal
+from gitgate.ledger.journal import Line
+from gitgate.ledger.revoke import descendants
+from gitgate.ledger.store import Ledger
+from gitgate.ledger.trust import MISDATING, REVOCATION
+
+
+@dataclass(frozen=True)
+class Event:
+    at: float
+    event: str
+    kind: str  # of the claim, or the action
+    claim: str | None
+    reason: str
+    policy: str | None
+    old: str | None = None
+    new: str | None = None
+    relied_on: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Story:
+    claim: Claim
+    events: list[Event]
+    lapsed: Event | None  # when it was first seen not to hold
+    derived: list[Claim]
+    relied_on_by: list[Event]
+
+    def is_late(self, event: Event) -> bool:
+        return self.lapsed is not None and event.at > self.lapsed.at
+
+
+def events(store: Ledger) -> list[Event]:
+    """Oldest first."""
+    claims = store.of_kind()
+    told = [*(e for claim in claims if (e := _of_claim(claim, store.known)))]
+    return sorted([*told, *_of_journal(journal.read(store.repo))], key=lambda event: event.at)
+
+
+def story(store: Ledger, prefix: str) -> Story:
+    claim, everything = store.find(prefix), events(store)
+    derived = descendants(list(store.known.values()), claim.id)
+    family = {claim.id, *(c.id for c in derived)}
+    sources = {source.id for source in store.lineage(claim)}
+    own = [
+        e
+        for e in everything
+        if e.claim == claim.id or (e.event == "revoked" and e.claim in sources)
+    ]
+    lapsed = next((e for e in own if e.event in ("invalidated", "revoked")), None)
+    users = [event for event in everything if family.intersection(event.relied_on)]
+    return Story(claim, own, lapsed, derived, users)
+
+
+def _of_claim(claim: Claim, known: dict[str, Claim]) -> Event | None:
+    def event(name: str, reason: str, old: object = None, new: object = None) -> Event:
+        policy = claim.depends.get("policy") or claim.scope.get("policy")
+        was, now = (str(version) if version else None for version in (old, new))
+        at, sources = claim.observed_at, claim.derived_from
+        return Event(at, name, claim.kind, claim.id, reason, policy, was, now, sources)
+
+    if claim.kind == "run" and (run := claim.said(Run)):
+        ending = f"{run.verifier} {'passed' if run.passed else 'failed'} on {run.target[:7]}"
+        before = known[run.replaces].depends.get("tree") if run.replaces in known else None
+        return event("reverified" if run.replaces else "observed", ending, before, run.tree)
+    if claim.kind == "approval" and (approval := claim.said(Approval)):
+        what = f"{approval.reviewer} approved {approval.head[:7]}"
+        return event("observed", what, None, claim.depends.get("patch"))
+    if claim.kind == "assumption" and (assumed := claim.said(Assumption)):
+        name = "refreshed" if assumed.replaces else "observed"
+        return event(
+            name, f"assumes {assumed.key}", assumed.replaces, claim.depends.get(assumed.key)
+        )
+    if claim.kind == "note" and (note := claim.said(Note)):
+        return event("observed", f"a note on {', '.join(note.on) or 'the repository'}")
+    if claim.kind == "landing" and (outcome := claim.statement.get("outcome")) != "attempt":
+        where = f"{claim.scope.get('branch')} on {claim.scope.get('target')}: {outcome}"
+        commits = claim.statement.get("onto"), claim.statement.get("commit")
+        return event("landed" if outcome == "landed" else "rejected", where, *commits)
+    if claim.kind in (REVOCATION, MISDATING) and (mark := claim.said(Mark)):
+        name = "revoked" if claim.kind == REVOCATION else "misdated"
+        kind = known[mark.claim].kind if mark.claim in known else claim.kind
+        reason = f"{claim.issuer}: {mark.reason}"
+        return Event(claim.observed_at, name, kind, mark.claim, reason, claim.scope.get("policy"))
+    return None
+
+
+def _of_journal(lines: list[Line]) -> Iterator[Event]:
+    lapsed: set[str] = set()
+    judged: set[tuple[object, ...]] = set()
+    for line in lines:
+        policy = line.policy or None
+        for seen in line.claims:
+            if seen.state in (*HOLDING, "failed"):
+                lapsed.discard(seen.claim)
+            elif seen.claim not in lapsed:
+                lapsed.add(seen.claim)
+                reason = f"{seen.state}: {seen.reason}"
+                old, new = seen.old or None, seen.new or None
+                yield Event(line.at, "invalidated", seen.kind, seen.claim, reason, policy, old, new)
+        held = tuple(seen.claim for seen in line.claims if seen.state in HOLDING)
+        versions = line.base or None, line.target or None
+        if line.what == "recalled":
+            reason = f"{len(held)} note(s) on {line.reason or 'the repository'}"
+            yield Event(line.at, "recalled", "note", None, reason, policy, relied_on=held)
+        elif line.what == "raced":
+            yield Event(line.at, "rejected", line.action, None, line.reason, policy, *versions)
+        elif (
+            same := (*line.identity, line.action, line.allowed, held)
+        ) not in judged or line.is_gate:
+            judged.add(same)
+            name, relied = ("allowed", held) if line.allowed else ("rejected", ())
+            reason = f"{line.branch}: {line.verdict}{line.reason and f', {line.reason}'}"
+            yield Event(line.at, name, line.action, None, reason, policy, *versions, relied)

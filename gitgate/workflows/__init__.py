@@ -1,1 +1,0 @@
-"""What each command does: the only place where the lower layers meet."""
