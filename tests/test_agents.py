@@ -276,7 +276,7 @@ def test_an_unrelated_command_imports_next_to_nothing(tmp_path, line):
         return {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
 
     extra = imported("-c", "import gitgate.__main__ as m; m.main()", "hook", "claude")
-    assert {n for n in extra - imported("-c", "pass") if not n.startswith("gitgate")} <= {"_json"}
+    assert all(name.startswith("gitgate") for name in extra - imported("-c", "import json"))
 
 
 def test_drift_is_told_once_with_both_definitions(team):

@@ -1,5 +1,6 @@
 """`gitgate hook AGENT`. It runs around every tool call, so it does without click."""
 
+import json
 import os
 import sys
 
@@ -9,7 +10,7 @@ from gitgate.integrations.agents.vendors import VENDORS
 
 
 def hook(agent: str) -> int:
-    """To allow is to print nothing: an explicit yes would skip the user's own permission prompt."""
+    """Answers an event. To allow, it prints nothing: a yes would skip the user's own prompt."""
     try:
         if not sys.stdin or sys.stdin.isatty():
             raise ValueError("there is none")
@@ -22,7 +23,6 @@ def hook(agent: str) -> int:
         os._exit(0)  # Nothing is open or buffered, and a tidy exit is a fifth of the cost.
 
     import gc
-    import json
 
     from gitgate.integrations.agents.respond import respond
 

@@ -1,5 +1,6 @@
 """An agent's event, whichever vendor wrote it. Some run each other's hooks, so all are read."""
 
+import json
 import os
 
 from gitgate.integrations.agents.vendors import AFTER, BEFORE, START, STOP, VENDORS
@@ -71,24 +72,8 @@ def _text(fields: dict[str, object], *keys: str) -> str:
     return next((value for key in keys if isinstance(value := fields.get(key), str) and value), "")
 
 
-class _Decoding:
-    strict, object_hook, object_pairs_hook = True, None, None
-    parse_float, parse_int, parse_constant = float, int, float
-
-
 def _object(text: str) -> dict[str, object]:
-    text = text.removeprefix("\ufeff").strip()
-    try:
-        # The scanner inside `json`, whose own import costs as much as starting Python.
-        from _json import make_scanner
-
-        value, end = make_scanner(_Decoding)(text, 0)  # type: ignore[arg-type]
-    except Exception:
-        value, end = None, -1
-    if end != len(text):
-        import json
-
-        value = json.loads(text)
+    value = json.loads(text.removeprefix("\ufeff"))
     if not isinstance(value, dict):
         raise ValueError("it is not a JSON object")
     return value
