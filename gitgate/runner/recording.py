@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from packaging.utils import canonicalize_name
+
 from gitgate.claims.record import storable
 from gitgate.claims.runs import Results, TestResult
 from gitgate.runner.checkout import Checkout
@@ -185,4 +187,4 @@ def _python_projects(checkout: Checkout) -> list[str]:
         p for p in checkout.files if p.endswith(("pyproject.toml", "setup.cfg", "setup.py"))
     )
     names = (name for path in manifests for name in _PROJECT_NAME(checkout.read(path) or b"")[:1])
-    return [re.sub(r"[-_.]+", "_", name.decode()).lower() for name in names]
+    return [canonicalize_name(name.decode()).replace("-", "_") for name in names]

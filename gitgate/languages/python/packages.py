@@ -10,7 +10,6 @@ from typing import Any
 from gitgate.languages.core.interface import Ecosystem, Pins
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
-_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:[\[(<>=!~;@].*|--hash.*)?")
 _DESCRIBES = ("description", "readme", "authors", "maintainers", "keywords", "classifiers", "urls")
 _RUNNER = re.compile(r"(pytest|nose|tox|nox|coverage|hypothesis|pluggy|setuptools|pip|anyio)\b.*")
 # Distributions whose import name cannot be told from their own.
@@ -43,7 +42,20 @@ def _imported_as(package: str, imported: Collection[str]) -> set[str] | None:
 
 
 def _normal(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+    from packaging.utils import canonicalize_name  # Most checks meet no change of packages.
+
+    return canonicalize_name(name)
+
+
+def _parsed(requirement: str) -> tuple[str, str]:
+    """A requirement's package, and what it asks of it. The package is "?" if it is not valid."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        found = Requirement(requirement)
+    except InvalidRequirement:
+        return "?", requirement
+    return _normal(found.name), str(found).removeprefix(found.name)
 
 
 def _lock(document: dict[str, Any]) -> Pins:
@@ -68,7 +80,7 @@ def _needs(package: dict[str, Any]) -> Iterator[str]:
     )
     for listed in (package.get("dependencies", ()), *(one for group in groups for one in group)):
         for entry in listed:  # uv lists tables, Poetry keys a table by name, PDM lists specifiers.
-            yield entry["name"] if isinstance(entry, dict) else re.split(r"[^\w.-]", entry)[0]
+            yield entry["name"] if isinstance(entry, dict) else _parsed(entry)[0]
 
 
 def _requirements(text: str) -> Pins:
@@ -76,11 +88,11 @@ def _requirements(text: str) -> Pins:
     pins, name, in_via = Pins(rest=[]), "", False
     for line in re.sub(r"\\(\r\n?|\n)", " ", text).splitlines():
         written, *remark = re.split(r"(?:^|\s)#", line, maxsplit=1)
-        if match := _REQUIREMENT.fullmatch(written.strip()):
-            name, in_via = _normal(match[1]), False
-            pins.packages[name].append(
-                "".join(written[written.index(match[1]) + len(match[1]) :].split())
-            )
+        requirement, *hashes = re.split(r"\s--hash", written)
+        package, asked = _parsed(requirement.strip())
+        if package != "?":
+            name, in_via = package, False
+            pins.packages[name].append("".join([asked, *map(str.strip, hashes)]))
         elif written.strip():
             pins.rest.append(written.split())
         words = "".join(remark).replace(",", " ").split()
@@ -98,8 +110,7 @@ def _pyproject(document: dict[str, Any]) -> Pins:
     groups = {**project.pop("optional-dependencies", {}), **document.pop("dependency-groups", {})}
     for group, listed in [("", project.pop("dependencies", [])), *groups.items()]:
         for entry in listed:
-            match = _REQUIREMENT.fullmatch(entry.strip()) if isinstance(entry, str) else None
-            pins.packages[_normal(match[1]) if match else "?"].append((group, entry))
+            pins.packages[_parsed(str(entry))[0]].append((group, entry))
     for table in (poetry, *poetry.get("group", {}).values()):
         for name, wanted in table.pop("dependencies", {}).items():
             pins.packages[_normal(name)].append(wanted)
