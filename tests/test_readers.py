@@ -149,7 +149,7 @@ def test_a_damaged_claim_is_no_claim():
 
 
 def test_a_damaged_line_of_the_journal_spoils_only_itself(tmp_path):
-    repo = Repo(tmp_path, tmp_path, None)
+    repo = Repo.at(tmp_path, tmp_path, None)
     entry = journal.Line("judged", 1.5, 1, claims=(journal.Seen("a", "run", "valid"),))
     journal.append(repo, entry)
     (file,) = repo.audit_dir.iterdir()

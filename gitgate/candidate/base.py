@@ -46,7 +46,7 @@ def find_base(repo: Repo, now: Work, tip: str, target: Target, subject: str, ref
     past = recalled()
     identity.follow(past.amendments())
     found = [
-        *past.states(identity.own, copies, lambda: identity.loose),
+        *past.states(identity.own, copies, identity.loose),
         *(BaseCandidate(work.merge_base, "history", work) for work in identity.before_merges),
     ]
     if dropped := past.dropped:

@@ -1,7 +1,7 @@
 """Whether an earlier state is the same work as the patch, or work that has since landed."""
 
 import posixpath
-from functools import cache, cached_property
+from functools import cache
 
 from gitgate.candidate.base_candidates import Work
 from gitgate.git import diffs, history
@@ -22,6 +22,7 @@ class PatchIdentity:
         self._repo, self._now = repo, now
         self.commits = cache(self._commits)
         self.lines = cache(self._lines)
+        self.loose = cache(self._loose)
         self.own = history.written(repo, f"{now.merge_base}..{tip}")
         shas = {commit.sha for commit in self.own}
         joined = [p for c in self.own if c.parents[1:] for p in c.parents if p in shas]
@@ -50,7 +51,7 @@ class PatchIdentity:
         shares_a_commit = any(map(self.survives, self.commits(earlier)))
         if shares_a_commit and earlier.merge_base == self._now.merge_base:
             return True
-        ignored = {POLICY_FILE, *map(posixpath.basename, self.loose)}
+        ignored = {POLICY_FILE, *map(posixpath.basename, self.loose())}
         lines = {line for line in self.lines(earlier) if line[0] not in ignored}
         if lines and 2 * len(lines & self.lines(self._now)) >= len(lines):
             return True
@@ -67,8 +68,7 @@ class PatchIdentity:
         lines = self.lines(work)
         return bool(lines) and lines <= frozenset().union(*landed.values())
 
-    @cached_property
-    def loose(self) -> set[str]:
+    def _loose(self) -> set[str]:
         """Untracked files, which outlast any one patch, unless they are all that there is of it."""
         if self._repo.root is None:
             return set()

@@ -70,31 +70,14 @@ class Situation:
     policy: Policy
     notes: tuple[str, ...]
     place: str = CLONE
+    has_work: bool = True  # The patch changes something.
+    undone: tuple[Finding, ...] = ()  # the patch's silent reverts
 
     @cached_property
     def trees(self) -> Snapshots:
         from gitgate.cache.snapshot import Snapshots
 
         return Snapshots(self.repo)
-
-    @property
-    def has_work(self) -> bool:
-        work = self.candidate.work
-        return work.tree != self.repo.tree(work.merge_base)
-
-    @cached_property
-    def lockfile_hash(self) -> str:
-        return lockfile_hash(self.repo, self.candidate.work.tree)
-
-    @cached_property
-    def undone(self) -> tuple[Finding, ...]:
-        """The patch's silent reverts."""
-        base, work = self.candidate.base, self.candidate.work
-        if not (leads := find_leads(self.repo, base, work)):
-            return ()
-        from gitgate.candidate.silent_reverts import undone_steps
-
-        return tuple(undone_steps(self.trees, work, self.candidate.is_workspace, leads))
 
 
 def resolve(repo: Repo, request: Request) -> Situation:
@@ -141,7 +124,16 @@ def _as_fetched(repo: Repo, request: Request) -> Situation:
     policy, note = load_policy(repo, target, merged.tree, tree)
     candidate = Candidate(base, work, commit, subject, ref, is_workspace)
     notes, place = (note,) if note else (), request.place or place_here()
-    return Situation(repo, request.action, candidate, target, merged, policy, notes, place)
+    found = tree != repo.tree(work.merge_base), find_silent_reverts(repo, candidate)
+    return Situation(repo, request.action, candidate, target, merged, policy, notes, place, *found)
+
+
+def find_silent_reverts(repo: Repo, candidate: Candidate) -> tuple[Finding, ...]:
+    if not (leads := find_leads(repo, candidate.base, candidate.work)):
+        return ()
+    from gitgate.candidate.silent_reverts import undone_steps
+
+    return tuple(undone_steps(repo, candidate.work, candidate.is_workspace, leads))
 
 
 def _merge_base(repo: Repo, commit: str, target: Target) -> str:
@@ -174,7 +166,7 @@ def lockfile_hash(repo: Repo, tree: str) -> str:
 
 
 def may_note_base(situation: Situation) -> bool:
-    """Noting a base would excuse the undoing of a commit that lies before it."""
+    """Whether the base may go on record, which would excuse the undoing of a commit before it."""
     repo, base = situation.repo, situation.candidate.base
     if base.source in NOTED:
         return True
@@ -191,7 +183,7 @@ def record_candidate(situation: Situation) -> None:
         "merge_base": work.merge_base,
         "head": work.head,
         "tree": work.tree,
-        "lockfile_hash": situation.lockfile_hash,
+        "lockfile_hash": lockfile_hash(repo, work.tree),
         "policy_hash": situation.policy.version,
     }
     subject, store = candidate.subject or work.head, Ledger(repo, shared=False)

@@ -22,11 +22,9 @@ _TOLD = (Kind.FUNCTION, Kind.TYPE, Kind.VARIABLE, Kind.CONSTANT, Kind.EFFECT)
 _Version = TypeVar("_Version")
 
 
-def undone_steps(
-    trees: Snapshots, work: Work, is_workspace: bool, leads: Leads
-) -> Iterator[Finding]:
+def undone_steps(repo: Repo, work: Work, is_workspace: bool, leads: Leads) -> Iterator[Finding]:
     files, steps, suspects, whole = leads
-    repo, patch = trees.repo, _Patch(trees, work, files)
+    patch = _Patch(Snapshots(repo), work, files)
     undone: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for path in sorted({path for step in suspects for path in step.files} & patch.files.keys()):
         for step, names, is_whole in patch.undoes(path, [s for s in steps if path in s.files]):

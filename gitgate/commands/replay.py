@@ -2,13 +2,13 @@
 
 import gc
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gitgate.cache.snapshot import Snapshot
 from gitgate.candidate.base import Base
 from gitgate.candidate.base_candidates import Work
 from gitgate.candidate.judge import judge
-from gitgate.candidate.resolve import Candidate, Situation
+from gitgate.candidate.resolve import Candidate, Situation, find_silent_reverts
 from gitgate.candidate.target import Target, find_target, load_policy
 from gitgate.claims.policy import Verifier
 from gitgate.claims.runs import AD_HOC
@@ -85,6 +85,7 @@ class Replay:
         candidate = Candidate(base, work, overlap.head, "", "", is_workspace=False)
         target = Target(self.target.ref, overlap.target)
         situation = Situation(repo, "merge", candidate, target, overlap.merge, self._policy, ())
+        situation = replace(situation, undone=find_silent_reverts(repo, candidate))
         trees = situation.trees  # Not shared between cases, which would hold all of history.
         findings, selection = judge(situation, trees)
         tests = _tests(trees[repo.tree(overlap.commit)])

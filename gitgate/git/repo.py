@@ -91,10 +91,12 @@ def _quoted(folder: Path) -> str:
     return '"{}"'.format(os.fspath(folder).replace("\\", "\\\\").replace('"', '\\"'))
 
 
-def _alternates() -> list[str]:
-    """The object directories that the environment adds, as it does in a server's hook."""
+def _object_dirs(common_dir: Path, folder: Path) -> tuple[Path, ...]:
+    """The repository's own, and those that the environment adds, as it does in a server's hook."""
+    first = os.environ.get("GIT_OBJECT_DIRECTORY") or common_dir / "objects"
     listed = re.findall(rb'"((?:\\.|[^"])*)"|([^:]+)', os.fsencode(os.environ.get(_ALTERNATES, "")))
-    return [os.fsdecode(bare or codecs.escape_decode(quoted)[0]) for quoted, bare in listed]
+    added = (os.fsdecode(bare or codecs.escape_decode(quoted)[0]) for quoted, bare in listed)
+    return tuple(folder / name for name in (first, *added))
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ class Repo:
     git_dir: Path
     common_dir: Path
     root: Path | None  # None in a bare repository
+    private_objects: Path  # where git writes, unless this is plain
+    is_read_only: bool
     is_plain: bool = False
 
     @classmethod
@@ -121,7 +125,15 @@ class Repo:
             raise UsageError(reason(done.stderr), "run gitgate inside a clone, or git init")
         if len(lines) > len(flags):  # A path holds a line break, and rev-parse has no -z.
             lines = [os.fsdecode(ask(flag).stdout).removesuffix("\n") for flag in flags]
-        return cls(Path(lines[0]), Path(lines[1]), Path(lines[3]) if lines[2] == "true" else None)
+        return cls.at(
+            Path(lines[0]), Path(lines[1]), Path(lines[3]) if lines[2] == "true" else None
+        )
+
+    @classmethod
+    def at(cls, git_dir: Path, common_dir: Path, root: Path | None) -> "Repo":
+        objects = _object_dirs(common_dir, root or git_dir)[0]
+        is_read_only = any(map(private.is_read_only, (common_dir, objects)))
+        return cls(git_dir, common_dir, root, private.open_objects(common_dir), is_read_only)
 
     def command(self, *args: str) -> list[str]:
         """To be run in `environment()`."""
@@ -132,10 +144,12 @@ class Repo:
         """Not this process's own, which the user's commands inherit."""
         if self.is_plain:
             return dict(os.environ)
+        if not self.private_objects.is_dir():  # Without it, git would see no repository at all.
+            private.open_objects(self.common_dir)
         return {
             **os.environ,
             "GIT_OBJECT_DIRECTORY": os.fspath(self.private_objects),
-            _ALTERNATES: os.pathsep.join(map(_quoted, self._own_object_dirs)),
+            _ALTERNATES: os.pathsep.join(map(_quoted, _object_dirs(self.common_dir, self.folder))),
             # Or fetching a partial clone's missing object could start a `git gc` there.
             **config_variables("maintenance.auto", "false"),
         }
@@ -148,32 +162,14 @@ class Repo:
         """
         return self if self.is_plain or self.is_read_only else replace(self, is_plain=True)
 
-    @cached_property
-    def _private_objects(self) -> Path:
-        return private.open_objects(self.common_dir)
-
-    @property
-    def private_objects(self) -> Path:
-        if not self._private_objects.is_dir():  # Without it, git would see no repository at all.
-            vars(self).pop("_private_objects", None)
-        return self._private_objects
-
-    @cached_property
-    def _own_object_dirs(self) -> tuple[Path, ...]:
-        first = os.environ.get("GIT_OBJECT_DIRECTORY") or self.common_dir / "objects"
-        return tuple(self.folder / name for name in (first, *_alternates()))
-
     @property
     def object_dirs(self) -> tuple[Path, ...]:
         """Every object directory that this reads, the one that it writes first.
 
         Git also follows the `info/alternates` of each.
         """
-        return (*(() if self.is_plain else (self.private_objects,)), *self._own_object_dirs)
-
-    @cached_property
-    def is_read_only(self) -> bool:
-        return any(map(private.is_read_only, (self.common_dir, self._own_object_dirs[0])))
+        own = _object_dirs(self.common_dir, self.folder)
+        return own if self.is_plain else (self.private_objects, *own)
 
     def require_writable(self, purpose: str) -> None:
         if self.is_read_only:

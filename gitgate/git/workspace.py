@@ -152,4 +152,4 @@ def open_worktree(repo: Repo, worktree: Worktree) -> Repo:
     common = repo.common_dir.resolve()
     if git_dir is None or common not in (git_dir, git_dir.parent.parent):
         raise UsageError("its folder is not linked to this repository", "run git worktree repair")
-    return Repo(git_dir, repo.common_dir, worktree.root)
+    return Repo.at(git_dir, repo.common_dir, worktree.root)

@@ -11,6 +11,7 @@ import msgspec
 from gitgate.candidate.resolve import (
     Request,
     Situation,
+    find_silent_reverts,
     may_note_base,
     record_candidate,
     resolve,
@@ -167,7 +168,8 @@ def after_merge(repo: Repo) -> None:
             stashed = resolve(repo, Request(head=f"{stash}^", target=situation.target))
             work = replace(stashed.candidate.work, tree=repo.tree(stash))
             candidate = replace(stashed.candidate, work=work, subject=situation.candidate.subject)
-            record_candidate(replace(stashed, candidate=candidate))
+            undone = find_silent_reverts(repo, candidate)
+            record_candidate(replace(stashed, candidate=candidate, undone=undone))
         elif situation.candidate.base.sha != situation.candidate.work.merge_base:
             record_candidate(situation)
 

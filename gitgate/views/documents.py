@@ -25,6 +25,8 @@ Document = dict[str, Any]
 
 
 def report_document(report: Report) -> Document:
+    from gitgate.candidate.resolve import lockfile_hash
+
     situation, candidate = report.situation, report.situation.candidate
     optional = {
         "assumptions": list(map(assumption_document, report.assumptions)),
@@ -40,7 +42,7 @@ def report_document(report: Report) -> Document:
             "base_source": candidate.base.source,
             "head": candidate.work.head,
             "tree": candidate.work.tree,
-            "lockfile_hash": situation.lockfile_hash,
+            "lockfile_hash": lockfile_hash(situation.repo, candidate.work.tree),
             "policy_hash": situation.policy.version,
         },
         "target": {"ref": situation.target.ref, "sha": situation.target.sha},
