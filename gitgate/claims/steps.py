@@ -3,15 +3,15 @@
 Nothing here decides that a test passed. What is not understood counts as an unknown program.
 """
 
-import json
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from itertools import dropwhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-Read = Callable[[str], bytes | None]
+from gitgate.claims.manifests import Read, inside, scripts_of
+
 NODE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _PUNCTUATION = "();<>|&\n"
 _LAUNCHER = re.compile(
@@ -56,12 +56,6 @@ class Step(NamedTuple):
         return self.tool[0] in _READS_NOTHING or self.tool == ("cat",)
 
 
-def inside(folder: str, path: str) -> str:
-    """A path from the repository's root, which is ""."""
-    joined = posixpath.normpath(posixpath.join(folder, path))
-    return "" if joined == "." else joined
-
-
 def steps_of(line: str, folder: str = "") -> list[Step]:
     text = line.replace("\\\n", " ").replace("`", " ; ")
     lexer = shlex.shlex(re.sub(r"(?<=\s)\d(?=>)", "", text), None, True, _PUNCTUATION)
@@ -87,20 +81,6 @@ def steps_of(line: str, folder: str = "") -> list[Step]:
             outer += [folder] * token.count("(")
             folder = outer.pop() if ")" in token and outer else folder
     return steps
-
-
-def read_manifest(read: Read, path: str) -> dict[str, Any]:
-    """A `package.json`; nothing for one that is missing or malformed, as its tools will say."""
-    try:
-        manifest = json.loads(read(path) or b"{}")
-    except (ValueError, RecursionError):
-        return {}
-    return manifest if isinstance(manifest, dict) else {}
-
-
-def scripts_of(read: Read, folder: str) -> dict[str, str]:
-    scripts = read_manifest(read, inside(folder, "package.json")).get("scripts")
-    return {k: str(v) for k, v in scripts.items()} if isinstance(scripts, dict) else {}
 
 
 def expanded(steps: list[Step], files: Collection[str], read: Read, depth: int = 0) -> list[Step]:

@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from gitgate.claims.manifests import listed, table
 from gitgate.errors import UsageError
 
 PRE_COMMIT, HUSKY, LEFTHOOK = "pre-commit", "husky", "lefthook"
@@ -63,10 +64,10 @@ def lefthook_jobs(root: Path, hook: str) -> dict[str, bool]:
     """The jobs that name gitgate, and for each whether it is a script."""
     found = {}
     for name in _LEFTHOOK_SETTINGS:
-        section = _table(_settings(root / name).get(hook))
+        section = table(_settings(root / name), hook)
         for kind in ("commands", "scripts"):
-            for job, entry in _table(section.get(kind)).items():
-                if "gitgate" in f"{job} {_table(entry).get('run')}":
+            for job, entry in table(section, kind).items():
+                if "gitgate" in f"{job} {table(entry).get('run')}":
                     found[str(job)] = kind == "scripts"
         for entry in _jobs(section):
             if "gitgate" in (action := str(entry.get("script") or entry.get("run"))):
@@ -75,9 +76,9 @@ def lefthook_jobs(root: Path, hook: str) -> dict[str, bool]:
 
 
 def _jobs(section: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for job in _tables(section.get("jobs")):
+    for job in map(table, listed(section, "jobs")):
         yield job
-        yield from _jobs(_table(job.get("group")))
+        yield from _jobs(table(job, "group"))
 
 
 def pre_commit_run(root: Path, hook: Path) -> list[str] | None:
@@ -90,8 +91,8 @@ def pre_commit_run(root: Path, hook: Path) -> list[str] | None:
     named = (word.removeprefix("--config=") for word in arguments if word.startswith("--config="))
     config = root / next(named, ".pre-commit-config.yaml")
     wanted = "gitgate" if hook.name == "pre-push" else "gitgate-trailers"
-    for source in _tables(_settings(config).get("repos")):
-        for entry in _tables(source.get("hooks")):
+    for source in listed(_settings(config), "repos"):
+        for entry in map(table, listed(source, "hooks")):
             if entry.get("id") == wanted or f"gitgate hook {hook.name}" in str(entry.get("entry")):
                 is_there = python and os.access(python[0], os.X_OK)
                 program = [python[0], "-mpre_commit"] if is_there else [PRE_COMMIT]
@@ -127,15 +128,7 @@ def _settings(file: Path) -> dict[str, Any]:
 
     parsers: dict[str, Any] = {".toml": tomllib.loads, ".json": json.loads}
     try:
-        return _table(parsers.get(file.suffix, yaml.safe_load)(text))
+        return table(parsers.get(file.suffix, yaml.safe_load)(text))
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         reason = " ".join(str(error).split())[:120]
         raise UsageError(f"{file} cannot be parsed: {reason}", "correct that file") from None
-
-
-def _table(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _tables(value: object) -> list[dict[str, Any]]:
-    return [_table(item) for item in value] if isinstance(value, list) else []

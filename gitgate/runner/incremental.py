@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from gitgate.claims.steps import inside
+from gitgate.claims.manifests import inside
 from gitgate.languages.core.facts import digest
 from gitgate.languages.roles import is_manifest, pins_packages
 from gitgate.runner.checkout import Checkout

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from gitgate.cache.snapshot import Snapshot
+from gitgate.claims.manifests import read_json
 from gitgate.claims.record import storable
-from gitgate.claims.steps import read_manifest
 from gitgate.evidence.footprints.entries import BYTES, TYPES, mark, paths_with
 from gitgate.languages.core.facts import Kind, Symbol, Use
 from gitgate.languages.core.interface import IMPORTED, node
@@ -122,7 +122,7 @@ class JavaScriptChanges:
         return [
             copied
             for path, folder in folders
-            for copied in copied_folders(read_manifest(read, path), folder)
+            for copied in copied_folders(read_json(read, path), folder)
             if node_manager(node_root(folder, files) or "", files) != "npm"  # npm links them.
         ]
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
+from gitgate.claims.manifests import inside, package_json, scripts_of, table
 from gitgate.claims.policy import Verifier
-from gitgate.claims.steps import expanded, inside, read_manifest, scripts_of, steps_of
+from gitgate.claims.steps import expanded, steps_of
 from gitgate.runner.detect.project import Project, Proposal, within
 from gitgate.runner.packages.installs import NODE_LOCKS, node_manager, node_root
-from gitgate.runner.packages.manifests import table
 
 _SCRIPTS = {
     "tests": ("test", "test:unit"),
@@ -51,7 +51,7 @@ class _Node:
     def __init__(self, project: Project, root: str, members: list[str]) -> None:
         self._project, self._root, self._members = project, root, members
         self._manager = node_manager(root, project.files)
-        self._manifest = read_manifest(project.read, inside(root, "package.json"))
+        self._manifest = package_json(project.read, root)
 
     def _has(self, *names: str) -> bool:
         return any(inside(self._root, name) in self._project.files for name in names)
@@ -101,9 +101,7 @@ class _Node:
 
     def _in_order(self, folders: list[str]) -> Iterator[str]:
         """npm's flags for these packages, each after those that it depends on."""
-        manifests = {
-            f: read_manifest(self._project.read, inside(f, "package.json")) for f in folders
-        }
+        manifests = {f: package_json(self._project.read, f) for f in folders}
         needs = {
             folder: [
                 f
@@ -139,7 +137,7 @@ class _Node:
         """Whether a package of the workspace, or a test, leads to a file that git does not hold."""
         project = self._project
         for folder in (self._root, *self._members):
-            manifest = read_manifest(project.read, inside(folder, "package.json"))
+            manifest = package_json(project.read, folder)
             entries = repr([manifest.get(key) for key in ("main", "module", "exports", "bin")])
             named = re.findall(r"'([\w./-]+\.[cm]?js)'", entries)
             if any(inside(folder, path) not in project.files for path in named):

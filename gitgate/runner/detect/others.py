@@ -4,8 +4,8 @@ import re
 import shutil
 from collections.abc import Iterator
 
+from gitgate.claims.manifests import inside
 from gitgate.claims.policy import Verifier
-from gitgate.claims.steps import inside
 from gitgate.runner.detect.project import Project, Proposal, within
 
 # The first row that fits a folder wins: the files, the language, the tests and the install.

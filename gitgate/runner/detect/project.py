@@ -5,13 +5,12 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import yaml
 
+from gitgate.claims.manifests import listed, table
 from gitgate.claims.policy import Verifier
-from gitgate.runner.packages.manifests import table
 from gitgate.trees import is_under
 
 # Projects in such folders are samples, or somebody else's.
@@ -34,6 +33,7 @@ class Proposal:
 class Project:
     def __init__(self, root: Path, files: list[str]) -> None:
         self.root, self.files = root, dict.fromkeys(files)
+        self.ci_jobs = self._read_ci_jobs()
 
     def read(self, path: str) -> bytes | None:
         file = self.root / path
@@ -55,8 +55,7 @@ class Project:
         start = len(folder) + bool(folder)
         return (p for p in self.files if is_under(p, folder) and re.search(pattern, p[start:]))
 
-    @cached_property
-    def ci_jobs(self) -> list[list[str]]:
+    def _read_ci_jobs(self) -> list[list[str]]:
         """The lines that each job of GitHub Actions or GitLab CI runs, where they stand alone."""
         jobs = []
         for path in self.below("", r"^(\.github/workflows/[^/]*|\.gitlab-ci)\.ya?ml$"):
@@ -65,17 +64,13 @@ class Project:
             except (yaml.YAMLError, ValueError, RecursionError):
                 continue
             for job in (table(document, "jobs") or table(document)).values():
-                steps = [*_listed(table(job).get("steps")), *_listed(table(job).get("script"))]
+                steps = [*listed(job, "steps"), *listed(job, "script")]
                 scripts = (s if isinstance(s, str) else _script_of(table(s)) for s in steps)
                 lines = (
                     line.strip() for s in scripts for line in s.replace("\\\n", "").split("\n")
                 )
                 jobs.append([line for line in lines if re.fullmatch(r"[^$`|;&<>#]+", line)])
         return jobs
-
-
-def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else []
 
 
 def _script_of(step: dict[str, object]) -> str:

@@ -5,16 +5,15 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import takewhile
 
 from packaging.utils import canonicalize_name
 
+from gitgate.claims.manifests import inside, pyproject, table
 from gitgate.claims.policy import Verifier
-from gitgate.claims.steps import inside, steps_of
+from gitgate.claims.steps import steps_of
 from gitgate.runner.detect.project import Project, Proposal, within
 from gitgate.runner.packages.installs import PYTHON_LOCKS, Install
-from gitgate.runner.packages.manifests import pyproject, table
 from gitgate.runner.packages.matching import Comparison
 from gitgate.runner.packages.requirements import DEVELOPMENT_FILES, wanted_by
 from gitgate.runner.packages.venvs import Environment, describe, python_on_path, venvs_in
@@ -87,10 +86,18 @@ class _Python:
         self._manager = next(
             (name for name, lock in PYTHON_LOCKS.items() if self._has(lock)), "pip"
         )
-
-    @property
-    def _launcher(self) -> str:
-        return "" if self._manager == "pip" else f"{self._manager} run "
+        self._launcher = "" if self._manager == "pip" else f"{self._manager} run "
+        self._arguments, self._ci_jobs = (
+            self._install_arguments(),
+            [] if folder else project.ci_jobs,
+        )
+        root = project.root / folder
+        pythons = filter(
+            None, [*(f"{venv}/bin/python" for venv in venvs_in(root)), python_on_path()]
+        )
+        environment = next(filter(None, (describe(p, root, os.environ) for p in pythons)), None)
+        self._installed = environment.installed if environment else {}
+        self._declared = self._declared_by_install(environment)
 
     def _has(self, *names: str) -> bool:
         return any(inside(self._folder, name) in self._project.files for name in names)
@@ -153,9 +160,10 @@ class _Python:
 
     def _checks(self) -> Iterator[tuple[str, str]]:
         """Each command with its purpose. CI's own line wins, as it has the project's arguments."""
+        in_jobs = [step.tool for job in self._ci_jobs for line in job for step in steps_of(line)]
         for purpose, command, files, section in _CHECKS:
             start = tuple(takewhile(str.isalnum, command.split()))
-            lines = (tool for job in self._ci_jobs for tool in job if tool[: len(start)] == start)
+            lines = (tool for tool in in_jobs if tool[: len(start)] == start)
             only_checks = (
                 t for t in lines if "--fix" not in t and (purpose != "format" or "--check" in t)
             )
@@ -168,14 +176,9 @@ class _Python:
                 )
                 yield "mypy" if lists_files else command, purpose
 
-    @cached_property
-    def _ci_jobs(self) -> list[list[tuple[str, ...]]]:
-        jobs = [] if self._folder else self._project.ci_jobs
-        return [[step.tool for line in job for step in steps_of(line)] for job in jobs]
-
     def _ci_first(self, tool: tuple[str, ...]) -> str:
         """What CI runs between its install and a tool."""
-        for job in [] if self._folder else self._project.ci_jobs:
+        for job in self._ci_jobs:
             tools = [step.tool[0] for line in job for step in steps_of(line)[:1]]
             if tool[0] in tools and len(tools) == len(job):
                 known = {tool[0], *(check[1].split()[0] for check in _CHECKS)} - {"manage.py"}
@@ -185,9 +188,8 @@ class _Python:
                 )
         return ""
 
-    @cached_property
-    def _arguments(self) -> list[str]:
-        """Those with which the installer takes all that the project declares for development."""
+    def _install_arguments(self) -> list[str]:
+        """The arguments with which the installer takes all that is declared for development."""
         project, document = table(self._document, "project"), self._document
         extras = [e for e in _FOR_DEVELOPMENT if e in table(project, "optional-dependencies")]
         groups = [g for g in _FOR_DEVELOPMENT if g in table(document, "dependency-groups")]
@@ -207,25 +209,14 @@ class _Python:
         listed = [word for name in files for word in ("-r", name)]
         return [*listed, *own, *(word for group in groups for word in ("--group", group))]
 
-    @cached_property
-    def _environment(self) -> Environment | None:
-        folder = self._project.root / self._folder
-        pythons = [*(f"{venv}/bin/python" for venv in venvs_in(folder)), python_on_path()]
-        return next(filter(None, (describe(p, folder, os.environ) for p in pythons if p)), None)
-
-    @property
-    def _installed(self) -> set[str]:
-        return set(self._environment.installed) if self._environment else set()
-
-    @cached_property
-    def _declared(self) -> set[str]:
+    def _declared_by_install(self, environment: Environment | None) -> set[str]:
         """The distributions that the install brings, as far as can be told without making it."""
         install = Install(self._folder, self._manager, tuple(self._arguments))
         wanted = wanted_by(install, self._project.read)
         names = {*(canonicalize_name(r.name) for r in wanted.required), *wanted.projects}
-        if self._environment:
+        if environment:
             names.update(
-                Comparison(self._environment, wanted, self._project.read, lambda _: None).reached
+                Comparison(environment, wanted, self._project.read, lambda _: None).reached
             )
         return {*names, *(wanted.locked or ())}
 
@@ -250,8 +241,8 @@ class _Python:
         own = {
             part.removesuffix(".py") for path in self._project.files for part in path.split("/")[:2]
         }
-        for name, one in self._environment.installed.items() if self._environment else ():
-            modules = {entry.partition(".")[0] for entry in one.entries if entry != one.info.name}
+        for name, one in self._installed.items():
+            modules = {entry.partition(".")[0] for entry in one.entries() if entry != one.info.name}
             is_plugin = with_plugins and "pytest11" in one.metadata.entry_points.groups
             if not one.source and (is_plugin or modules & imported - own):
                 yield name

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import msgspec
 
-from gitgate.claims.steps import expanded, inside, steps_of
+from gitgate.claims.manifests import inside, text_of
+from gitgate.claims.steps import expanded, steps_of
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import other_paths, untracked_paths
 from gitgate.runner.detect import node, others, python
 from gitgate.runner.detect.project import Project, Proposal
-from gitgate.runner.packages.manifests import text_of
 from gitgate.runner.run import Output, runner_on
 
 _TRIAL = 120.0  # seconds

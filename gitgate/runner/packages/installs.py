@@ -5,13 +5,14 @@ import re
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from gitgate.claims.manifests import inside, read_json
 from gitgate.claims.policy import Verifier, files_named
-from gitgate.claims.steps import NODE_MANAGERS, Step, expanded, inside, read_manifest, steps_of
+from gitgate.claims.steps import NODE_MANAGERS, Step, expanded, steps_of
 from gitgate.languages.core.facts import digest
 from gitgate.languages.packages import owner_of, read_pins
 from gitgate.languages.roles import is_manifest, pins_packages
 from gitgate.runner.checkout import Checkout
-from gitgate.runner.packages.manifests import build_of
+from gitgate.runner.packages.projects import build_of
 from gitgate.trees import folders_above, is_under
 
 PYTHON_LOCKS = {
@@ -133,7 +134,7 @@ def _meaning(checkout: Checkout, path: str) -> str:
     if path.endswith("pyproject.toml"):
         build = build_of(checkout.read, checkout.files, posixpath.dirname(path))
         return repr([read_pins(path, checkout.read(path) or b""), build])
-    if not path.endswith("package.json") or not (manifest := read_manifest(checkout.read, path)):
+    if not path.endswith("package.json") or not (manifest := read_json(checkout.read, path)):
         return checkout.files[path].oid
     folders = copied_folders(manifest, posixpath.dirname(path))
     copies = [e.oid for p, e in checkout.files.items() if any(is_under(p, f) for f in folders)]

@@ -8,8 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from gitgate.claims.steps import Read
-from gitgate.runner.packages.manifests import table
+from gitgate.claims.manifests import Read, table
 from gitgate.runner.packages.requirements import Wanted, requirements_of
 from gitgate.runner.packages.venvs import Environment, Installed
 
@@ -103,7 +102,7 @@ def _needs(installed: Installed) -> Iterator[Requirement]:
 def hand_edited(installed: Installed) -> str | None:
     """A file that was changed after its install, which a fresh install would not have."""
     site, recorded = installed.info.parent, installed.info / "RECORD"
-    for path, size in installed.files.items():
+    for path, size in installed.files().items():
         if size.isdigit() and path.endswith(".py") and os.path.exists(site / path):
             found = os.stat(site / path)
             if found.st_size != int(size) and found.st_mtime > recorded.stat().st_mtime:

@@ -1,5 +1,6 @@
 """Borrows the user's `node_modules`, if they are what the tree asks for."""
 
+import json
 import os
 import posixpath
 import re
@@ -8,11 +9,10 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gitgate.claims.steps import inside, read_manifest, scripts_of
+from gitgate.claims.manifests import inside, package_json, parsed, read_json, scripts_of, table
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.environment import relocation
 from gitgate.runner.packages.installs import NODE_LOCKS, Install, copied_folders, node_root
-from gitgate.runner.packages.manifests import table
 from gitgate.runner.pool import delete
 from gitgate.runner.process import output_of
 
@@ -54,7 +54,7 @@ class NodeLoan:
     def _is_member(self, folder: str) -> bool:
         """Whether the install covers a package, which a test's fixture need not be."""
         checkout, root = self._checkout, self._install.folder
-        name = str(read_manifest(checkout.read, inside(folder, "package.json")).get("name"))
+        name = str(package_json(checkout.read, folder).get("name"))
         is_linked = (checkout.root / self._modules / name).is_symlink()
         return folder == root or is_linked or (checkout.root / folder / "node_modules").is_dir()
 
@@ -75,7 +75,7 @@ class NodeLoan:
         return reasons[0]
 
     def _needs_packages(self) -> bool:
-        manifest = read_manifest(self._checkout.read, inside(self._install.folder, "package.json"))
+        manifest = package_json(self._checkout.read, self._install.folder)
         declares = (v for k, v in manifest.items() if k.endswith(("ependencies", "workspaces")))
         is_workspace = inside(self._install.folder, "pnpm-workspace.yaml") in self._checkout.files
         return any(declares) or is_workspace
@@ -86,7 +86,7 @@ class NodeLoan:
             self._install.manager,
             self._checkout.read,
         )
-        manifests = ((read_manifest(read, inside(f, "package.json")), f) for f in self._packages)
+        manifests = ((package_json(read, f), f) for f in self._packages)
         if manager != "npm" and any(copied_folders(*pair) for pair in manifests):
             return "holds copies of the project's own packages"
         if manager not in _CHECKS:
@@ -102,8 +102,10 @@ class NodeLoan:
             )
             return "" if is_same else f"was installed from another {self._lock}"
         receipt = modules / _RECEIPTS[manager]
-        installed = read_manifest(lambda _: receipt.read_bytes() if receipt.is_file() else None, "")
-        return _npm_difference(table(read_manifest(read, self._lock), "packages"), installed)
+        installed = parsed(
+            json.loads, receipt.read_text(errors="replace") if receipt.is_file() else ""
+        )
+        return _npm_difference(table(read_json(read, self._lock), "packages"), installed)
 
     def _copy(self, worktree: Path) -> str:
         root, relocated = self._checkout.root, relocation(self._checkout)

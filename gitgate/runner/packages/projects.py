@@ -6,14 +6,15 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_version
 
-from gitgate.claims.steps import Read, inside
+from gitgate.claims.manifests import Read, inside, pyproject, table
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import other_paths
-from gitgate.runner.packages.manifests import pyproject, table
 from gitgate.runner.packages.venvs import Installed
 from gitgate.trees import is_under
 
 _BUILT_IN_PLACE = re.compile(r"\.(so|pyd)$|(^|/)_*version_*\.py$").search
+_BACKENDS = ("hatch", "setuptools", "flit", "pdm", "maturin", "poetry", "uv")
+_OF_THE_BUILD = ("name", "readme", "license", "license-files", "dynamic")
 
 
 def needs_installing(read: Read, files: Collection[str], folder: str, start: str) -> bool:
@@ -51,3 +52,18 @@ def built_in_place(source: Path) -> list[str]:
     return (
         list(filter(_BUILT_IN_PLACE, other_paths(Repo.discover(source)))) if source.is_dir() else []
     )
+
+
+def build_of(read: Read, files: Collection[str], folder: str) -> str:
+    """What decides whether a project installs: its build's settings, and their files."""
+    document = pyproject(read, folder)
+    project = {key: table(document, "project").get(key) for key in _OF_THE_BUILD}
+    tools = (table(document, "tool", name).items() for name in _BACKENDS)
+    settings = [
+        pair for pairs in tools for pair in pairs if not re.search("dep|group|version$", pair[0])
+    ]
+    text = repr([project, table(document, "build-system"), settings])
+    package = re.sub(r"\W", "_", str(project["name"]))
+    named = {*re.findall(r"'([\w./-]+)'", text), package, f"src/{package}"}
+    paths = sorted(inside(folder, name) for name in named)
+    return repr([text, [p for p in paths if p in files or any(is_under(f, p) for f in files)]])

@@ -15,8 +15,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gitgate.claims.manifests import inside
 from gitgate.claims.policy import Verifier
-from gitgate.claims.steps import inside
 from gitgate.errors import UnknownStateError
 from gitgate.languages.core.facts import digest
 from gitgate.languages.roles import pins_packages
@@ -98,7 +98,7 @@ class Packages:
         ]
         # Installed packages suit one interpreter, and the user may have changed theirs.
         node = shutil.which("node", path=place.env["PATH"]) if self._node else None
-        interpreters = [os.path.realpath(node or "/"), *(one.interpreter for one in self._python)]
+        interpreters = [os.path.realpath(node or "/"), *(one.interpreter() for one in self._python)]
         self._own_key = digest([inputs_digest(verifier, installs, checkout), *interpreters])
         spare = self._shelf.place(self._own_key) / "venv"
         self._setup = Setup(verifier.setup or "", checkout, spare)
@@ -249,7 +249,7 @@ class Packages:
             if wrong := next((loan.wrong_python(venv) for loan in self._python), ""):
                 hint = "install that version, and make your virtual environment with it"
                 raise UnknownStateError(f"{self._name} could not run: its setup {wrong}", hint)
-            installed = installed_in(list(venv.glob("lib/*/site-packages"))).values()
+            installed = installed_in(venv.glob("lib/*/site-packages")).values()
             copies = (one.source for one in installed if not one.is_editable)
             if any(source and source.is_relative_to(checkout.root) for source in copies):
                 found.tree, found.by_products = checkout.tree, []

@@ -3,20 +3,20 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from gitgate.claims.manifests import inside
 from gitgate.claims.policy import Verifier, matcher
-from gitgate.claims.steps import inside, steps_of
+from gitgate.claims.steps import steps_of
 from gitgate.git.objects import list_tree, read_file
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.environment import relocation
 from gitgate.runner.packages import projects
 from gitgate.runner.packages.installs import Install
-from gitgate.runner.packages.manifests import build_of, pinned_python
 from gitgate.runner.packages.matching import Comparison, hand_edited
 from gitgate.runner.packages.replica import replicate
 from gitgate.runner.packages.requirements import Wanted, wanted_by
@@ -25,6 +25,7 @@ from gitgate.runner.packages.venvs import (
     Environment,
     describe,
     is_version,
+    pinned_python,
     python_on_path,
     venvs_in,
 )
@@ -55,6 +56,12 @@ class PythonLoan:
         self._env, self._earlier = env, earlier
         self._folder = checkout.root / install.folder
         self._donors: dict[str, Environment | None] = {}
+        line = f"{verifier.build or ':'}; {verifier.command}"
+        self._tools = sorted({canonicalize_name(step.tool[0]) for step in steps_of(line)})
+        named = re.search(r"(?<![\w/.-])(?:\./)?([\w.-]*env[\w.-]*)/bin/", line)
+        self._named = named[1] if named else ""  # where the command expects its environment
+        self._wanted, self._pinned = cache(self._read_wanted), cache(self._read_pinned)
+        self._once_required = cache(self._read_once_required)
 
     def donors(self) -> Iterator[Environment]:
         """The environments to try, the likeliest first."""
@@ -64,7 +71,6 @@ class PythonLoan:
             if donor := self._donors[python]:
                 yield donor
 
-    @property
     def interpreter(self) -> str:
         """The user's choice of Python, as far as it shows without starting one."""
         folders = (root / self._install.folder for root in self._checkout.worktrees)
@@ -87,18 +93,11 @@ class PythonLoan:
         elif active := os.environ.get("UV_PROJECT_ENVIRONMENT") or os.environ.get("VIRTUAL_ENV"):
             yield f"{active}/bin/python"
 
-    @cached_property
-    def _named(self) -> str:
-        """The folder in which the command expects its environment, if it says."""
-        line = f"{self._verifier.build or ''} {self._verifier.command}"
-        named = re.search(r"(?<![\w/.-])(?:\./)?([\w.-]*env[\w.-]*)/bin/", line)
-        return named[1] if named else ""
-
     def identity(self, donor: Environment) -> list[str]:
         """What a replica depends on, beside the tree's own lockfiles and manifests."""
         place = self.place(donor)
-        dropped = () if self._verifier.setup else (str(r) for r in self._once_required)
-        return [place or donor.prefix, *donor.listing, *self._tools, *sorted(dropped)]
+        dropped = () if self._verifier.setup else (str(r) for r in self._once_required())
+        return [place or donor.prefix, *donor.listing(), *self._tools, *sorted(dropped)]
 
     def place(self, donor: Environment) -> str | None:
         """Where the replica goes in the tree; None for outside it, as the donor is."""
@@ -112,26 +111,19 @@ class PythonLoan:
         is_ours = moved.is_relative_to(self._checkout.root)
         return inside("", os.path.relpath(moved, self._checkout.root)) if is_ours else None
 
-    @cached_property
-    def _wanted(self) -> Wanted:
+    def _read_wanted(self) -> Wanted:
         install = self._install
         if install.manager == "uv":  # `uv run` installs the extras and groups that it is given.
             install = install._replace(words=(*install.words, *self._verifier.command.split()))
         return wanted_by(install, self._checkout.read, self._checkout.files)
 
-    @cached_property
-    def _tools(self) -> list[str]:
-        steps = steps_of(f"{self._verifier.build or ':'}; {self._verifier.command}")
-        return sorted({canonicalize_name(step.tool[0]) for step in steps})
-
-    @cached_property
-    def _once_required(self) -> list[Requirement]:
+    def _read_once_required(self) -> list[Requirement]:
         reads = (partial(read_file, self._checkout.repo, tree) for tree in self._earlier)
         wants = [wanted_by(self._install, read) for read in reads]
         return list({r for wanted in wants for r in (*wanted.required, *wanted.optional)})
 
     def _compare(self, donor: Environment) -> Comparison:
-        return Comparison(donor, self._wanted, self._checkout.read, self._locate)
+        return Comparison(donor, self._wanted(), self._checkout.read, self._locate)
 
     def mismatch(self, donor: Environment) -> str:
         """Why an environment is not what a fresh install would give; "" if it is."""
@@ -141,9 +133,9 @@ class PythonLoan:
         reasons = [*found.differing, *(found.missing if is_strict else ())]
         # Nothing says which of these the tests need, but the likeliest environment shows it.
         likeliest = next(filter(None, self._donors.values()), donor)
-        needed = self._wanted.alternatives.keys() & likeliest.installed.keys()
+        needed = self._wanted().alternatives.keys() & likeliest.installed.keys()
         reasons += (f"lacks {name}" for name in sorted(needed - donor.installed.keys()))
-        unread = (path for path in self._wanted.unread if not self._user_has(path))
+        unread = (path for path in self._wanted().unread if not self._user_has(path))
         reasons += filter(None, [self._wrong_version(donor)])
         reasons += self._own_differences(donor, found)
         reasons += (f"cannot be compared with {path}" for path in unread)
@@ -164,17 +156,16 @@ class PythonLoan:
 
     def wrong_python(self, venv: Path) -> str:
         """What is wrong with the Python of a new environment; "" if nothing is."""
-        made = describe(f"{venv}/bin/python", self._folder, self._env) if self._pinned else None
+        made = describe(f"{venv}/bin/python", self._folder, self._env) if self._pinned() else None
         return self._wrong_version(made) if made else ""
 
     def _wrong_version(self, environment: Environment) -> str:
         version = environment.markers["python_full_version"]
-        wrong = f"has Python {version}, and .python-version asks for {self._pinned}"
-        return "" if is_version(version, self._pinned) else wrong
+        wrong = f"has Python {version}, and .python-version asks for {self._pinned()}"
+        return "" if is_version(version, self._pinned()) else wrong
 
-    @cached_property
-    def _pinned(self) -> str:
-        """Projects also test on other versions, so a pin binds only under uv, or if it is new."""
+    def _read_pinned(self) -> str:
+        """The pinned Python, under uv or if the pin is new. Projects also test on others."""
         folder, repo = self._install.folder, self._checkout.repo
         pinned = pinned_python(self._checkout.read, folder)
         before = (pinned_python(partial(read_file, repo, tree), folder) for tree in self._earlier)
@@ -182,7 +173,7 @@ class PythonLoan:
         return pinned if pinned and (is_obeyed or any(old != pinned for old in before)) else ""
 
     def _own_differences(self, donor: Environment, found: Comparison) -> Iterator[str]:
-        checkout, wanted, is_exact = self._checkout, self._wanted, bool(self._verifier.setup)
+        checkout, wanted, is_exact = self._checkout, self._wanted(), bool(self._verifier.setup)
         read, files = checkout.read, checkout.files
         is_copied = matcher(self._verifier.copy)
         for name, folder in found.own.items():
@@ -202,12 +193,12 @@ class PythonLoan:
                 yield f"lacks an editable install of {name}"
             for target in self._earlier[-1:]:
                 before = partial(read_file, checkout.repo, target), list_tree(checkout.repo, target)
-                if build_of(*before, folder) != build_of(read, files, folder):
+                if projects.build_of(*before, folder) != projects.build_of(read, files, folder):
                     yield f"cannot show that {name} still installs, now that its build has changed"
 
     def _is_lock_current(self) -> bool:
         check = _LOCK_CHECKS.get(self._install.manager)
-        if not check or not self._wanted.lockfile or "--frozen" in self._install.words:
+        if not check or not self._wanted().lockfile or "--frozen" in self._install.words:
             return True
         return output_of(check, self._folder, self._env, _WAIT)[0] == 0
 
@@ -216,11 +207,11 @@ class PythonLoan:
         found = self._compare(donor)
         found.follow(Requirement(name) for name in self._tools if name in donor.installed)
         seeds = SEEDS if self._install.manager != "uv" else ()
-        kept = {*found.reached, *found.own, *seeds, *self._wanted.alternatives}
-        if (self._verifier.setup or self._wanted.locked) and not self._wanted.unread:
+        kept = {*found.reached, *found.own, *seeds, *self._wanted().alternatives}
+        if (self._verifier.setup or self._wanted().locked) and not self._wanted().unread:
             return donor.installed.keys() - kept
         # Only the user knows what else the tests need. But not what the tree no longer asks for.
-        found.follow(self._once_required)
+        found.follow(self._once_required())
         return (found.reached.keys() & donor.installed.keys()) - kept
 
     def borrow(self, donor: Environment, outside: Path) -> tuple[Path, list[str]]:

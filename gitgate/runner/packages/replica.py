@@ -42,8 +42,8 @@ def replicate(
         (site / "links.pth").write_text(f"import site; site.addsitedir({str(outside)!a})\n")
         site = outside
     shown = [one for name, one in source.installed.items() if name not in hidden]
-    needed = {name for one in shown for name in one.entries}
-    unwanted = {entry for name in hidden for entry in source.installed[name].entries} - needed
+    needed = {name for one in shown for name in one.entries()}
+    unwanted = {entry for name in hidden for entry in source.installed[name].entries()} - needed
     bring = _copy if copies else os.symlink
     for entry in (entry for folder in source.sites for entry in Path(folder).iterdir()):
         is_shadowed = entry.name.endswith("-info") and entry.name not in needed
@@ -57,7 +57,7 @@ def replicate(
         elif entry.exists():
             bring(entry, copy)
     for one in shown:
-        for path in (path for path in one.files if path.startswith("../")):
+        for path in (path for path in one.files() if path.startswith("../")):
             file, copy = one.info.parent / path, target / path.lstrip("./")
             if file.is_file() and not os.path.lexists(copy) and "/../" not in path.lstrip("./"):
                 copy.parent.mkdir(parents=True, exist_ok=True)

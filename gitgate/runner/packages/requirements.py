@@ -12,9 +12,8 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from gitgate.claims.steps import Read, inside
+from gitgate.claims.manifests import Read, inside, pyproject, table, text_of
 from gitgate.runner.packages.installs import PYTHON_LOCKS, Install
-from gitgate.runner.packages.manifests import pyproject, table, text_of
 from gitgate.trees import is_under
 
 DEVELOPMENT_FILES = tuple(

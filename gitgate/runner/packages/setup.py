@@ -7,11 +7,11 @@ import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from gitgate.claims.steps import inside, steps_of
+from gitgate.claims.manifests import inside
+from gitgate.claims.steps import steps_of
 from gitgate.runner.checkout import Checkout
 from gitgate.runner.packages.installs import installs_in
-from gitgate.runner.packages.manifests import pinned_python
-from gitgate.runner.packages.venvs import Environment, installed_in, is_version
+from gitgate.runner.packages.venvs import Environment, installed_in, is_version, pinned_python
 
 Shell = Callable[[str, Mapping[str, str]], int | None]
 SEEDS = {"pip", "setuptools"}  # what `venv` installs by itself
@@ -53,5 +53,5 @@ class Setup:
         """The environment that it has installed into, of those that it `made` and the spare."""
         if made:
             return min(made, key=lambda venv: venv != self._venv)
-        installed = installed_in(list(self._spare.glob("lib/*/site-packages")))
+        installed = installed_in(self._spare.glob("lib/*/site-packages"))
         return self._spare if installed.keys() - SEEDS else None

@@ -3,88 +3,66 @@
 import csv
 import json
 import os
+import re
 import shutil
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import PathDistribution
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import msgspec
+from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
+from gitgate.claims.manifests import Read, inside, parsed, table, text_of
 from gitgate.runner.process import output_of
+from gitgate.trees import folders_above
 
 VENV_NAMES = (".venv", "venv", "env", ".env", ".virtualenv")
 _DESCRIBE = os.fspath(Path(__file__).with_name("describe.py"))
 _WAIT = 60.0
 
 
-@dataclass(frozen=True)
 class Installed:
-    """One distribution."""
+    """One distribution. `info` is its `.dist-info` or `.egg-info`."""
 
-    info: Path  # its `.dist-info` or `.egg-info`
+    def __init__(self, info: Path) -> None:
+        self.info, self.metadata = info, PathDistribution(info)
+        # Where it came from, if not from an index.
+        self.origin = parsed(json.loads, self.metadata.read_text("direct_url.json") or "{}")
+        self.is_editable = bool(table(self.origin, "dir_info").get("editable"))
+        url = str(self.origin.get("url")) if "dir_info" in self.origin else None
+        self.source = Path(unquote(urlsplit(url).path)) if url else None  # what it was built from
 
-    @cached_property
-    def metadata(self) -> PathDistribution:
-        return PathDistribution(self.info)
-
-    @cached_property
-    def origin(self) -> dict[str, object]:
-        """Where it came from, if not from an index."""
-        try:
-            return dict(json.loads(self.metadata.read_text("direct_url.json") or "{}"))
-        except (ValueError, TypeError):
-            return {}
-
-    @property
-    def source(self) -> Path | None:
-        """The folder that it was built from."""
-        is_folder = "dir_info" in self.origin
-        return Path(unquote(urlsplit(str(self.origin["url"])).path)) if is_folder else None
-
-    @property
-    def is_editable(self) -> bool:
-        info = self.origin.get("dir_info")
-        return isinstance(info, dict) and bool(info.get("editable"))
-
-    @cached_property
     def files(self) -> dict[str, str]:
-        """Each one's size, by its path from the site folder."""
+        """The size of each of its files, by its path from the site folder."""
         rows = csv.reader((self.metadata.read_text("RECORD") or "").splitlines())
         return {row[0]: row[-1] for row in rows if row}
 
-    @cached_property
     def entries(self) -> set[str]:
         """The names that it takes up in the site folder."""
-        names = {path.partition("/")[0] for path in self.files} - {"..", "__pycache__"}
+        names = {path.partition("/")[0] for path in self.files()} - {"..", "__pycache__"}
         modules = (self.metadata.read_text("top_level.txt") or "").split()
         guessed = modules or [self.info.name.partition("-")[0]]
         return {self.info.name, *(names or (n + end for n in guessed for end in ("", ".py")))}
 
 
-class Environment(msgspec.Struct, frozen=True, dict=True):
+class Environment(msgspec.Struct, frozen=True):
     python: str
     base: str  # the interpreter behind a virtual environment
     prefix: str
     sites: list[str]
     markers: dict[str, str]
+    installed: dict[str, Installed] = {}
 
-    @cached_property
-    def installed(self) -> dict[str, Installed]:
-        """By normalised name. The first on the path hides the others."""
-        return installed_in(list(map(Path, self.sites)))
-
-    @cached_property
     def listing(self) -> list[str]:
-        """Changes whenever something is installed or removed."""
+        """Names that change whenever something is installed or removed."""
         names = (name for site in self.sites for name in sorted(os.listdir(site)))
         return [self.base, *(name for name in names if name != "__pycache__")]
 
 
-def installed_in(sites: list[Path]) -> dict[str, Installed]:
+def installed_in(sites: Iterable[Path]) -> dict[str, Installed]:
+    """The distributions by normalised name. The first on the path hides the others."""
     found: dict[str, Installed] = {}
     for info in (info for site in sites for info in sorted(site.glob("*.*-info"))):
         found.setdefault(canonicalize_name(info.stem.partition("-")[0]), Installed(info))
@@ -92,14 +70,21 @@ def installed_in(sites: list[Path]) -> dict[str, Installed]:
 
 
 def describe(python: str, folder: Path, env: Mapping[str, str]) -> Environment | None:
-    """None for a Python that does not start. `folder` is where version managers look."""
+    """Asks a Python about itself; None if it does not start. Version managers look in `folder`."""
     plain = {name: value for name, value in env.items() if name != "PYTHONPATH"}
     code, output = output_of([python, _DESCRIBE], folder, plain, _WAIT)
     try:
         described = msgspec.json.decode(output.strip().rpartition(b"\n")[2], type=Environment)
     except msgspec.DecodeError:
         return None
-    return None if code else described
+    return None if code else replace(described, installed=installed_in(map(Path, described.sites)))
+
+
+def pinned_python(read: Read, folder: str) -> str:
+    """The version in the nearest `.python-version`; "" if it names none."""
+    texts = (text_of(read, inside(f, ".python-version")) for f in folders_above(f"{folder}/x"))
+    found = re.search(r"(?m)^(?:cpython[-@])?(3\.[\d.]*\d)\s*$", next(filter(None, texts), ""))
+    return found[1] if found else ""
 
 
 def is_version(version: str, pinned: str) -> bool:
@@ -108,7 +93,7 @@ def is_version(version: str, pinned: str) -> bool:
 
 
 def venvs_in(folder: Path) -> Iterator[Path]:
-    """Activated or not."""
+    """The virtual environments in a folder, activated or not."""
     return (folder / name for name in VENV_NAMES if (folder / name / "pyvenv.cfg").is_file())
 
 
