@@ -7,30 +7,34 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
-from typing import TypeVar, cast
 
+from msgspec import Struct
+
+from gitgate import shapes
 from gitgate.candidate.resolve import Request
 from gitgate.claims.durations import ACTIONS, Action
 from gitgate.claims.statements import AUDIENCES, TRUST, Audience, Trust
-from gitgate.commands import land, status
-from gitgate.commands.affected import affected_tests
-from gitgate.commands.audit import judged
+from gitgate.commands.affected import affected
+from gitgate.commands.check import check
 from gitgate.commands.cone import cone
-from gitgate.commands.verify import Console, choose, settle
+from gitgate.commands.land import ATTEMPTS, land
+from gitgate.commands.notes import Draft, note, recall
+from gitgate.commands.status import status, status_of_all
+from gitgate.commands.verify import verify
 from gitgate.errors import GateError, UnknownStateError, UsageError
-from gitgate.evidence.notes import Draft, Notebook
 from gitgate.git.repo import Repo
-from gitgate.views import documents, shapes
-from gitgate.views.cone import cone_document
+from gitgate.runner.run import Output
+from gitgate.shapes import Document
+from gitgate.views.cone import cone_result
+from gitgate.views.documents import check_result
 from gitgate.views.landing import landing_document
-from gitgate.views.status import overview_document, status_document
+from gitgate.views.lines import plain
+from gitgate.views.status import overview_result, status_result
 
 __all__ = ["Gate", "GateError", "UnknownStateError", "UsageError", "shapes"]
 
-_Shape = TypeVar("_Shape")
-_CONSOLE = Console(lambda line: print(line, file=sys.stderr), to_stderr=True)
+_OUTPUT = Output(lambda line: print(plain(line), file=sys.stderr), stdout=2)
 
 
 class Gate:
@@ -51,48 +55,35 @@ class Gate:
         head: str | None = None,
         target: str | None = None,
         action: Action = "merge",
-    ) -> shapes.Check:
+    ) -> Document:
         _require("action", action, ACTIONS)
-        report = judged(self._repo(), Request(base, head, target, action))
-        return _as(shapes.Check, documents.report_document(report))
+        return _data(check_result(check(self._repo(), Request(base, head, target, action))))
 
     def verify(
         self, *, base: str | None = None, head: str | None = None, target: str | None = None
-    ) -> shapes.Check:
+    ) -> Document:
         """Runs the verifiers that are owed. Their output goes to standard error."""
-        report = judged(self._repo(), Request(base, head, target))
-        chosen = {} if report.situation.merge.conflicts else choose(report, None, None, False)
-        report, outcomes = settle(report, chosen, _CONSOLE)
-        runs = {"runs": list(map(asdict, outcomes))}
-        return _as(shapes.Check, documents.report_document(report) | runs)
+        report = check(self._repo(), Request(base, head, target))
+        return _data(check_result(verify(report, _OUTPUT)))
 
-    def land(self, *, target: str | None = None, dry_run: bool = False) -> shapes.Landing:
-        request = Request(target=target)
-        landing = land.land(self._repo(), request, _CONSOLE, land.ATTEMPTS, dry_run)
+    def land(self, *, target: str | None = None, dry_run: bool = False) -> Document:
+        landing = land(self._repo(), Request(target=target), _OUTPUT, ATTEMPTS, dry_run)
         if landing.error:
             raise landing.error
-        return _as(shapes.Landing, landing_document(landing))
+        return _data(landing_document(landing))
 
-    def status(self, *, target: str | None = None) -> shapes.Status:
-        seen = status.sight(repo := self._repo(), target)
-        own = status.work_status(repo, seen.target)
-        return _as(shapes.Status, status_document(own, seen))
+    def status(self, *, target: str | None = None) -> Document:
+        return _data(status_result(status(self._repo(), target)))
 
-    def status_of_all(self, *, target: str | None = None) -> shapes.Overview:
-        seen = status.sight(repo := self._repo(), target)
-        return _as(shapes.Overview, overview_document(status.overview(repo, seen.target), seen))
+    def status_of_all(self, *, target: str | None = None) -> Document:
+        return _data(overview_result(status_of_all(self._repo(), target)))
 
-    def affected(self, old: str, new: str | None = None) -> shapes.Affected:
+    def affected(self, old: str, new: str | None = None) -> Document:
         """`new` is the workspace unless it is given."""
-        found = affected_tests(self._repo(), old, new)
-        return {
-            "schema": documents.SCHEMA,
-            "tests": list(found.tests),
-            "all_tests": found.everything,
-        }
+        return _data(affected(self._repo(), old, new))
 
-    def cone(self, subject: str, *, head: str | None = None) -> shapes.Cone:
-        return _as(shapes.Cone, cone_document(cone(self._repo(), subject, head)))
+    def cone(self, subject: str, *, head: str | None = None) -> Document:
+        return _data(cone_result(cone(self._repo(), subject, head)))
 
     def note(
         self,
@@ -105,16 +96,15 @@ class Gate:
         source: str | None = None,
         trust: Trust | None = None,
         scope: Audience | None = None,
-    ) -> shapes.Noted:
+    ) -> Document:
         _require("trust", trust, (None, *TRUST))
         _require("scope", scope, (None, *AUDIENCES))
         sources = tuple(derived_from)
         draft = Draft(text, tuple(on), sources, key, supersedes, source, "agent", trust, scope)
-        return _as(shapes.Noted, documents.noted_document(Notebook(self._repo()).add(draft)))
+        return _data(note(self._repo(), draft))
 
-    def recall(self, path: str | None = None, *, everything: bool = False) -> shapes.Recall:
-        notes = Notebook(self._repo()).recall(path, everything)
-        return _as(shapes.Recall, documents.notes_document(notes))
+    def recall(self, path: str | None = None, *, everything: bool = False) -> Document:
+        return _data(recall(self._repo(), path, everything))
 
 
 def _require(name: str, value: object, choices: Sequence[object]) -> None:
@@ -123,5 +113,8 @@ def _require(name: str, value: object, choices: Sequence[object]) -> None:
         raise UsageError(f"{name} cannot be {value!r}", f"it is one of {listed}")
 
 
-def _as(_: type[_Shape], document: documents.Document) -> _Shape:
-    return cast(_Shape, json.loads(json.dumps({"schema": documents.SCHEMA, **document})))
+def _data(result: Struct | Document) -> Document:
+    """The result just as a reader of the JSON would have it, with lists for tuples."""
+    return dict(
+        json.loads(json.dumps(result if isinstance(result, dict) else shapes.document(result)))
+    )

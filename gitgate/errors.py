@@ -3,6 +3,7 @@
 
 class GateError(Exception):
     exit_code: int
+    word = "error"  # that its message opens with
 
     def __init__(self, message: str, hint: str) -> None:
         super().__init__(message)
@@ -20,3 +21,8 @@ class UnknownStateError(GateError):
     """The state could not be established, so there is no verdict."""
 
     exit_code = 3
+    word = "unknown"
+
+
+def disk_error(error: OSError) -> UnknownStateError:
+    return UnknownStateError(str(error), "check the disk and the file's permissions")

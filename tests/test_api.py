@@ -5,13 +5,14 @@ import json
 import os
 
 import jsonschema
+import msgspec
 import pytest
 from claims import PASSES, toml
 from conftest import BREAKING, GITGATE, PATCH, RELATED, kinds
 from mcp import Client, StdioServerParameters
 
-from gitgate.api import Gate, UnknownStateError, UsageError
-from gitgate.views.shapes import BY_VERB, json_schema
+from gitgate.api import Gate, UnknownStateError, UsageError, shapes
+from gitgate.shapes import BY_VERB, json_schema
 
 
 def test_an_orchestrator_lands_a_patch_from_another_folder(make_team):
@@ -22,12 +23,23 @@ def test_an_orchestrator_lands_a_patch_from_another_folder(make_team):
     printed = json.loads(team.agent.gitgate("check", "--json").stdout)
     assert gate.check() == printed and printed["owed"] == ["tests"]
     assert gate.affected("origin/main")["tests"] == ["tests/test_cart.py"]
-    assert gate.verify()["allowed"] and gate.land()["outcome"] == "landed"
+    verified = gate.verify()
+    assert verified["allowed"] and verified["id"] == verified["runs"][0]["id"] is not None
+    assert gate.land()["outcome"] == "landed"
     with pytest.raises(UsageError):
         gate.check(action="land")
     team.remote.path.rename(team.folder / "gone")
     with pytest.raises(UnknownStateError):
         gate.check()
+
+
+def test_a_result_converts_to_its_shape(make_team):
+    team = make_team(toml(PASSES))
+    team.agent.commit(PATCH)
+    team.drift(BREAKING)
+    answer = Gate(team.agent.path).verify()
+    typed = msgspec.convert(answer, shapes.Check)
+    assert (typed.findings[0].kind, typed.evidence[0].verifier) == ("signature", "tests")
 
 
 def test_the_sdks_client_can_use_every_tool_and_cannot_approve(team):

@@ -10,7 +10,7 @@ import pytest
 from conftest import PATCH, PYTEST, RELATED, SHOP, policy
 
 from gitgate.candidate.resolve import Request, resolve
-from gitgate.commands.check import check
+from gitgate.commands.check import report_on
 from gitgate.git.repo import Repo
 
 LIBRARY = """
@@ -196,7 +196,7 @@ def recorded(make_team, *files):
 def owed_after(agent, files):
     agent.git("reset", "--quiet", "--hard", "origin/main")
     agent.commit(files)
-    evidence = check(resolve(Repo.discover(agent.path), Request())).evidence["tests"]
+    evidence = report_on(resolve(Repo.discover(agent.path), Request())).evidence["tests"]
     return {test.rpartition("::test_")[2] for test in evidence.settlement.owed}
 
 

@@ -143,7 +143,7 @@ def test_commands_in_prose_exist():
         ("policy.md", "Approval rules", policies.ApprovalRule.__struct_fields__),
         ("policy.md", "Probes", policies.Probe.__struct_fields__),
         ("policy.md", "Signers", policies.Trusted.__struct_fields__),
-        ("commands.md", "JSON", shapes.Check.__annotations__),
+        ("commands.md", "JSON", ["schema", *shapes.Check.__struct_fields__]),
     ],
 )
 def test_a_table_has_exactly_the_keys_of_the_code(name, heading, keys):

@@ -15,7 +15,7 @@ from conftest import BREAKING, PATCH, RELATED, SHOP, UNRELATED, Clone, policy
 
 from gitgate.cache.snapshot import Snapshots
 from gitgate.candidate.resolve import Request, resolve
-from gitgate.commands.check import check
+from gitgate.commands.check import report_on
 from gitgate.commands.lineage import lineages
 from gitgate.git.repo import Repo
 from gitgate.views.page import render_page
@@ -50,7 +50,7 @@ onload = () => document.body.textContent = JSON.stringify(Array.from(frames).map
 
 def judged(clone, target=None):
     trees = Snapshots(Repo.discover(clone.path))
-    return check(resolve(trees.repo, Request(target=target)), trees), trees
+    return report_on(resolve(trees.repo, Request(target=target)), trees), trees
 
 
 def page_of(clone):

@@ -22,7 +22,7 @@ LAYERS = [
     {"cache"},
     {"languages"},
     {"git"},
-    {"errors", "progress", "trees"},
+    {"errors", "progress", "shapes", "trees", "wording"},
 ]
 
 

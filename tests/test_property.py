@@ -15,7 +15,7 @@ from conftest import Clone
 from programs import RUNNER, generate
 
 from gitgate.candidate.resolve import Request, resolve
-from gitgate.commands.check import check
+from gitgate.commands.check import report_on
 from gitgate.git.repo import Repo
 from gitgate.graph.cones import Selection
 
@@ -45,7 +45,7 @@ def execute(clone):
 def run_trial(seed, clone):
     scenarios.build(generate(seed), clone.path)
     report, swapped = (
-        check(resolve(Repo.discover(clone.path), Request(head=head, target=target)))
+        report_on(resolve(Repo.discover(clone.path), Request(head=head, target=target)))
         for head, target in (("work", "main"), ("main", "work"))
     )
     head = execute(clone)

@@ -14,7 +14,7 @@ from conftest import PYTEST, Team, policy
 from programs import RUNNER, Program, generate
 
 from gitgate.candidate.resolve import Request, resolve
-from gitgate.commands.check import check
+from gitgate.commands.check import report_on
 from gitgate.git.repo import Repo
 
 SEEDS = range(int(os.environ.get("GITGATE_SEEDS", 4)))
@@ -62,7 +62,7 @@ def test_what_is_carried_past_one_edit_has_the_same_result(seed, tmp_path):
         agent.git("reset", "--quiet", "--hard", "origin/main")
         agent.commit(Program(seed, edit, "patch").files)
         now = execute(agent)
-        report = check(resolve(Repo.discover(agent.path), Request()))
+        report = report_on(resolve(Repo.discover(agent.path), Request()))
         carried = report.evidence["tests"].settlement.carried
         spared += len(carried)
         if any(now[test] != before[test] for test in carried):  # A run may yet show it to be owed.

@@ -8,10 +8,11 @@ from linked import stored_links
 from gitgate.cache.snapshot import Snapshots
 from gitgate.candidate.judge import judge
 from gitgate.candidate.resolve import Request, resolve
-from gitgate.commands.check import check
+from gitgate.commands.check import report_on
 from gitgate.git.repo import Repo
 from gitgate.graph import flow, relations
-from gitgate.views.documents import report_document
+from gitgate.shapes import document
+from gitgate.views.documents import check_result
 
 EXIT_CODES = {"irrelevant": 0, "reverify": 10, "replan": 11}
 
@@ -32,8 +33,8 @@ def test_scenario(path, tmp_path, monkeypatch):
     scenarios.build(scenario, clone.path)
     repo = Repo.discover(clone.path)
     trees = Snapshots(repo)
-    report = check(resolve(repo, Request(target="main")), trees)
-    answer = report_document(report)
+    report = report_on(resolve(repo, Request(target="main")), trees)
+    answer = document(check_result(report))
     assert answer["verdict"] in scenario["verdict"], answer["findings"]
     assert report.exit_code == EXIT_CODES[answer["verdict"]]
     if "finding" in scenario:
@@ -45,7 +46,7 @@ def test_scenario(path, tmp_path, monkeypatch):
     for finding in answer["findings"]:
         assert finding["commit"] == drift
         assert finding["path"] and finding["line"] >= 1 and finding["chain"], finding
-    swapped = check(resolve(repo, Request(head="main", target="work")), trees)
+    swapped = report_on(resolve(repo, Request(head="main", target="work")), trees)
     assert swapped.verdict == answer["verdict"]
     # The same again with links taken over from the base, and loaded only as they are needed.
     merged = report.situation.merge.tree

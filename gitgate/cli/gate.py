@@ -1,46 +1,39 @@
-"""The verbs that judge and settle a candidate: check, verify, ack."""
+"""The verbs that judge and settle a candidate: check, verify, ack.
+
+Each imports its command itself, so that `check` can hash the workspace while that loads.
+"""
 
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from gitgate.cli.output import (
-    answer,
-    base_option,
-    head_option,
-    here,
-    json_option,
-    say,
-    show,
-    target_option,
-)
+from gitgate.claims.durations import ACTIONS
+from gitgate.cli.options import candidate_options, json_option, workspace_options
+from gitgate.cli.output import answer, echo, here, print_json, run_output, say, wants_json
 from gitgate.errors import GateError, UsageError
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import begin_hashing
+from gitgate.shapes import document
+from gitgate.views.documents import check_result
+from gitgate.views.text import report_lines
 
 if TYPE_CHECKING:
-    from gitgate.candidate.resolve import Request
-    from gitgate.commands.check import Report
-    from gitgate.commands.verify import Outcome
+    from gitgate.commands.report import Report
     from gitgate.integrations.ci.job import Job
-    from gitgate.runner.shards import Shard
 
 
 @click.command()
-@base_option
-@head_option
-@target_option
+@candidate_options
 @click.option(
     "--for",
     "action",
-    type=click.Choice(["commit", "push", "merge"]),
+    type=click.Choice(ACTIONS),
     default="merge",
     show_default=True,
     help="The action to judge.",
@@ -48,7 +41,6 @@ if TYPE_CHECKING:
 @click.option("--verify", "then_verify", is_flag=True, help="Also run what is owed.")
 @click.option(
     "--branches",
-    "patterns",
     multiple=True,
     metavar="PATTERN",
     help="Judge every branch that matches, here or on the remote.",
@@ -56,53 +48,114 @@ if TYPE_CHECKING:
 @click.option("--verbose", "-v", is_flag=True, help="Show every finding in full.")
 @click.option(
     "--html",
-    "page",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
     help="Also write the result as one offline page.",
 )
 @json_option
 def check(
-    base: str | None,
-    head: str | None,
-    target: str | None,
-    action: str,
-    then_verify: bool,
-    patterns: tuple[str, ...],
-    verbose: bool,
-    page: Path | None,
-    as_json: bool,
+    then_verify: bool, branches: tuple[str, ...], verbose: bool, html: Path | None, **flags: Any
 ) -> int:
     """Judge this patch against the target as it is now."""
-    repo = here()
+    repo, head = here(), flags["head"]
     # Loading the rest takes about as long as hashing a large workspace, so the two overlap.
-    hashing = begin_hashing(repo) if repo.root and head is None and not patterns else None
+    hashing = begin_hashing(repo) if repo.root and head is None and not branches else None
     from gitgate.candidate.resolve import Request
-    from gitgate.integrations.ci.job import judged_in
+    from gitgate.integrations.ci.job import check_in
 
-    flags = Request(base, head, target, action, hashing=hashing)
-    if page and not page.absolute().parent.is_dir():
-        raise UsageError(f"there is no folder {page.parent} for the page", "make it first")
-    if page and page.is_file():
-        page.write_bytes(b"")  # If there is no verdict, an earlier one must not stand in for it.
-    with _in_job(repo, as_json) as job:
-        if patterns and (head or then_verify or page):
+    request = Request(**flags, hashing=hashing)
+    if html and not html.absolute().parent.is_dir():
+        raise UsageError(f"there is no folder {html.parent} for the page", "make it first")
+    if html and html.is_file():
+        html.write_bytes(b"")  # If there is no verdict, an earlier one must not stand in for it.
+    with _in_job(repo) as job:
+        if branches and (head or then_verify or html):
             message = "--head, --verify and --html are about one patch, and --branches about many"
             raise UsageError(message, "judge one of the branches with --head")
-        if patterns:
-            return _check_branches(job, repo, patterns, flags, as_json)
-        report, outcomes = judged_in(job, repo, flags, will_run=then_verify), None
-        if then_verify and report.situation.policy.verifiers and not report.open_findings:
-            report, outcomes = _settle(report, as_json)
-    if page:
-        from gitgate.views.page import render_page
+        if branches:
+            from gitgate.commands.branches import survey
+            from gitgate.integrations.ci.publish import publish
+            from gitgate.views.branches import survey_lines, survey_result, survey_summary
 
-        page.write_text(render_page(report, report.situation.trees), encoding="utf-8")
-    return _conclude(job, report, outcomes, as_json, verbose)
+            found = survey(repo, branches, request)
+            answer(survey_result(found), survey_lines(found))
+            if job:  # No annotations: the findings are not about this job's commit.
+                publish([], survey_summary(found), repo.folder, as_json=wants_json())
+            return found.exit_code
+        report = check_in(job, repo, request, will_run=then_verify)
+        if then_verify and report.situation.policy.verifiers and not report.open_findings:
+            report = _verify(report)
+    if html:
+        from gitgate.views.page.document import render_page
+
+        html.write_text(render_page(report), encoding="utf-8")
+    return _show(job, report, verbose)
+
+
+class _WithCommand(click.Command):
+    """Tells `verify NAME` from `verify -- COMMAND`, which click alone does not."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        own = args[: args.index("--")] if "--" in args else args
+        command = shlex.join(args[len(own) + 1 :]) if "--" in args else None
+        rest = super().parse_args(ctx, own)
+        ctx.params["command"] = command
+        return rest
+
+
+@click.command(cls=_WithCommand)
+@click.argument("name", required=False, metavar="[NAME | -- COMMAND...]")
+@candidate_options
+@click.option("--again", is_flag=True, help="Run the whole command, even if nothing is owed.")
+@click.option("--shard", metavar="I/N", help="Run job I's share of it, and record nothing.")
+@json_option
+def verify(
+    name: str | None, command: str | None, again: bool, shard: str | None, **flags: Any
+) -> int:
+    """Run what is owed on the merged tree, and record the evidence."""
+    if command == "" or (name and command):
+        message = "give a verifier's name, or a command after --"
+        raise UsageError(message, "as in gitgate verify -- pytest")
+    from gitgate.candidate.resolve import Request
+    from gitgate.integrations.ci.job import check_in
+    from gitgate.runner.shards import Shard
+
+    repo, share = here(), None if shard is None else Shard.parse(shard)
+    with _in_job(repo) as job:
+        report = check_in(job, repo, Request(**flags), will_run=True)
+        report = _verify(report, name=name, command=command, again=again, shard=share)
+    return _show(job, report)
+
+
+@click.command()
+@click.argument("findings", nargs=-1, required=True, metavar="FINDING...")
+@click.option("--reason", required=True, metavar="TEXT", help="Why the patch is still right.")
+@click.option(
+    "--force", is_flag=True, help="Waive a finding that needs a fix, because it is false."
+)
+@workspace_options
+@json_option
+def ack(findings: tuple[str, ...], reason: str, force: bool, **flags: Any) -> None:
+    """Acknowledge findings, in an empty commit that reviewers and CI see."""
+    from gitgate.candidate.resolve import Request
+    from gitgate.commands.ack import ack
+
+    commit, report = ack(here(), Request(**flags), findings, reason, force)
+    say(f"acknowledged in {commit[:7]}")
+    answer(document(check_result(report)) | {"id": commit}, report_lines(report))
+
+
+def _verify(report: Report, **choices: Any) -> Report:
+    from gitgate.commands.verify import verify
+
+    report = verify(report, run_output(), **choices)
+    if not (report.runs or report.situation.merge.conflicts):
+        say(f"no run falls to shard {choices['shard']}" if report.is_shard else "no run is owed")
+    return report
 
 
 @contextmanager
-def _in_job(repo: Repo, as_json: bool) -> Iterator[Job | None]:
+def _in_job(repo: Repo) -> Iterator[Job | None]:
     """The CI job, if this is one. It hears of an error too."""
     from gitgate.integrations.ci.job import job_of
 
@@ -113,155 +166,20 @@ def _in_job(repo: Repo, as_json: bool) -> Iterator[Job | None]:
         if job:
             from gitgate.integrations.ci.publish import publish_error
 
-            publish_error(error, repo.folder, as_json=as_json)
+            publish_error(error, repo.folder, as_json=wants_json())
         raise
 
 
-def _check_branches(
-    job: Job | None, repo: Repo, patterns: Sequence[str], flags: Request, as_json: bool
-) -> int:
-    from gitgate.commands.branches import survey
-    from gitgate.integrations.ci.publish import publish
-    from gitgate.views.branches import survey_document, survey_lines, survey_summary
-
-    found = survey(repo, patterns, flags)
-    answer(as_json, survey_document(found), survey_lines(found))
-    if job:  # No annotations: the findings are not about this job's commit.
-        publish([], survey_summary(found), repo.folder, as_json=as_json)
-    return found.exit_code
-
-
-class _WithCommand(click.Command):
-    """Tells `verify NAME` from `verify -- COMMAND`, which click alone does not."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        own = args[: args.index("--")] if "--" in args else args
-        command = args[len(own) + 1 :] if "--" in args else None
-        rest = super().parse_args(ctx, own)
-        ctx.params["command"] = command
-        return rest
-
-
-@click.command(cls=_WithCommand, options_metavar="[OPTIONS]")
-@click.argument("name", required=False, metavar="[NAME | -- COMMAND...]")
-@base_option
-@head_option
-@target_option
-@click.option("--again", is_flag=True, help="Run the whole command, even if nothing is owed.")
-@click.option("--shard", metavar="I/N", help="Run job I's share of it, and record nothing.")
-@json_option
-def verify(
-    name: str | None,
-    command: list[str] | None,
-    base: str | None,
-    head: str | None,
-    target: str | None,
-    again: bool,
-    shard: str | None,
-    as_json: bool,
-) -> int:
-    """Run what is owed on the merged tree, and record the evidence."""
-    if command == [] or (name and command):
-        raise UsageError(
-            "give a verifier's name, or a command after --", "as in gitgate verify -- pytest"
-        )
-    from gitgate.candidate.resolve import Request
-    from gitgate.integrations.ci.job import judged_in
-    from gitgate.runner.shards import Shard
-
-    repo, share = here(), None if shard is None else Shard.parse(shard)
-    with _in_job(repo, as_json) as job:
-        report, outcomes = judged_in(job, repo, Request(base, head, target), will_run=True), None
-        if not report.situation.merge.conflicts:
-            typed = (command and shlex.join(command)) or None
-            report, outcomes = _settle(report, as_json, name, typed, again, share)
-    return _conclude(job, report, outcomes, as_json, is_shard=bool(share))
-
-
-def _settle(
-    report: Report,
-    as_json: bool,
-    name: str | None = None,
-    command: str | None = None,
-    again: bool = False,
-    shard: Shard | None = None,
-) -> tuple[Report, list[Outcome]]:
-    from gitgate.commands.verify import Console, choose, settle
-
-    chosen, console = choose(report, name, command, again), Console(say, as_json, shard=shard)
-    report, outcomes = settle(report, chosen, console, whole=again or bool(command))
-    if not outcomes:
-        say(f"no run falls to shard {shard}" if shard else "no run is owed")
-    return report, outcomes
-
-
-def _conclude(
-    job: Job | None,
-    report: Report,
-    outcomes: list[Outcome] | None,
-    as_json: bool,
-    verbose: bool = False,
-    is_shard: bool = False,
-) -> int:
-    from gitgate.commands.check import FAILED
-
+def _show(job: Job | None, report: Report, verbose: bool = False) -> int:
     if job:  # Its log and its reports are for reviewers.
         from gitgate.commands.redaction import redacted
-
-        report = redacted(report)
-    told = {f"{o.verifier}: {o.summary}": o.passed for o in outcomes or ()}
-    failures = [outcome for outcome in outcomes or () if outcome.has_failed]
-    if outcomes is None:
-        show(report, as_json, verbose=verbose)
-    else:
-        runs, allowed = list(map(asdict, outcomes)), report.allowed and not failures
-        made = next((outcome.id for outcome in reversed(outcomes) if outcome.id), None)
-        show(report, as_json, verbose=verbose, id=made, runs=runs, allowed=allowed)
-    # The runs that a shard leaves owed are the other jobs'.
-    has_done_its_part = is_shard and not (report.open_findings or report.wanted_approvals)
-    code = FAILED if failures else 0 if has_done_its_part else report.exit_code
-    if job:
         from gitgate.integrations.ci.publish import publish_report
 
-        publish_report(report, code, told, as_json=as_json)
-    return code
-
-
-@click.command()
-@click.argument("findings", nargs=-1, required=True, metavar="FINDING...")
-@click.option("--reason", required=True, metavar="TEXT", help="Why the patch is still right.")
-@click.option(
-    "--force", is_flag=True, help="Waive a finding that needs a fix, because it is false."
-)
-@base_option
-@target_option
-@json_option
-def ack(
-    findings: tuple[str, ...],
-    reason: str,
-    force: bool,
-    base: str | None,
-    target: str | None,
-    as_json: bool,
-) -> int:
-    """Acknowledge findings, in an empty commit that reviewers and CI see."""
-    from gitgate.candidate.resolve import Request, resolve
-    from gitgate.commands import check as checking
-    from gitgate.commands.redaction import redacted
-    from gitgate.evidence.acknowledgements import acknowledge
-
-    repo = here()
-    situation = resolve(repo, Request(base, target=target))
-    if not situation.candidate.is_workspace:
-        raise UsageError("ack adds a commit to the checked-out branch", "run it in a worktree")
-    trees = situation.trees
-    report = redacted(checking.check(situation, trees))  # The commit quotes it.
-    found = (*report.findings, *(one.waiver for one in report.evidence.values() if one.waiver))
-    commit = acknowledge(situation, found, list(findings), reason, force)
-    say(f"acknowledged in {commit[:7]}")
-    show(
-        checking.check(resolve(repo, Request(base, target=situation.target)), trees),
-        as_json,
-        id=commit,
-    )
-    return 0
+        report = redacted(report)
+    if wants_json():
+        print_json(check_result(report))
+    else:
+        echo(report_lines(report, verbose))
+    if job:
+        publish_report(report, as_json=wants_json())
+    return report.exit_code

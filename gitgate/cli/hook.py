@@ -12,7 +12,8 @@ from gitgate.errors import GateError, UsageError
 from gitgate.integrations import githooks
 from gitgate.integrations.githooks import CLONE_HOOKS, SERVER_HOOKS, Ruling
 from gitgate.integrations.probe import PROBE_VARIABLE, answer_probe
-from gitgate.views.text import headline, plain, render
+from gitgate.views.lines import Labelled
+from gitgate.views.text import headline, report_lines
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -62,11 +63,10 @@ def announce(rulings: Iterable[Ruling]) -> int:
         result, worst = ruling.result, max(worst, ruling.exit_code)
         is_clear = not isinstance(result, GateError) and not (result.next and ruling.runs_count)
         stance = "refused" if ruling.exit_code else "ok" if is_clear else "warning"
-        prefix = plain(f"gitgate {ruling.about}, {stance}: ")
         if isinstance(result, GateError):
-            say(prefix + result.message)
-            say(f"hint: {result.hint}")
+            lines = [result.message, Labelled("hint", result.hint)]
         else:
             is_brief = not ruling.runs_count and not ruling.exit_code
-            echo((prefix + (headline if is_brief else render)(result)).split("\n"), err=True)
+            lines = [headline(result)] if is_brief else report_lines(result)
+        echo([Labelled(stance, lines[0], f"gitgate {ruling.about}, "), *lines[1:]], err=True)
     return worst

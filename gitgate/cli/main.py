@@ -12,10 +12,11 @@ from typing import NoReturn
 import click
 
 from gitgate import progress
-from gitgate.cli.output import print_json, say
+from gitgate.cli.output import echo, print_json, say
 from gitgate.cli.verbs import Verbs
-from gitgate.errors import GateError, UnknownStateError, UsageError
-from gitgate.views.documents import error_document
+from gitgate.errors import GateError, UnknownStateError, UsageError, disk_error
+from gitgate.views.documents import failure
+from gitgate.views.lines import error_lines
 
 _INTERRUPTED = 130
 
@@ -51,7 +52,7 @@ def main() -> NoReturn:
     except click.ClickException as error:
         # The parser may have stopped before it came to the flag.
         if "--json" in takewhile("--".__ne__, sys.argv):
-            print_json(error_document(UsageError(error.format_message(), "see gitgate --help")))
+            print_json(failure(UsageError(error.format_message(), "see gitgate --help")))
         error.show()
         sys.exit(2)
     except click.Abort:
@@ -60,7 +61,7 @@ def main() -> NoReturn:
     except GateError as error:
         _fail(error, state)
     except OSError as error:
-        _fail(UnknownStateError(str(error), "check the disk and the file's permissions"), state)
+        _fail(disk_error(error), state)
     except Exception as error:
         # A hook's script tells an installation that cannot start by Python's own exit code.
         is_broken = isinstance(error, ImportError | SyntaxError) and sys.argv[1:2] == ["hook"]
@@ -72,7 +73,6 @@ def main() -> NoReturn:
 
 def _fail(error: GateError, state: dict[str, bool]) -> NoReturn:
     if state.get("json"):
-        print_json(error_document(error))
-    say(f"{'unknown' if isinstance(error, UnknownStateError) else 'error'}: {error.message}")
-    say(f"hint: {error.hint}")
+        print_json(failure(error))
+    echo(error_lines(error), err=True)
     sys.exit(error.exit_code)

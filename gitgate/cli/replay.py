@@ -1,25 +1,20 @@
 """`replay`: the alarms that a repository's past would have raised, and what each policy costs."""
 
-from __future__ import annotations
-
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
 
 from gitgate.claims import durations
-from gitgate.cli.output import here, json_option, print_json
+from gitgate.cli.options import json_option
+from gitgate.cli.output import answer, here
+from gitgate.commands.replay import replay as judge_the_past
 from gitgate.errors import UsageError
-from gitgate.progress import counted
-from gitgate.views.documents import SCHEMA, Document
-from gitgate.views.text import count, plain
-
-if TYPE_CHECKING:
-    from gitgate.commands.replay import Case, Score
+from gitgate.shapes import Case, Replay, Score
+from gitgate.views.lines import table
+from gitgate.wording import count
 
 _FINDINGS = 3  # shown for each alarm
 
@@ -53,42 +48,16 @@ _FINDINGS = 3  # shown for each alarm
 @click.option("--run", is_flag=True, help="Run the verifiers, or COMMAND, to find real breaks.")
 @json_option
 def replay(
-    command: tuple[str, ...],
-    last: int,
-    target: str | None,
-    span: int,
-    ttl: str,
-    run: bool,
-    as_json: bool,
-) -> int:
+    command: tuple[str, ...], last: int, target: str | None, span: int, ttl: str, run: bool
+) -> None:
     """Judge this repository's past merges, and compare four policies on them."""
-    from gitgate.commands.overlaps import find_overlaps
-    from gitgate.commands.replay import POLICIES, Replay, score
-
     if command and not run:
         hint = "as in gitgate replay --last 10 --run -- pytest"
         raise UsageError(f"{command[0]!r} is taken for a command, which needs --run", hint)
-    seconds, repo = _duration(ttl), here()
-    past = Replay(repo, target, run, shlex.join(command) or None)
-    overlaps, skipped = find_overlaps(repo, past.target.sha, last, span)
-    cases = [past.judge(overlap) for overlap in counted(overlaps, "replaying", quiet=0)]
-    scores = [score(policy, cases, seconds) for policy in POLICIES]
-    if as_json:
-        print_json(
-            {
-                "schema": SCHEMA,
-                "target": {"ref": past.target.ref, "sha": past.target.sha},
-                "ttl_seconds": seconds,
-                "cases": list(map(_document, cases)),
-                "skipped": skipped,
-                "policies": list(map(asdict, scores)),
-            }
-        )
-    else:
-        lines = list(_summary(past.target.ref, cases, skipped))
-        lines += [*_alarms(cases), "", *_table(scores, ttl, run)] if cases else []
-        click.echo("\n".join(map(plain, lines)))
-    return 0
+    seconds = _duration(ttl)
+    past = judge_the_past(here(), target, run, shlex.join(command) or None, last, span, seconds)
+    details = [*_alarms(past.cases), "", *_table(past.policies, ttl, run)] if past.cases else []
+    answer(past, [*_summary(past), *details])
 
 
 def _duration(text: str) -> float:
@@ -98,67 +67,47 @@ def _duration(text: str) -> float:
     raise UsageError(f"--ttl {text!r} is not a length of time", "write it as 90s, 30m, 24h or 7d")
 
 
-def _document(case: Case) -> Document:
-    overlap, keys = case.overlap, ("id", "kind", "level", "message", "path", "line", "commit")
-    return {
-        "commit": overlap.commit,
-        "subject": overlap.subject,
-        "simulated": overlap.is_simulated,
-        "base": overlap.base,
-        "head": overlap.head,
-        "target": overlap.target,
-        "age_seconds": overlap.age,
-        "verdict": case.verdict,
-        "findings": [{key: getattr(f, key) for key in (*keys, "chain")} for f in case.findings],
-        "tests": case.selection.tests,
-        "all_tests": case.selection.everything,
-        "tests_selected": case.selected,
-        "tests_total": case.total,
-        "run": asdict(case.trial) if case.trial else None,
-    }
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{number:,} {what}" for what, number in Counter(counts).most_common())
 
 
-def _tally(counts: Counter[str]) -> str:
-    return ", ".join(f"{number:,} {what}" for what, number in counts.most_common())
-
-
-def _summary(ref: str, cases: list[Case], skipped: Counter[str]) -> Iterator[str]:
-    simulated = sum(case.overlap.is_simulated for case in cases)
+def _summary(past: Replay) -> Iterator[str]:
+    ref, cases = past.target.ref, past.cases
+    simulated = sum(case.simulated for case in cases)
     if cases:
         merges = count(len(cases) - simulated, "merge")
         yield f"replayed {merges} and {count(simulated, 'simulated overlap')} of {ref}"
         yield f"  verdicts: {_tally(Counter(case.verdict for case in cases))}"
     else:
         yield f"nothing to replay: no landing on {ref} overlaps with another"
-    if outcomes := Counter(case.trial.outcome for case in cases if case.trial):
-        words = {"passes": "passed", "breaks": "broke"}
-        yield f"  runs: {_tally(Counter({words.get(o, o): n for o, n in outcomes.items()}))}"
-    if skipped:
-        yield f"  skipped: {_tally(skipped)}"
+    words = {"passes": "passed", "breaks": "broke", "inconclusive": "inconclusive"}
+    if outcomes := Counter(words[case.run.outcome] for case in cases if case.run):
+        yield f"  runs: {_tally(outcomes)}"
+    if past.skipped:
+        yield f"  skipped: {_tally(past.skipped)}"
 
 
 def _alarms(cases: list[Case]) -> Iterator[str]:
     """Each replan, and each merge that failed."""
-    alarms = [c for c in cases if c.verdict == "replan" or (c.trial and c.trial.detail)]
+    alarms = [c for c in cases if c.verdict == "replan" or (c.run and c.run.detail)]
     yield ""
     yield "alarms:" if alarms else "alarms: none"
     for case in alarms:
-        overlap = case.overlap
-        source = " (simulated)" if overlap.is_simulated else ""
-        yield f'  {overlap.commit[:7]} "{overlap.subject[:60]}"{source}: {case.verdict}'
+        source = " (simulated)" if case.simulated else ""
+        yield f'  {case.commit[:7]} "{case.subject[:60]}"{source}: {case.verdict}'
         findings = [finding for finding in case.findings if finding.level == "replan"]
         for finding in findings[:_FINDINGS]:
             place = f"{finding.path}:{finding.line}  " if finding.path else ""
             yield f"    {finding.kind}  {place}{finding.message}"
         if findings[_FINDINGS:]:
             yield f"    and {len(findings) - _FINDINGS} more"
-        if case.trial and not overlap.merge.conflicts:
-            is_caught = bool(findings) or case.trial.selection_fails
+        if case.run and not case.has_conflict:
+            is_caught = bool(findings) or case.run.selection_fails
             yield {
                 "passes": "    false alarm: the merge passes",
-                "breaks": f"    break, {'caught' if is_caught else 'MISSED'}: {case.trial.detail}",
-                "inconclusive": f"    inconclusive: {case.trial.detail}",
-            }[case.trial.outcome]
+                "breaks": f"    break, {'caught' if is_caught else 'MISSED'}: {case.run.detail}",
+                "inconclusive": f"    inconclusive: {case.run.detail}",
+            }[case.run.outcome]
 
 
 def _table(scores: list[Score], ttl: str, run: bool) -> Iterator[str]:
@@ -172,6 +121,4 @@ def _table(scores: list[Score], ttl: str, run: bool) -> Iterator[str]:
         share = "-" if s.share_of_tests is None else f"{s.share_of_tests:.1%}"
         cells = (s.reruns, share, s.replans, s.breaks_missed, s.false_alarms)
         rows.append([names.get(s.policy, s.policy), *map(str, cells)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][: None if run else 4]
-    for name, *figures in rows:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+    return table([row if run else row[:4] for row in rows], str.rjust)

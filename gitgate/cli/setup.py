@@ -10,14 +10,13 @@ import click
 from gitgate.candidate.pins import pin
 from gitgate.candidate.resolve import record_candidate
 from gitgate.cli.hook import announce
-from gitgate.cli.output import here
-from gitgate.commands.check import check
+from gitgate.cli.output import echo, here
+from gitgate.commands.check import report_on
 from gitgate.errors import GateError, UsageError
 from gitgate.git.repo import Repo
 from gitgate.integrations import githooks
 from gitgate.integrations.agents.vendors import VENDORS
 from gitgate.integrations.githooks import Ruling
-from gitgate.views.text import plain
 
 
 @click.command()
@@ -29,11 +28,9 @@ from gitgate.views.text import plain
     help="Add hooks to this agent's settings instead.",
 )
 @click.option("--remove", is_flag=True, help="Undo it. Without --agent, for every agent too.")
-def init(agents: tuple[str, ...], remove: bool) -> int:
+def init(agents: tuple[str, ...], remove: bool) -> None:
     """Write a first policy and install the git hooks, or an agent's."""
-    for line in _set_up(here(), agents, remove):
-        click.echo(plain(line))
-    return 0
+    echo(_set_up(here(), agents, remove))
 
 
 def _set_up(repo: Repo, agents: Sequence[str], remove: bool) -> Iterator[str]:
@@ -72,7 +69,7 @@ def run(strict: bool, command: tuple[str, ...]) -> int:
         if (
             (strict := before.policy.strict)
             and is_commit(words)
-            and not (report := check(before)).allowed
+            and not (report := report_on(before)).allowed
         ):
             return announce([Ruling("commit", report, report.exit_code)])
     with commit_gate(repo, strict, makes_commits(words)) as env:

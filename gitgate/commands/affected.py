@@ -3,10 +3,13 @@
 from gitgate.cache.snapshot import Snapshots
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import tree_of
+from gitgate.graph import cones
 from gitgate.graph.changes import compare
-from gitgate.graph.cones import Selection, affected
+from gitgate.shapes import Affected
 
 
-def affected_tests(repo: Repo, old: str, new: str | None) -> Selection:
+def affected(repo: Repo, old: str, new: str | None) -> Affected:
+    """`new` is the workspace unless it is given."""
     trees = Snapshots(repo)
-    return affected(compare(trees[tree_of(repo, old)], trees[tree_of(repo, new)]))
+    found = cones.affected(compare(trees[tree_of(repo, old)], trees[tree_of(repo, new)]))
+    return Affected(list(found.tests), found.everything)

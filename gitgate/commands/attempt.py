@@ -1,15 +1,16 @@
 """One verifier's turn in `verify`: its run, any further one that this calls for, and the record."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from gitgate.claims.policy import Verifier
 from gitgate.claims.steps import test_steps
 from gitgate.claims.tables import Table, file_of
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.errors import UsageError
 from gitgate.evidence import installed, probes
-from gitgate.evidence.blame import Blame, blame, told, waiver_of
+from gitgate.evidence.acknowledgements import waiver_of
+from gitgate.evidence.blame import Blame, blame
 from gitgate.evidence.context import Context
 from gitgate.evidence.filing import Done, file_run
 from gitgate.evidence.footprints.entries import marked
@@ -17,6 +18,7 @@ from gitgate.evidence.footprints.recorded import table_of
 from gitgate.evidence.runs import Runs, versions, withdrawal
 from gitgate.evidence.settle import Settlement, Source
 from gitgate.evidence.skips import shortfall
+from gitgate.evidence.status import fail_on_target
 from gitgate.git.remote import fetch_commit
 from gitgate.graph.readers import Readers
 from gitgate.languages.registry import language_of
@@ -24,21 +26,9 @@ from gitgate.languages.roles import Role, role_of
 from gitgate.runner.recording import Choice
 from gitgate.runner.run import Ran, Runner
 from gitgate.runner.shards import Shard
+from gitgate.shapes import Outcome
 
 _CAUSES = 3  # that are named when most of a suite is owed
-
-
-@dataclass(frozen=True)
-class Outcome:
-    verifier: str
-    passed: bool
-    summary: str
-    id: str | None = None  # of the claim, if one was recorded
-    owed: bool = False  # Nothing failed, but some test did not run.
-
-    @property
-    def has_failed(self) -> bool:
-        return not (self.passed or self.owed)
 
 
 def record_carried(report: Report, but: Collection[str]) -> bool:
@@ -253,7 +243,7 @@ class Attempt:
         if set(done.waived) & set(ran.failures):
             parts.append("its runner cannot leave a test out, so the target must be mended first")
         elif done.failing_on_target:
-            parts.append(told(done.failing_on_target))
+            parts.append(fail_on_target(done.failing_on_target))
         elif done.waived:
             parts.append(f"{len(done.waived):,} left out, as acknowledged")
         elif ran.is_clean and (why := self._why_never_narrowed(done.table)):

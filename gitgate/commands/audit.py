@@ -1,35 +1,19 @@
 """Putting judgements in the journal, for `log` and `stats`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-from gitgate.candidate.resolve import Request, resolve
 from gitgate.claims.record import storable
-from gitgate.commands.check import Report, check
+from gitgate.commands.report import Report
 from gitgate.errors import UnknownStateError
 from gitgate.git.repo import Repo, branch_name
 from gitgate.ledger import journal
-
-if TYPE_CHECKING:
-    from gitgate.cache.snapshot import Snapshots
-
-
-def judged(repo: Repo, request: Request, trees: Snapshots | None = None) -> Report:
-    """A check that someone asked for, and that so goes on record."""
-    with noting_unknown(repo, request.action):
-        report = check(resolve(repo, request), trees)
-    note_judgement(report)
-    return report
 
 
 def note_judgement(report: Report, *, is_gate: bool = False, what: str = "judged") -> None:
     situation = report.situation
     causes = [finding.kind for finding in report.open_findings]
-    causes += [f"{name} owed" for name in report.owed]
-    causes += [f"approval {wanted.rule} owed" for wanted in report.wanted_approvals]
+    causes += [f"{name} owed" for name in report.all_owed]
     entry = journal.line(
         what,
         policy=situation.policy.version,

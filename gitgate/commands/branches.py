@@ -12,8 +12,8 @@ from gitgate.candidate.collisions import Collision, Collisions, Patch
 from gitgate.candidate.deepening import ever_deeper
 from gitgate.candidate.resolve import Request
 from gitgate.candidate.target import Target, fetching_sparingly, find_target, may_deepen
-from gitgate.commands.audit import judged
-from gitgate.commands.check import OWED, REPLAN, Report
+from gitgate.commands.check import check
+from gitgate.commands.report import OWED, REPLAN, Report
 from gitgate.drift.migrations import history_of
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import history
@@ -157,7 +157,7 @@ def _judge(trees: Snapshots, branch: _Branch, request: Request) -> Report | Gate
             with fetching_sparingly(trees.repo):
                 remotes.fetch_commit(trees.repo, branch.remote, branch.sha, branch.ref)
         head = branch.sha if branch.remote else branch.ref
-        return judged(trees.repo, replace(request, head=head, branch=branch.short), trees)
+        return check(trees.repo, replace(request, head=head, branch=branch.short), trees)
     except GateError as error:
         return error
     except Exception as error:  # One branch's content must not hide the verdicts of the others.

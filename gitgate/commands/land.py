@@ -6,15 +6,16 @@ import shlex
 import time
 from dataclasses import dataclass, field, replace
 
-from gitgate.candidate.resolve import Request, resolve
+from gitgate.candidate.resolve import Request, record_candidate, resolve
 from gitgate.candidate.target import Target, find_target, refreshed
 from gitgate.commands import integrate, landings
 from gitgate.commands.audit import note_judgement
-from gitgate.commands.check import Report, check
+from gitgate.commands.check import report_on
 from gitgate.commands.landings import Attempt
+from gitgate.commands.report import Report
 from gitgate.commands.trailers import missing_trailers
-from gitgate.commands.verify import Console, Outcome, choose, settle
-from gitgate.errors import GateError, UnknownStateError, UsageError
+from gitgate.commands.verify import verify
+from gitgate.errors import GateError, UnknownStateError, UsageError, disk_error
 from gitgate.git import branch, history, workspace
 from gitgate.git.damage import require_sound
 from gitgate.git.objects import write_blob
@@ -25,8 +26,12 @@ from gitgate.ledger.privacy import Untracked
 from gitgate.ledger.retention import RECENT
 from gitgate.ledger.store import Ledger
 from gitgate.ledger.sync import sync
+from gitgate.runner.run import Output
+from gitgate.shapes import Outcome
+from gitgate.wording import listed
 
 ATTEMPTS = 32  # One is lost only to another landing, so this many agents all get through.
+DONE = ("landed", "nothing")
 _STUCK = 3  # pushes that meet a lock, with the target unmoved, before it counts as a refusal
 _AGAIN = "gitgate land"
 _SAFE_AGAIN = f"{_AGAIN}, which never lands a patch twice"
@@ -41,36 +46,42 @@ class Landing:
     attempt: Attempt | None = None  # the latest push, or the one that arrived
     method: str | None = None
     already: bool = False  # An earlier run landed it.
-    moved: bool = False  # The user's branch is at the landed commit.
+    branch_moved: bool = False  # The user's branch is at the landed commit.
     attempts: int = 0
     runs: list[Outcome] = field(default_factory=list)
     error: GateError | None = None
     replies: tuple[str, ...] = ()  # from the server or a hook
     notes: list[str] = field(default_factory=list)
-    next: list[str] = field(default_factory=list)
+    next: list[str] = field(default_factory=list)  # where the report's steps would not do
+
+    @property
+    def exit_code(self) -> int:
+        if self.error:
+            return self.error.exit_code
+        return self.report.exit_code if self.report and self.outcome not in DONE else 0
 
 
 def back_off(losses: int) -> None:
     time.sleep(random.uniform(0, min(0.1 * 2 ** min(losses, 10), 5)))
 
 
-def land(repo: Repo, request: Request, console: Console, attempts: int, dry_run: bool) -> Landing:
+def land(repo: Repo, request: Request, output: Output, attempts: int, dry_run: bool) -> Landing:
     result = Landing()
     try:
-        _Lander(repo, request, console, dry_run, result).run(attempts)
+        _Lander(repo, request, output, dry_run, result).run(attempts)
     except (GateError, OSError) as error:
         if result.outcome == "landed":
             result.notes.append(str(error))
         else:
-            result.error = _as_gate_error(error)
+            result.error = error if isinstance(error, GateError) else disk_error(error)
             result.outcome = "refused" if isinstance(error, UsageError) else "unknown"
-    if not dry_run and result.outcome not in ("nothing", "landed"):
+    if not dry_run and result.outcome not in DONE:
         _record_outcome(result)
     return result
 
 
 def _record_outcome(result: Landing) -> None:
-    """A ledger that cannot be written does not change what happened."""
+    """Files the outcome. A ledger that cannot be written does not change what happened."""
     try:
         if result.report:
             landings.record(result.report, result.outcome, result.attempt)
@@ -78,13 +89,8 @@ def _record_outcome(result: Landing) -> None:
         result.notes.append(f"the outcome is not in the ledger: {error}")
 
 
-def _as_gate_error(error: Exception) -> GateError:
-    hint = "check the disk and the file's permissions"
-    return error if isinstance(error, GateError) else UnknownStateError(str(error), hint)
-
-
 def _needs_runs_to_share(report: Report) -> bool:
-    """A server that asks for signed runs never gets one that was made with untracked files."""
+    """Whether the server asks for signed runs, and one is withheld for its untracked files."""
     situation = report.situation
     if not (situation.target.remote and situation.policy.trust.allowed_signers):
         return False
@@ -99,7 +105,7 @@ def _needs_runs_to_share(report: Report) -> bool:
 
 class _Lander:
     def __init__(
-        self, repo: Repo, request: Request, console: Console, dry_run: bool, result: Landing
+        self, repo: Repo, request: Request, output: Output, dry_run: bool, result: Landing
     ) -> None:
         if repo.root is None:
             raise UsageError("land takes the checked-out branch", "run it in a worktree")
@@ -107,7 +113,7 @@ class _Lander:
         if not dry_run:
             repo.require_writable("record a landing")
         require_sound(repo)
-        self._repo, self._console, self._dry_run, self._result = repo, console, dry_run, result
+        self._repo, self._output, self._dry_run, self._result = repo, output, dry_run, result
         # Fixed now: a commit that is made while land runs was not offered.
         self._ref, self._head = workspace.current_branch(repo), repo.commit("HEAD")
         self._request = replace(request, head=self._head)
@@ -128,8 +134,9 @@ class _Lander:
         result.error = UnknownStateError(message, f"{_AGAIN} --attempts {2 * attempts}")
 
     def _is_settled_despite_gc(self, is_last: bool) -> bool:
-        """No ref holds the fetched target or the new commit, so `git gc --prune=now` can take them.
+        """Makes one attempt, which does not count if a `git gc --prune=now` got in its way.
 
+        No ref holds the fetched target or the new commit, so it can take them.
         It then takes the canary too, which tells its harm from a real refusal.
         """
         canary = write_blob(self._repo.plain, os.urandom(16))
@@ -143,11 +150,11 @@ class _Lander:
             if was_pruned():
                 return False
             raise
-        is_sure = self._result.moved or self._result.outcome == "failed"
+        is_sure = self._result.branch_moved or self._result.outcome == "failed"
         return is_settled and (is_sure or not was_pruned())
 
     def _attempt(self) -> bool:
-        """False if the target moved first."""
+        """Judges, verifies and pushes once. False if the target moved first."""
         repo, result, target = self._repo, self._result, self._refresh()
         result.notes, result.next, result.replies = [], [], ()
         if arrived := landings.arrived(repo, self._head, target.sha):
@@ -189,7 +196,7 @@ class _Lander:
             raise UsageError(message, f"git switch --detach in that worktree, then {_AGAIN}")
 
     def _judge(self, target: Target) -> Report:
-        return check(resolve(self._repo, replace(self._request, target=target)))
+        return report_on(resolve(self._repo, replace(self._request, target=target)))
 
     def _cleared(self, target: Target) -> Report | None:
         """The report, once nothing is owed. None if the run ends here, with its outcome set."""
@@ -204,20 +211,18 @@ class _Lander:
         note_judgement(report, is_gate=not self._dry_run)
         untracked = workspace.untracked_paths(repo)
         if sources := [path for path in untracked if role_of(path) == Role.SOURCE]:
-            more = f" and {len(sources) - 1} more" if sources[1:] else ""
-            result.notes.append(f"untracked, and so left out: {sources[0]}{more}")
+            result.notes.append(f"untracked, and so left out: {listed(sources, 1)}")
         if self._dry_run:
             result.outcome = "dry-run"
             result.method = None if report.open_findings else integrate.plan(situation).method
             return None
-        runs: list[Outcome] = []
-        if not report.open_findings:
-            again = _needs_runs_to_share(report)
-            chosen = choose(report, None, None, again) if situation.policy.verifiers else {}
-            report, runs = settle(report, chosen, self._console, whole=again)
+        if situation.policy.verifiers and not report.open_findings:
+            report = verify(report, self._output, again=_needs_runs_to_share(report))
             result.report = report
-            result.runs += runs
-        if any(run.has_failed for run in runs):
+            result.runs += report.runs or ()
+        elif not report.open_findings:
+            record_candidate(situation)
+        if report.failed_runs:
             result.outcome = "failed"
         elif not report.allowed:
             result.outcome = "conflict" if report.open_findings else "owed"
@@ -272,14 +277,14 @@ class _Lander:
     def _lost_race(self, judged: Target) -> bool:
         if self._result.report:
             note_judgement(self._result.report, what="raced")
-        self._console.say(f"another push reached {judged.ref} first")
+        self._output.say(f"another push reached {judged.ref} first")
         self._result.replies = ()
         return False
 
     def _keep_lease(self, target: Target) -> None:
         """Git moved the tracking ref. Ahead of the branch, it would blunt `--force-with-lease`."""
         attempt = self._result.attempt
-        if target.remote and self._tracking and attempt and not self._result.moved:
+        if target.remote and self._tracking and attempt and not self._result.branch_moved:
             ref = f"refs/remotes/{target.ref}"
             self._repo.plain.attempt("update-ref", ref, self._tracking, attempt.commit)
 
@@ -295,7 +300,7 @@ class _Lander:
             obstacle = branch.advance(repo, self._ref, self._head, arrived.commit)
         except (GateError, OSError) as error:
             obstacle = str(error)
-        result.moved = not obstacle
+        result.branch_moved = not obstacle
         if obstacle:
             result.notes.append(f"your branch stays where it was: {obstacle}")
             rebase = ["git", "rebase", "--onto", arrived.commit[:12], self._head[:12]]

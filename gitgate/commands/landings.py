@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 import msgspec
 
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.git.repo import Repo, branch_name
 from gitgate.ledger.store import Ledger
 

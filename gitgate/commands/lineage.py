@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gitgate.claims.record import Claim
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.evidence.context import Context
 from gitgate.ledger.retention import RECENT
 from gitgate.ledger.trust import ClaimTrust

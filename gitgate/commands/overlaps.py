@@ -17,8 +17,8 @@ class Overlap:
     head: str
     target: str
     merge: Merge
-    age: int  # seconds from the patch's own test run to its landing
-    is_simulated: bool
+    age_seconds: int  # from the patch's own test run to its landing
+    simulated: bool
 
 
 @dataclass(frozen=True)

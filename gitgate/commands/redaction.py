@@ -8,7 +8,7 @@ import msgspec
 
 from gitgate.candidate.resolve import Situation
 from gitgate.claims.evaluate import Status
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.drift.findings import Finding, label
 from gitgate.evidence.status import Evidence
 from gitgate.git.workspace import added_paths, tracked_paths

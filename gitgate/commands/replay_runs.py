@@ -2,7 +2,6 @@
 
 import tempfile
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 
 from gitgate.candidate.resolve import Situation
 from gitgate.claims.policy import Verifier
@@ -15,6 +14,7 @@ from gitgate.graph.cones import Selection
 from gitgate.languages.roles import pins_packages
 from gitgate.runner.recording import Choice
 from gitgate.runner.run import Output, Runner, runner_on
+from gitgate.shapes import ReplayRun
 
 
 def runner_for(situation: Situation, tree: str, output: Output) -> AbstractContextManager[Runner]:
@@ -25,13 +25,6 @@ def runner_for(situation: Situation, tree: str, output: Output) -> AbstractConte
     return runner_on(repo, commit, output, [candidate.base.sha, candidate.work.tree, target])
 
 
-@dataclass(frozen=True)
-class ReplayRun:
-    outcome: str  # passes, breaks, or inconclusive
-    detail: str = ""
-    selection_fails: bool = False  # of a break: the tests that gitgate chose show it
-
-
 class ReplayRuns:
     def __init__(self, repo: Repo, verifiers: dict[str, Verifier]) -> None:
         self._repo = repo
@@ -40,7 +33,7 @@ class ReplayRuns:
         self._known: dict[tuple[str, str, tuple[str, ...] | None], str] = {}
 
     def run(self, situation: Situation, selection: Selection) -> ReplayRun:
-        """The sides matter only where the merge fails, so only then are they run."""
+        """Runs the verifiers on the merge, and on each side only where that fails."""
         if situation.merge.conflicts:
             return ReplayRun("inconclusive", "git cannot merge it")
         merged, trials = situation.merge.tree, []

@@ -9,7 +9,8 @@ from gitgate.candidate.collisions import Collision, Collisions, Patch
 from gitgate.candidate.resolve import Request, resolve
 from gitgate.candidate.target import Target, find_target, policy_on
 from gitgate.claims.policy import Policy
-from gitgate.commands.check import Report, check
+from gitgate.commands.check import report_on
+from gitgate.commands.report import Report
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import history, workspace
 from gitgate.git.merge import Merge
@@ -17,6 +18,7 @@ from gitgate.git.objects import changed_paths
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import Worktree
 from gitgate.progress import counted
+from gitgate.shapes import Uncompared
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Sighting:
 
 @dataclass(frozen=True)
 class WorkStatus:
+    seen: Sighting
     report: Report
     branch: str  # its full name; "" on a detached head
     commits: int  # of the patch
@@ -45,12 +48,17 @@ class Row:
 
 @dataclass(frozen=True)
 class Overview:
+    seen: Sighting
     rows: list[Row]
     collisions: list[Collision]
-    uncompared: list[tuple[str, str, str]]  # two names, and the reason
+    uncompared: list[Uncompared]
 
 
-def sight(repo: Repo, named: str | None) -> Sighting:
+def status(repo: Repo, named: str | None) -> WorkStatus:
+    return _work_status(repo, _sight(repo, named))
+
+
+def _sight(repo: Repo, named: str | None) -> Sighting:
     """Asks the remote once, however many worktrees there are."""
     head = repo.find_commit("HEAD") or repo.ask("rev-list", "-1", "--all") or repo.commit("HEAD")
     tree = repo.tree(head)
@@ -63,8 +71,8 @@ def sight(repo: Repo, named: str | None) -> Sighting:
             raise unreachable from None
 
 
-def work_status(repo: Repo, target: Target, trees: Snapshots | None = None) -> WorkStatus:
-    branch = workspace.current_branch(repo)
+def _work_status(repo: Repo, seen: Sighting, trees: Snapshots | None = None) -> WorkStatus:
+    branch, target = workspace.current_branch(repo), seen.target
     if not repo.find_commit("HEAD"):
         raise UsageError("the branch has no commits yet", "make one with git commit")
     situation = resolve(repo, Request(target=target))
@@ -72,15 +80,14 @@ def work_status(repo: Repo, target: Target, trees: Snapshots | None = None) -> W
     commits = history.count(repo, target.sha, work.head)
     uncommitted = changed_paths(repo, work.head, work.tree)
     is_empty = situation.merge == Merge(repo.tree(target.sha))
-    return WorkStatus(
-        check(situation, trees, looks_outside=False), branch, commits, uncommitted, is_empty
-    )
+    report = report_on(situation, trees, looks_outside=False)
+    return WorkStatus(seen, report, branch, commits, uncommitted, is_empty)
 
 
-def overview(repo: Repo, target: Target) -> Overview:
-    trees, worktrees = Snapshots(repo), workspace.worktrees(repo)
+def status_of_all(repo: Repo, target_name: str | None) -> Overview:
+    seen, trees, worktrees = _sight(repo, target_name), Snapshots(repo), workspace.worktrees(repo)
     named = list(zip(_names(worktrees), worktrees, strict=True))
-    rows = [_row(name, tree, target, trees) for name, tree in counted(named, "judging worktrees")]
+    rows = [_row(name, tree, seen, trees) for name, tree in counted(named, "judging worktrees")]
     patches = [
         Patch(row.name, row.status.report.situation)
         for row in rows
@@ -88,14 +95,14 @@ def overview(repo: Repo, target: Target) -> Overview:
     ]
     found, uncompared = [], []
     if patches[1:]:
-        collisions = Collisions(trees, target.sha, _policy(repo, target))
+        collisions = Collisions(trees, seen.target.sha, _policy(repo, seen.target))
         for one, other in counted(list(combinations(patches, 2)), "comparing pairs", quiet=0):
             try:
                 found.append(collisions.between(one, other))
             except GateError as error:
-                uncompared.append((one.name, other.name, error.message))
+                uncompared.append(Uncompared([one.name, other.name], error.message))
     worst_first = sorted(filter(None, found), key=lambda c: c.level != "replan")
-    return Overview(rows, worst_first, uncompared)
+    return Overview(seen, rows, worst_first, uncompared)
 
 
 def _policy(repo: Repo, target: Target) -> Policy:
@@ -106,10 +113,10 @@ def _policy(repo: Repo, target: Target) -> Policy:
         return Policy()
 
 
-def _row(name: str, worktree: Worktree, target: Target, trees: Snapshots) -> Row:
+def _row(name: str, worktree: Worktree, seen: Sighting, trees: Snapshots) -> Row:
     try:
         repo = workspace.open_worktree(trees.repo, worktree)
-        return Row(name, worktree, work_status(repo, target, trees))
+        return Row(name, worktree, _work_status(repo, seen, trees))
     except GateError as error:
         return Row(name, worktree, error)
     except OSError as error:

@@ -11,7 +11,7 @@ from gitgate.candidate.base import (
     stack_trailer,
 )
 from gitgate.candidate.resolve import Situation, may_note_base
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.drift.findings import Finding
 from gitgate.evidence.acknowledgements import trailer
 from gitgate.git import history

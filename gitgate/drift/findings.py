@@ -64,6 +64,10 @@ class Acknowledgement:
     forced: bool = False
     is_implied: bool = False  # by an edit, not said in a trailer
 
+    @property
+    def word(self) -> str:
+        return "waived by force" if self.forced else "acknowledged"
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -87,6 +91,15 @@ class Finding:
     @property
     def level(self) -> str:
         return "reverify" if self.kind in _REVERIFY else "replan"
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it stops the patch."""
+        return self.level == "replan" and not self.acknowledged
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.path else ""
 
     @property
     def id(self) -> str:

@@ -1,1 +1,1 @@
-"""What runs, approvals, assumptions and notes say of the merged tree, and what is owed."""
+"""What runs, approvals and assumptions say of the merged tree, and what is owed."""

@@ -78,7 +78,7 @@ def _probe(context: Context, key: str) -> Probe | None:
 
 
 def assume(context: Context, wanted: Assumption) -> Assumed:
-    """`wanted.key` is as the user wrote it."""
+    """Records an assumption, at the version that it has now. Its key is as the user wrote it."""
     situation, trees = context.situation, context.trees
     repo, work, text = situation.repo, situation.candidate.work, wanted.key
     if text.startswith(_PROBE) or (
@@ -112,13 +112,13 @@ def assume(context: Context, wanted: Assumption) -> Assumed:
         raise UsageError("a bounded assumption needs an age", "add --max-age, as in --max-age 1h")
     record_candidate(situation)
     claim = _record(context, said, version, earlier[0] if earlier else None)
-    return _Evaluator(context).evaluate(claim, said)
+    return evaluate_assumption(context, claim, said)
 
 
 def _renewed(
     context: Context, claim: Claim, old: Assumption, new: Assumption, version: str
 ) -> Assumption:
-    """It keeps the terms that are not given anew."""
+    """The new assumption, with the old one's terms where it gives none."""
     names = ["refresh_for", "on_change"]
     names += ["freshness", "max_age"] if new.freshness is None and new.max_age is None else []
     new = replace(new, **{name: getattr(old, name) for name in names if getattr(new, name) is None})
@@ -139,84 +139,75 @@ def _record(context: Context, said: Assumption, version: str, earlier: Claim | N
     return store.add(store.draft(ASSUMPTION, said, scope, **fields), scope["branch"], scope["base"])
 
 
-def evaluate_assumptions(
-    context: Context, applicable: list[tuple[Claim, Assumption]]
-) -> list[Assumed]:
-    evaluator = _Evaluator(context)
-    return [evaluator.evaluate(*pair) for pair in sorted(applicable, key=lambda pair: pair[1].key)]
-
-
-class _Evaluator:
-    def __init__(self, context: Context) -> None:
-        self._context, self._situation, self._repo = context, context.situation, context.repo
-
-    def evaluate(self, claim: Claim, said: Assumption) -> Assumed:
-        key, action, trust = said.key, self._situation.action, self._context.trust
-        terms, assumed = _terms(said, _probe(self._context, key)), claim.depends.get(key, "")
-        marks = trust.marks(claim)
-        version, breaks = assumed, f"{state_keys.named(key)} has changed"
-        try:
-            version = (
-                assumed if marks.revoked else self._version(claim, key, terms, bool(marks.misdated))
-            )
-        except UnknownStateError as error:
-            if not (probe := _probe(self._context, key)) or probe.critical:
-                raise
-            version, breaks = _UNREAD, error.message
-        is_harmless = terms.on_change in ("ignore", "refresh") and version != _UNREAD
-        current = {key: Current(version, "" if is_harmless else breaks)}
-        status = evaluate(claim, current, action, time.time(), marks)
-        if version == _UNREAD:
-            return Assumed(claim, key, terms, status, assumed)
-        if status.state == "carried":
-            status = Status("carried", f"{breaks}, which it allows", key, assumed, version)
-            if terms.on_change == "refresh" and self._context.looks_outside:
-                with suppress(GateError, OSError):  # It holds either way.
-                    claim = _record(self._context, replace(said, replaces=assumed), version, claim)
-                    status = Status("valid", f"{breaks}, and it was refreshed")
-        is_broken = status.key and not status.holds
-        finding = self._finding(claim, key, terms, version) if is_broken else None
-        return Assumed(claim, key, terms, status, version, finding)
-
-    def _version(self, claim: Claim, key: str, terms: Terms, is_misdated: bool) -> str:
-        """Only what the action needs is read again."""
-        now, seen = time.time(), (claim.observed_at, claim.depends.get(key, ""))
-        is_probe = key.startswith(_PROBE)
-        if is_probe and terms.freshness != "immutable" and terms.refresh_for:
-            last = probes.last_reading(self._repo, key)
-            seen = last if last and (last[0] >= seen[0] or is_misdated) else seen
-        is_recent = -SKEW < now - seen[0] <= terms.max_age and not is_misdated
-        if self._situation.action not in terms.refresh_for or (
-            terms.freshness == "bounded" and is_recent
-        ):
-            return seen[1]
-        if not is_probe:
-            return state_keys.version_of(self._context.target_tree, key)
-        if not self._context.looks_outside:
-            return seen[1]
-        name = key.removeprefix(_PROBE)
-        if not (probe := _probe(self._context, key)):
-            hint = f"if it no longer matters, gitgate revoke {claim.id[:12]} --reason TEXT"
-            raise UnknownStateError(f"the policy no longer has the probe {name}", hint)
-        version = probes.read_probe(self._situation, name, probe)
-        probes.note_reading(self._repo, key, version, even_if_same=terms.freshness == "bounded")
-        return version
-
-    def _finding(self, claim: Claim, key: str, terms: Terms, version: str) -> Finding:
-        path, name = state_keys.path_of(key), state_keys.named(key)
-        verb = "is gone" if version == state_keys.ABSENT else "has changed"
-        message = f"this work assumes {name}, which {verb}"
-        base = self._context.trees[self._repo.tree(self._situation.candidate.base.sha)]
-        old, new = (definition(tree, name) for tree in (base, self._context.target_tree))
-        return Finding(
-            "dependency" if terms.on_change == "reverify" else ASSUMPTION,
-            message + (": that aborts it" if terms.on_change == "abort" else ""),
-            path,
-            new.line if new else 1 if path else 0,
-            name if key.startswith("symbol:") else node(path, CONTENT) if path else "",
-            (name,),
-            old,
-            new,
-            (key, claim.depends.get(key, ""), version),
-            aborts=claim.id if terms.on_change == "abort" else "",
+def evaluate_assumption(context: Context, claim: Claim, said: Assumption) -> Assumed:
+    key, action, trust = said.key, context.situation.action, context.trust
+    terms, assumed = _terms(said, _probe(context, key)), claim.depends.get(key, "")
+    marks = trust.marks(claim)
+    version, breaks = assumed, f"{state_keys.named(key)} has changed"
+    try:
+        version = (
+            assumed if marks.revoked else _version(context, claim, key, terms, bool(marks.misdated))
         )
+    except UnknownStateError as error:
+        if not (probe := _probe(context, key)) or probe.critical:
+            raise
+        version, breaks = _UNREAD, error.message
+    is_harmless = terms.on_change in ("ignore", "refresh") and version != _UNREAD
+    current = {key: Current(version, "" if is_harmless else breaks)}
+    status = evaluate(claim, current, action, time.time(), marks)
+    if version == _UNREAD:
+        return Assumed(claim, key, terms, status, assumed)
+    if status.state == "carried":
+        status = Status("carried", f"{breaks}, which it allows", key, assumed, version)
+        if terms.on_change == "refresh" and context.looks_outside:
+            with suppress(GateError, OSError):  # It holds either way.
+                claim = _record(context, replace(said, replaces=assumed), version, claim)
+                status = Status("valid", f"{breaks}, and it was refreshed")
+    is_broken = status.key and not status.holds
+    finding = _finding(context, claim, key, terms, version) if is_broken else None
+    return Assumed(claim, key, terms, status, version, finding)
+
+
+def _version(context: Context, claim: Claim, key: str, terms: Terms, is_misdated: bool) -> str:
+    """The key's version, read again only if the action needs that."""
+    now, seen = time.time(), (claim.observed_at, claim.depends.get(key, ""))
+    is_probe = key.startswith(_PROBE)
+    if is_probe and terms.freshness != "immutable" and terms.refresh_for:
+        last = probes.last_reading(context.repo, key)
+        seen = last if last and (last[0] >= seen[0] or is_misdated) else seen
+    is_recent = -SKEW < now - seen[0] <= terms.max_age and not is_misdated
+    if context.situation.action not in terms.refresh_for or (
+        terms.freshness == "bounded" and is_recent
+    ):
+        return seen[1]
+    if not is_probe:
+        return state_keys.version_of(context.target_tree, key)
+    if not context.looks_outside:
+        return seen[1]
+    name = key.removeprefix(_PROBE)
+    if not (probe := _probe(context, key)):
+        hint = f"if it no longer matters, gitgate revoke {claim.id[:12]} --reason TEXT"
+        raise UnknownStateError(f"the policy no longer has the probe {name}", hint)
+    version = probes.read_probe(context.situation, name, probe)
+    probes.note_reading(context.repo, key, version, even_if_same=terms.freshness == "bounded")
+    return version
+
+
+def _finding(context: Context, claim: Claim, key: str, terms: Terms, version: str) -> Finding:
+    path, name = state_keys.path_of(key), state_keys.named(key)
+    verb = "is gone" if version == state_keys.ABSENT else "has changed"
+    message = f"this work assumes {name}, which {verb}"
+    base = context.trees[context.repo.tree(context.situation.candidate.base.sha)]
+    old, new = (definition(tree, name) for tree in (base, context.target_tree))
+    return Finding(
+        "dependency" if terms.on_change == "reverify" else ASSUMPTION,
+        message + (": that aborts it" if terms.on_change == "abort" else ""),
+        path,
+        new.line if new else 1 if path else 0,
+        name if key.startswith("symbol:") else node(path, CONTENT) if path else "",
+        (name,),
+        old,
+        new,
+        (key, claim.depends.get(key, ""), version),
+        aborts=claim.id if terms.on_change == "abort" else "",
+    )

@@ -1,21 +1,12 @@
 """Whose failure it is: the patch's, or the target's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from gitgate.candidate.resolve import Situation
 from gitgate.errors import UnknownStateError
+from gitgate.evidence.status import Evidence
 from gitgate.languages.core.facts import digest
-
-if TYPE_CHECKING:
-    from gitgate.candidate.resolve import Situation
-    from gitgate.drift.findings import Finding
-    from gitgate.evidence.context import Context
-    from gitgate.evidence.status import Evidence
-    from gitgate.runner.run import Ran, Runner
-
-KIND = "failing-on-target"
+from gitgate.runner.run import Ran, Runner
 
 
 @dataclass(frozen=True)
@@ -64,17 +55,3 @@ def blame(
     among_all = failing(None)
     lonely = next((test for test in alone if test not in among_all), "")
     return Blame(tuple(among_all), lonely, trial)
-
-
-def waiver_of(context: Context, name: str, tests: tuple[str, ...]) -> Finding:
-    """With its acknowledgement, if the work has one for just these tests."""
-    from gitgate.drift.findings import Finding
-    from gitgate.evidence.acknowledgements import acknowledged
-
-    finding = Finding(KIND, told(tests), "", 0, "", versions=(name, *tests))
-    return acknowledged(context, [finding])[0]
-
-
-def told(tests: tuple[str, ...]) -> str:
-    more = f" and {len(tests) - 1:,} more fail" if tests[1:] else " fails"
-    return f"{tests[0]}{more} on the target alone too"

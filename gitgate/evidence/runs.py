@@ -166,7 +166,7 @@ class Runs:
             return evidence
         if evidence.settlement and evidence.settlement.holds:  # They have passed since.
             return replace(evidence, failing_on_target=())
-        from gitgate.evidence.blame import waiver_of
+        from gitgate.evidence.acknowledgements import waiver_of
 
         waiver = waiver_of(self._context, run.verifier, tests)
         if evidence.status.holds:
@@ -212,7 +212,7 @@ class Runs:
             run,
             self._status(verifier, claim, run),
             failing_on_target=run.failing_on_target if is_current else (),
-            flaky=flaky,
+            contradicted_by=flaky,
             flaky_tests=tuple(sorted(unsteady)),
         )
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from gitgate.claims.evaluate import Status
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Run
+from gitgate.wording import listed
 
 if TYPE_CHECKING:
     from gitgate.drift.findings import Finding
@@ -26,7 +27,9 @@ class Evidence:
     # What `ack` takes, where nothing else failed. It rests on a run, so no verdict counts it.
     waiver: Finding | None = None
     is_audit_due: bool = False  # So many runs build on each other that the next is to be whole.
-    flaky: tuple[str, ...] = ()  # the runs that disagree with this one on identical inputs
+    contradicted_by: tuple[
+        str, ...
+    ] = ()  # the runs that disagree with this one on identical inputs
     flaky_tests: tuple[str, ...] = ()
 
     @property
@@ -39,3 +42,7 @@ class Evidence:
         """The target's failures were acknowledged, but the runner cannot leave them out."""
         is_stuck = not self.run.passed and not set(self.run.waived).isdisjoint(self.run.failures)
         return is_stuck and self.shown_waiver is not None
+
+
+def fail_on_target(tests: tuple[str, ...]) -> str:
+    return f"{listed(tests, 1)} {'fail' if tests[1:] else 'fails'} on the target alone too"

@@ -15,11 +15,7 @@ from gitgate.git.damage import require_sound
 from gitgate.git.migration import migrate
 from gitgate.git.objects import read_file
 from gitgate.git.repo import Repo
-from gitgate.git.workspace import (
-    is_server,
-    open_worktree,
-    worktrees,
-)
+from gitgate.git.workspace import is_server, open_worktree, worktrees
 from gitgate.integrations.agents import settings
 from gitgate.integrations.agents.vendors import VENDORS
 from gitgate.integrations.hookproof import Check, check_hooks
@@ -27,7 +23,8 @@ from gitgate.integrations.readiness import language_checks, verifier_checks
 from gitgate.integrations.server import target_branch
 from gitgate.languages.registry import LANGUAGES
 from gitgate.languages.roles import POLICY_FILE
-from gitgate.views.documents import Document
+from gitgate.ledger.repair import repair
+from gitgate.shapes import Diagnosis, Examination, project
 
 _OLDEST_GIT = (2, 39)
 _PACK, _OFFLINE_PACK = "tree-sitter-language-pack", "0.13.0"
@@ -41,6 +38,15 @@ _SAMPLES = {
     ".rs": b"fn probe() {}\n",
     ".java": b"class probe {}\n",
 }
+
+
+def doctor(repo: Repo, repairs: bool) -> Diagnosis:
+    repaired = [Check("ledger", "warning", line) for line in (repair(repo) if repairs else ())]
+    checks = [*repaired, *examine(repo)]
+    is_sound = all(check.status != "failed" for check in checks)
+    is_on = is_sound and not any(check.name == "gate" for check in checks)
+    rows = [project(Examination, c, worktree=c.worktree and str(c.worktree)) for c in checks]
+    return Diagnosis(is_sound, is_on, rows)
 
 
 def examine(repo: Repo) -> list[Check]:
@@ -61,20 +67,6 @@ def examine(repo: Repo) -> list[Check]:
         except GateError as error:
             checks.append(Check(name, "failed", error.message, error.hint))
     return checks
-
-
-def is_sound(checks: list[Check]) -> bool:
-    return all(check.status != "failed" for check in checks)
-
-
-def is_on(checks: list[Check]) -> bool:
-    """False also where nothing is wrong, but nothing would be tested either."""
-    return is_sound(checks) and not any(check.name == "gate" for check in checks)
-
-
-def doctor_document(checks: list[Check]) -> Document:
-    rows = [vars(c) | {"worktree": str(c.worktree) if c.worktree else None} for c in checks]
-    return {"ok": is_sound(checks), "on": is_on(checks), "checks": rows}
 
 
 def _git(repo: Repo) -> Iterator[Check]:

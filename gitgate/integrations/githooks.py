@@ -18,7 +18,8 @@ from gitgate.candidate.resolve import (
 )
 from gitgate.candidate.target import Target, find_target
 from gitgate.commands.audit import note_judgement, noting_unknown
-from gitgate.commands.check import REPLAN, Report, check
+from gitgate.commands.check import report_on
+from gitgate.commands.report import REPLAN, Report
 from gitgate.commands.trailers import add_trailers
 from gitgate.errors import GateError, UsageError
 from gitgate.git import history, workspace
@@ -69,7 +70,7 @@ def pre_push_under_pre_commit(repo: Repo) -> Iterator[Ruling]:
         # Its FROM_REF is not always the remote's tip, so the remote is asked for that.
         yield from pre_push(repo, remote, url, f"{source} {sha} {destination} 0")
     else:  # `pre-commit run`, with no push under way
-        report = check(resolve(repo, Request(head=sha, action="push")))
+        report = report_on(resolve(repo, Request(head=sha, action="push")))
         yield Ruling("push", report, report.exit_code)
 
 
@@ -103,7 +104,7 @@ def judge_push(
         situation = resolve(repo, Request(head=head, target=target, action=action))
         record_candidate(situation)
         with noting_unknown(repo, action, is_gate=True):
-            note_judgement(report := check(situation), is_gate=True)
+            note_judgement(report := report_on(situation), is_gate=True)
     except GateError as error:
         blocks = is_target or (isinstance(error, UsageError) and not is_wip)
         return Ruling(about, error, error.exit_code if blocks else 0)
@@ -152,7 +153,7 @@ def prepare_commit(repo: Repo, message: Path, may_refuse: bool) -> Iterator[Ruli
         situation = commit_situation(repo)
         is_strict, candidate = may_refuse and situation.policy.strict, situation.candidate
         has_taken_drift = candidate.base.sha != candidate.work.merge_base
-        report = check(situation) if is_strict or has_taken_drift else None
+        report = report_on(situation) if is_strict or has_taken_drift else None
         if is_strict and report and not report.allowed:
             note_judgement(report, is_gate=True)
             yield Ruling("commit", report, report.exit_code)
@@ -182,7 +183,7 @@ def after_commit(repo: Repo, always: bool = False) -> Iterator[Ruling]:
         situation = commit_situation(repo)
         record_candidate(situation)
         if situation.candidate.base.sha != situation.target.sha or not may_note_base(situation):
-            note_judgement(report := check(situation), is_gate=True)
+            note_judgement(report := report_on(situation), is_gate=True)
             if always or (report.findings and report.next):
                 yield Ruling("commit", report)
     except GateError as error:

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -10,10 +10,12 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp_types import ToolAnnotations
 
+from gitgate import shapes
 from gitgate.api import Gate, GateError, UnknownStateError
 from gitgate.claims.durations import Action
 from gitgate.claims.statements import Audience
-from gitgate.views.documents import Document, error_document
+from gitgate.shapes import Document
+from gitgate.views.documents import failure
 
 _NEAREST = 50  # entries of a cone in each direction; an agent's context is small
 _READS = ToolAnnotations(read_only_hint=True)
@@ -30,12 +32,12 @@ server = MCPServer(
 )
 
 
-def _answer(directory: str, ask: Callable[[Gate], Mapping[str, object]]) -> Document:
+def _answer(directory: str, ask: Callable[[Gate], Document]) -> Document:
     try:
         with _one_at_a_time:
             document = ask(Gate(directory))
     except UnknownStateError as error:
-        document = error_document(error)
+        document = shapes.document(failure(error))
     except GateError as error:
         raise ToolError(json.dumps({"error": error.message, "hint": error.hint})) from None
     # The protocol cannot carry the bytes of a name that is not UTF-8.

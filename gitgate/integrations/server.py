@@ -9,7 +9,8 @@ from dataclasses import replace
 from gitgate.candidate.resolve import Request, resolve
 from gitgate.candidate.target import Target, policy_target
 from gitgate.commands.audit import note_judgement
-from gitgate.commands.check import REPLAN, check
+from gitgate.commands.check import report_on
+from gitgate.commands.report import REPLAN
 from gitgate.errors import GateError, UsageError
 from gitgate.git import history
 from gitgate.git.repo import HEADS, Repo
@@ -54,7 +55,7 @@ def _judge(repo: Repo, target: Target, new: str) -> Ruling:
             return Ruling(about, UsageError(message, hint), REPLAN)
         situation = resolve(repo, Request(head=new, target=target, action="push", place=SERVER))
         has_signers = bool(situation.policy.trust.allowed_signers)
-        report = check(replace(situation, action="merge") if has_signers else situation)
+        report = report_on(replace(situation, action="merge") if has_signers else situation)
     except GateError as error:
         return Ruling(about, error, error.exit_code)
     note_judgement(report, is_gate=True)

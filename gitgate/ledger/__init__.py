@@ -1,1 +1,1 @@
-"""The claims on record: filing, trusting, revoking, sharing, pruning and auditing them."""
+"""The claims on record: filing, trusting, sharing and pruning them."""

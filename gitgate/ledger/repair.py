@@ -9,8 +9,9 @@ from gitgate.git.remote import default_remote
 from gitgate.git.repo import Repo
 from gitgate.ledger.retention import attachment_of
 from gitgate.ledger.store import FILED, FORMAT, Ledger, require_format
-from gitgate.ledger.sync import Exchange, erase, pull
+from gitgate.ledger.sync import erase, pull
 from gitgate.ledger.trust import MISDATING, REVOCATION
+from gitgate.shapes import Exchange
 from gitgate.trees import Entry
 
 # These can only make the gate ask for more. A pass is not among them: what was lost may be the

@@ -9,7 +9,7 @@ from gitgate.claims.record import Claim
 from gitgate.git.history import LOG
 from gitgate.git.repo import Repo, branch_name
 from gitgate.ledger import journal
-from gitgate.ledger.store import FILED, Ledger, attachment_path
+from gitgate.ledger.store import FILED, Ledger, attachment_path, reachable
 from gitgate.ledger.trust import MISDATING, REVOCATION
 
 # Without these the gate would ask less, so they last as long as their branch.
@@ -40,7 +40,7 @@ def _outdated(store: Ledger, horizon: float) -> tuple[set[str], list[Claim]]:
     repo, claims = store.repo, store.of_kind()
     refs = repo.git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
     branches = set(map(branch_name, refs.split("\n")))
-    pending = [
+    wanted = [
         claim.id
         for claim in claims
         if claim.observed_at >= horizon
@@ -51,11 +51,7 @@ def _outdated(store: Ledger, horizon: float) -> tuple[set[str], list[Claim]]:
     for claim in claims:
         if claim.kind == "note" and claim.supersedes in needs:  # Or that note would hold again.
             needs[claim.supersedes].append(claim.id)
-    kept = set()
-    while pending:
-        if (name := pending.pop()) not in kept:
-            kept.add(name)
-            pending += needs.get(name, ())
+    kept = reachable(wanted, needs)
     old = [claim for claim in claims if claim.id not in kept]
     filed = (match for files in store.files().values() for match in map(FILED, files) if match)
     paths = {match[0] for match in filed if match["id"] in needs and match["id"] not in kept}

@@ -3,7 +3,8 @@
 import hashlib
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -138,6 +139,15 @@ class Ledger:
                 pending += known[source].derived_from
         return list(found.values())
 
+    def descendants(self, root: Claim) -> list[Claim]:
+        """All that derive from a claim, oldest first."""
+        claims, children = self.of_kind(), defaultdict(list)
+        for claim in claims:
+            for source in claim.derived_from:
+                children[source].append(claim.id)
+        below = reachable(children[root.id], children)
+        return sorted((c for c in claims if c.id in below), key=lambda claim: claim.observed_at)
+
     def is_own(self, claim: Claim) -> bool:
         return claim.id in self._own
 
@@ -172,9 +182,6 @@ class Ledger:
     def _near(self, paths: set[str]) -> dict[str, dict[str, Entry]]:
         """The attachments in the same folders as these."""
         return self.files(*{path.rpartition("/")[0] for path in paths}) if paths else {}
-
-    def attachment(self, name: str | None) -> bytes | None:
-        return self.attachments([name]).get(name) if name else None
 
     def draft(self, kind: str, statement: object, scope: dict[str, str], **fields: Any) -> Claim:
         """A claim made here and now."""
@@ -227,6 +234,16 @@ class Ledger:
     def forget(self) -> None:
         """The next look-up sees what has been written since."""
         vars(self).pop("_shelves", None)
+
+
+def reachable(start: Iterable[str], links: Mapping[str, Iterable[str]]) -> set[str]:
+    """These ids, and all that their links lead to."""
+    found, pending = set(), list(start)
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            pending += links.get(name, ())
+    return found
 
 
 def filing_order(claim: Claim) -> float:

@@ -4,7 +4,6 @@ import random
 import re
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import partial
 
 from gitgate.claims.evaluate import SKEW
@@ -31,21 +30,12 @@ from gitgate.ledger.store import (
     kinds_in,
 )
 from gitgate.ledger.trust import MISDATING, REVOCATION
+from gitgate.shapes import Exchange
 from gitgate.trees import Entry
 
 SHARED_KINDS = ("run", "approval", "assumption", "note", "landing", REVOCATION, MISDATING)
 _IS_ATTACHMENT = re.compile(rf"{ATTACHMENTS}/[0-9a-f]{{2}}/[0-9a-f]{{32}}").fullmatch
 _ATTEMPTS = 40
-
-
-@dataclass
-class Exchange:
-    received: int = 0
-    sent: int = 0
-    pruned: int = 0
-    malformed: int = 0
-    misdated: int = 0
-    withheld: int = 0  # They rest on untracked files.
 
 
 def pull(repo: Repo, remote: str, counts: Exchange) -> str:

@@ -16,6 +16,7 @@ from gitgate.git.repo import Repo
 from gitgate.ledger.store import Ledger
 
 REVOCATION, MISDATING = "revocation", "misdating"
+REVOCABLE = ("run", "approval", "assumption", "note")
 CLONE, CI, SERVER = "clone", "ci", "server"  # where gitgate runs; the last two enforce
 _AT_ONCE = 200  # claims whose marks are asked for by name
 

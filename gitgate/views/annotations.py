@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.drift.findings import Finding
-from gitgate.errors import GateError, UnknownStateError
 from gitgate.languages.roles import POLICY_FILE
-from gitgate.views.documents import Document
-from gitgate.views.text import plain, render
+from gitgate.shapes import Document
+from gitgate.views.lines import plain
+from gitgate.views.text import next_line
 
 CHECK_PREFIX = "gitgate/"
 _PER_LEVEL = 10  # GitHub drops a step's further annotations.
@@ -28,26 +28,18 @@ class Remark:
     id: str = ""
 
 
-def error_word(error: GateError) -> str:
-    return "unknown" if isinstance(error, UnknownStateError) else "error"
-
-
-def error_remark(error: GateError) -> Remark:
-    return Remark("error", error_word(error), (error.message, f"hint: {error.hint}"))
-
-
-def remarks_on(report: Report, exit_code: int, failures: Sequence[str] = ()) -> list[Remark]:
-    """A job that fails has an error that says why, and one that passes has none."""
-    last = render(report).split("\n")[-1]
-    steps = (last,) if exit_code and last.startswith("next: ") else ()
+def remarks_on(report: Report) -> list[Remark]:
+    """A job that fails gets an error that says why, and one that passes gets none."""
+    is_refused = bool(report.exit_code)
+    steps = tuple(next_line(report)) if is_refused else ()
     waivers = (evidence.shown_waiver for evidence in report.evidence.values())
     findings = (*report.findings, *(one for one in waivers if one and one.acknowledged))
-    remarks = [_remark(finding, bool(exit_code), steps) for finding in findings]
-    if failures:
+    remarks = [_remark(finding, is_refused, steps) for finding in findings]
+    if failures := [str(run) for run in report.runs or () if not run.passed]:
         return [Remark("error", "failed", (*failures, *steps)), *remarks]
-    if exit_code and not report.open_findings:
-        owed = [*report.owed, *(f"approval {wanted.rule}" for wanted in report.wanted_approvals)]
-        return [Remark("error", "owed", (f"owed: {', '.join(owed)}", *steps)), *remarks]
+    if is_refused and not report.open_findings:
+        owed = ", ".join(report.all_owed)
+        return [Remark("error", "owed", (f"owed: {owed}", *steps)), *remarks]
     return remarks
 
 
@@ -66,7 +58,10 @@ def _remark(finding: Finding, is_refused: bool, steps: tuple[str, ...]) -> Remar
 
 
 def defused(text: str) -> str:
-    """The runner obeys `::` at a line's start and `##[` anywhere. JSON keeps its meaning."""
+    """Text that is no command: the runner obeys `::` at a line's start and `##[` anywhere.
+
+    JSON keeps its meaning.
+    """
     return re.sub(r"(?m)^([^\S\n]*)::", r"\1\\u003a:", text).replace("##[", "##\\u005b")
 
 
@@ -92,7 +87,7 @@ def _property(text: str) -> str:
 
 
 def code_quality(remarks: Sequence[Remark]) -> list[Document]:
-    """GitLab needs a place for each entry, so the policy file stands in where there is none."""
+    """GitLab's entries. Each needs a place, so the policy file stands in where there is none."""
     return [
         {
             "description": "; ".join(map(plain, remark.lines)),

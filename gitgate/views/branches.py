@@ -1,47 +1,42 @@
 """`check --branches` as text, JSON and Markdown."""
 
+from typing import cast
+
+from gitgate import shapes
 from gitgate.commands.branches import Survey
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.errors import GateError
 from gitgate.views import summary
-from gitgate.views.annotations import error_word
-from gitgate.views.documents import (
-    SCHEMA,
-    Document,
-    error_document,
-    report_document,
-)
-from gitgate.views.status import clash_document
-from gitgate.views.text import count, plain
+from gitgate.views.documents import check_result, failure
+from gitgate.views.lines import Labelled, plain
+from gitgate.views.status import clashes
+from gitgate.views.text import located
+from gitgate.wording import count
 
 
-def survey_document(survey: Survey) -> Document:
-    return {
-        "schema": SCHEMA,
-        "allowed": not survey.exit_code,
-        "target": {"ref": survey.target.ref, "sha": survey.target.sha},
-        "branches": [
-            {"branch": name}
-            | (report_document(result) if isinstance(result, Report) else error_document(result))
-            for name, result in survey.results.items()
-        ],
-        "collisions": [
-            {
-                "branches": [patch.name for patch in collision.patches],
-                "findings": list(map(clash_document, collision.clashes)),
-            }
-            for collision in survey.collisions
-        ],
-        "uncompared_pairs": survey.uncompared,
-    }
+def survey_result(survey: Survey) -> shapes.Branches:
+    branches = []
+    for name, one in survey.results.items():
+        result = shapes.document(check_result(one) if isinstance(one, Report) else failure(one))
+        branches.append(cast(shapes.Branch, {"branch": name} | result))
+    pairs = [
+        shapes.BranchCollision([p.name for p in c.patches], clashes(c)) for c in survey.collisions
+    ]
+    target = shapes.project(shapes.Target, survey.target)
+    return shapes.Branches(not survey.exit_code, target, branches, pairs, survey.uncompared)
 
 
 def survey_lines(survey: Survey) -> list[str]:
     rows = [(plain(name), verdict, why) for name, verdict, why in _rows(survey)]
     width = max((len(name) for name, _, _ in rows), default=0)
     lines = [f"  {verdict:<10}  {name:<{width}}  {why}".rstrip() for name, verdict, why in rows]
-    steps = ["next: gitgate check --head BRANCH, for one in full"] if survey.exit_code else []
-    return [_headline(survey), *lines, *map(plain, _collision_lines(survey)), *steps]
+    step = Labelled("next", "gitgate check --head BRANCH, for one in full")
+    return [
+        _headline(survey),
+        *lines,
+        *_collision_lines(survey),
+        *([step] if survey.exit_code else []),
+    ]
 
 
 def survey_summary(survey: Survey) -> str:
@@ -54,11 +49,10 @@ def _collision_lines(survey: Survey) -> list[str]:
     lines = []
     for collision in survey.collisions:
         (one, other), finding = collision.patches, collision.clashes[0].finding
-        place = f"{finding.path}:{finding.line}"
-        lines.append(f"{one.name} and {other.name} will collide: {place}  {finding.message}")
-    return lines + [f"{count(survey.uncompared, 'more pair')} not compared"] * bool(
-        survey.uncompared
-    )
+        lines.append(f"{one.name} and {other.name} will collide: {located(finding)}")
+    if survey.uncompared:
+        lines.append(f"{count(survey.uncompared, 'more pair')} not compared")
+    return lines
 
 
 def _headline(survey: Survey) -> str:
@@ -75,9 +69,7 @@ def _rows(survey: Survey) -> list[tuple[str, str, str]]:
 
 def _told(result: Report | GateError) -> tuple[str, str]:
     if isinstance(result, GateError):
-        return error_word(result), f"{result.message}; {result.hint}"
+        return result.word, f"{result.message}; {result.hint}"
     if finding := next(iter(result.open_findings or result.findings), None):
-        place = f"{finding.path}:{finding.line}  " if finding.path else ""
-        return result.verdict, place + finding.message
-    owed = [*result.owed, *(f"approval {wanted.rule}" for wanted in result.wanted_approvals)]
-    return result.verdict, f"owed: {', '.join(owed)}" if owed else ""
+        return result.verdict, located(finding)
+    return result.verdict, f"owed: {', '.join(result.all_owed)}" if result.all_owed else ""

@@ -1,43 +1,28 @@
 """A cone as JSON."""
 
+from msgspec import UNSET, UnsetType
+
+from gitgate import shapes
 from gitgate.commands.cone import Chain, Cone
-from gitgate.graph.explain import Link, Place
-from gitgate.views.documents import SCHEMA, Document
+from gitgate.graph.explain import Place
 
 
-def cone_document(found: Cone) -> Document:
-    def entry(place: Place, chain: Chain) -> Document:
-        return {
-            "id": place.id,
-            "kind": place.kind,
-            "path": place.path or None,
-            "line": place.line or None,
-            "chain": list(map(_link, chain)),
-        }
-
-    return {
-        "schema": SCHEMA,
-        "subject": {
-            "id": str(found.subject),
-            "path": found.subject.path,
-            "line": found.line or None,
-        },
-        "dependencies": [entry(*pair) for pair in found.dependencies.items()],
-        "dependents": [
-            entry(place, chain) | {"test": found.test_ids.get(place)}
-            for place, chain in found.dependents.items()
-        ],
-        "opaque": [{"path": path, "reason": why} for path, why in found.opaque.items()],
-        "tests": found.selection.tests,
-        "all_tests": found.selection.everything,
-    }
+def cone_result(cone: Cone) -> shapes.Cone:
+    return shapes.Cone(
+        list(cone.selection.tests),
+        cone.selection.everything,
+        shapes.Place(str(cone.subject), cone.subject.path, cone.line or None),
+        [_reached(place, chain) for place, chain in cone.dependencies.items()],
+        [_reached(at, chain, cone.test_ids.get(at)) for at, chain in cone.dependents.items()],
+        [shapes.Opaque(path, why) for path, why in cone.opaque.items()],
+    )
 
 
-def _link(link: Link) -> Document:
-    return {
-        "user": link.user.id,
-        "used": link.used.id,
-        "kind": link.kind,
-        "path": link.user.path or None,
-        "line": link.line or None,
-    }
+def _reached(place: Place, chain: Chain, test: str | UnsetType | None = UNSET) -> shapes.Reached:
+    links = [
+        shapes.Link(
+            link.user.id, link.used.id, link.kind, link.user.path or None, link.line or None
+        )
+        for link in chain
+    ]
+    return shapes.Reached(place.id, place.path or None, place.line or None, place.kind, links, test)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from gitgate.commands.cone import Chain, Cone
 from gitgate.graph.explain import Link, Place
-from gitgate.views.text import plain
+from gitgate.views.lines import plain
 
 _DEPTH, _BRANCHES, _TWIGS, _TESTS = 2, 12, 4, 8  # what is shown unless a depth is asked for
 _WORDS = {

@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 import pygit2
@@ -55,10 +56,9 @@ class Side:
         self.old, self.new = trees[self._repo.tree(old)], trees[self._repo.tree(new)]
         self.paths = dict.fromkeys(self.new.differing(self.old))
         self._bytes_left = _MOST_BYTES
-        self.at = cache(self._at)
+        self.at, self.by_label = cache(self._at), cache(self._by_label)
 
-    @cached_property
-    def by_label(self) -> dict[str, list[Spot]]:
+    def _by_label(self) -> dict[str, list[Spot]]:
         """The changes, under the names that a finding's message gives them."""
         found: dict[str, list[Spot]] = {}
         for node, change in compare(self.old, self.new).changes.items():
@@ -68,7 +68,7 @@ class Side:
         return found
 
     def _at(self, spot: Spot) -> Excerpt | None:
-        """None if this side changed nothing there."""
+        """What this side changed at a spot; None if nothing."""
         if spot.path not in self.paths:
             return None
         if not spot.name:
@@ -77,7 +77,10 @@ class Side:
         if not whole or not whole.rows:
             return whole
         inside: set[int] = set()
-        for tree, foreign, number in ((self.old, "+", _old), (self.new, "-", _new)):
+        for tree, foreign, number in (
+            (self.old, "+", attrgetter("old")),
+            (self.new, "-", attrgetter("new")),
+        ):
             if symbol := tree.symbols(spot.path).get(spot.name):
                 start = bisect_left(whole.rows, symbol.line, key=number)
                 end = bisect_right(whole.rows, symbol.end, key=number)
@@ -113,14 +116,6 @@ class Side:
         return found.content if found else None
 
 
-def _old(row: Row) -> int:
-    return row.old
-
-
-def _new(row: Row) -> int:
-    return row.new
-
-
 def _rows(before: bytes, after: bytes) -> Iterator[Row]:
     patch = pygit2.Patch.create_from(before, after, flag=pygit2.enums.DiffOption.FORCE_TEXT)
     for hunk in patch.hunks:
@@ -140,7 +135,8 @@ class Compared:
 
 
 class Comparison:
-    def __init__(self, situation: Situation, trees: Snapshots) -> None:
+    def __init__(self, situation: Situation) -> None:
+        trees = situation.trees
         self._trees, self._merged = trees, trees[situation.merge.tree]
         base, work = situation.candidate.base, situation.candidate.work
         target = situation.target.sha
@@ -156,7 +152,7 @@ class Comparison:
         return Compared(finding, ours, _excerpts(self._drift_of(finding), spots, finding))
 
     def _drift_of(self, finding: Finding) -> Side:
-        """What a silent revert undoes may lie before the base."""
+        """The target's side of a finding. What a silent revert undoes may lie before the base."""
         repo, commit = self._trees.repo, finding.commit
         if finding.kind == "silent-revert" and history.commits(
             repo, "--no-walk", "--min-parents=1", commit
@@ -210,9 +206,9 @@ def _guesses(side: Side, spots: list[Spot], finding: Finding) -> Iterator[list[S
     yield spots
     # A third symbol's chain leads only to the target's change; the message names the patch's.
     named = finding.message.partition(" depends on ")[2].partition(", which this patch ")[0]
-    yield side.by_label.get(named) or side.by_label.get(named.rpartition(" in ")[0], [])
+    yield side.by_label().get(named) or side.by_label().get(named.rpartition(" in ")[0], [])
     yield [Spot(spot.path) for spot in spots]
     names = [*(spot.name for spot in spots), label(finding.cause)]
-    yield [spot for name in names for spot in side.by_label.get(name, [])]  # in another file
+    yield [spot for name in names for spot in side.by_label().get(name, [])]  # in another file
     folder = split(finding.cause)[0]  # a package, in Go
     yield [Spot(path) for path in side.paths if folder and is_under(path, folder)]

@@ -1,14 +1,19 @@
 """Where a candidate stands, or every worktree and their collisions, as text and JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import cast
 
-from gitgate.candidate.collisions import Clash, Collision
+from gitgate import shapes
+from gitgate.candidate.collisions import Collision
 from gitgate.claims.evaluate import Status
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.commands.status import Overview, Row, Sighting, WorkStatus
 from gitgate.errors import GateError
-from gitgate.views.documents import SCHEMA, Document, report_document
-from gitgate.views.text import count, plain, render, targets_failures
+from gitgate.shapes import project
+from gitgate.views.documents import check_result
+from gitgate.views.lines import Labelled, table
+from gitgate.views.text import located, targets_failures
+from gitgate.wording import count, listed
 
 _SHOWN = 3  # of any list in text; JSON has them all
 _SOURCES = {
@@ -18,82 +23,74 @@ _SOURCES = {
 }
 
 
-def status_document(own: WorkStatus, seen: Sighting) -> Document:
-    return report_document(own.report) | {
+def status_result(own: WorkStatus) -> shapes.Status:
+    return project(
+        shapes.Status,
+        *(check_result(own.report), own, own.report),
         # As for `check`, nothing is allowed on a target that may have moved unseen.
-        "allowed": own.report.allowed and not seen.unreachable,
-        "unreachable": seen.unreachable or None,
-        "branch": _short_branch(own.branch) or None,
-        "commits": own.commits,
-        "uncommitted": own.uncommitted,
-        "drift": own.report.drift,
-    }
+        allowed=own.report.allowed and not own.seen.unreachable,
+        unreachable=own.seen.unreachable or None,
+        branch=_short_branch(own.branch) or None,
+    )
 
 
-def overview_document(found: Overview, seen: Sighting) -> Document:
-    return {
-        "schema": SCHEMA,
-        "target": {"ref": seen.target.ref, "sha": seen.target.sha},
-        "unreachable": seen.unreachable or None,
-        "worktrees": [_row_document(row, seen) for row in found.rows],
-        "collisions": list(map(_collision_document, found.collisions)),
-        "uncompared": [{"worktrees": names, "error": why} for *names, why in found.uncompared],
-    }
+def overview_result(found: Overview) -> shapes.Overview:
+    collisions = [
+        shapes.Collision(
+            [p.name for p in c.patches], cast(shapes.Level, c.level), c.symbols, clashes(c)
+        )
+        for c in found.collisions
+    ]
+    target, rows = project(shapes.Target, found.seen.target), list(map(_worktree, found.rows))
+    return shapes.Overview(
+        target, found.seen.unreachable or None, rows, collisions, found.uncompared
+    )
 
 
-def _row_document(row: Row, seen: Sighting) -> Document:
-    identity = {
+def _worktree(row: Row) -> shapes.Worktree:
+    root, branch, head = row.worktree
+    names = {
         "name": row.name,
-        "path": str(row.worktree.root),
-        "branch": _short_branch(row.worktree.branch) or None,
-        "head": row.worktree.head or None,
+        "path": str(root),
+        "branch": _short_branch(branch) or None,
+        "head": head or None,
     }
-    if isinstance(row.status, GateError):
-        error = {"error": row.status.message, "hint": row.status.hint}
-        return identity | {"verdict": "unknown", "allowed": False} | error
-    return identity | {"error": None} | status_document(row.status, seen)
+    if isinstance(own := row.status, GateError):
+        said = {"verdict": "unknown", "allowed": False, "error": own.message, "hint": own.hint}
+    else:
+        said = {"error": None} | shapes.document(status_result(own))
+    return cast(shapes.Worktree, names | said)
 
 
-def _collision_document(collision: Collision) -> Document:
-    return {
-        "worktrees": [patch.name for patch in collision.patches],
-        "level": collision.level,
-        "symbols": collision.symbols,
-        "findings": list(map(clash_document, collision.clashes)),
-    }
+def clashes(collision: Collision) -> list[shapes.Clash]:
+    return [project(shapes.Clash, clash, clash.finding) for clash in collision.clashes]
 
 
-def clash_document(clash: Clash) -> Document:
-    keys = ("kind", "level", "message", "path", "chain")
-    return {key: getattr(clash.finding, key) for key in keys} | {"symbols": clash.symbols}
-
-
-def status_lines(own: WorkStatus, seen: Sighting) -> Iterator[str]:
-    report, situation = own.report, own.report.situation
+def status_lines(own: WorkStatus) -> Iterator[str]:
+    report, situation, seen = own.report, own.report.situation, own.seen
     base = situation.candidate.base
     drift = f"{count(report.drift, 'commit')} since the base" if report.drift else "not moved"
     sections = {
         "branch": [_short_branch(own.branch) or "none (detached head)"],
         "base": [f"{base.sha[:7]}, {_SOURCES.get(base.source, f'from the {base.source}')}"],
         "head": [f"{situation.candidate.work.head[:7]}, {count(own.commits, 'commit')} to land"],
-        "uncommitted": [_listed(own.uncommitted) or "nothing"],
+        "uncommitted": [listed(own.uncommitted, _SHOWN) or "nothing"],
         "target": [f"{_target(seen)}, {drift}"],
         "note": [*_staleness(seen), *situation.notes],
         "verdict": [report.verdict, *_findings(report)],
         "claims": list(_claims(report)) or ["none"],
         "owed": [_owed(report)],
     }
-    yield from _table(
+    yield from table(
         [["" if i else title, line] for title, s in sections.items() for i, line in enumerate(s)]
     )
-    yield _next(own, seen)
+    yield _next(own)
 
 
 def _findings(report: Report) -> Iterator[str]:
     findings = report.open_findings or [f for f in report.findings if not f.acknowledged]
     for finding in findings[:_SHOWN]:
-        place = f"{finding.path}:{finding.line}  " if finding.path else ""
-        yield f"{finding.kind} {finding.id}  {place}{finding.message}"
+        yield f"{finding.kind} {finding.id}  {located(finding)}"
     if findings[_SHOWN:]:
         yield f"and {len(findings) - _SHOWN} more: gitgate check --verbose"
 
@@ -103,20 +100,19 @@ def _claims(report: Report) -> Iterator[str]:
         run, state = evidence.run, evidence.status
         past = f"{'passed' if run.passed else 'failed'} on {run.target[:7]}"
         reason = "" if state.state in ("valid", "failed") else f"; {state.reason}"
-        flaky = "; flaky" if evidence.flaky or evidence.flaky_tests else ""
+        flaky = "; flaky" if evidence.contradicted_by or evidence.flaky_tests else ""
         yield f"{name}: {state.state} ({past}{reason}{flaky})"
     yield from targets_failures(report)
     for approval in report.approvals:
-        yield f"approval by {approval.reviewer}: {_standing(approval.status)}"
+        yield f"approval by {approval.reviewer}: {_state(approval.status)}"
     for assumed in report.assumptions:
-        yield f"assumes {assumed.key}: {_standing(assumed.status)}"
+        yield f"assumes {assumed.key}: {_state(assumed.status)}"
     for finding in report.findings:
         if given := finding.acknowledged:
-            how = "waived by force" if given.forced else "acknowledged"
-            yield f"{finding.kind} {finding.id}: {how} ({given.by}: {given.reason})"
+            yield f"{finding.kind} {finding.id}: {given.word} ({given.by}: {given.reason})"
 
 
-def _standing(status: Status) -> str:
+def _state(status: Status) -> str:
     return status.state if status.holds else f"{status.state} ({status.reason})"
 
 
@@ -124,42 +120,41 @@ def _owed(report: Report) -> str:
     findings = [count(len(report.open_findings), "finding")] if report.open_findings else []
     runs = ", ".join(report.owed) if report.situation.policy.verifiers else "the tests"
     owed = [*findings, *([f"a run of {runs}"] if report.owed else [])]
-    return " and ".join([*owed, *(["an approval"] if report.wanted_approvals else [])]) or "nothing"
+    return " and ".join([*owed, *(["an approval"] if report.owed_approvals else [])]) or "nothing"
 
 
-def _next(own: WorkStatus, seen: Sighting) -> str:
-    if seen.unreachable:
-        return "next: gitgate check, once the remote answers"
-    if own.report.next or own.report.awaits_the_target:
-        return render(own.report).rpartition("\n")[2]  # so that it is worded as `check` has it
-    if own.is_empty:
+def _next(own: WorkStatus) -> str:
+    if own.seen.unreachable:
+        return Labelled("next", "gitgate check, once the remote answers")
+    if own.is_empty and not own.report.advice:
         return "nothing to land"
-    return f"next: {'commit the work, then ' if own.uncommitted else ''}gitgate land"
+    land = f"{'commit the work, then ' if own.uncommitted else ''}gitgate land"
+    return Labelled("next", own.report.advice or land)
 
 
-def overview_lines(found: Overview, seen: Sighting) -> Iterator[str]:
-    yield f"target: {_target(seen)}"
-    yield from (f"note: {note}" for note in _staleness(seen))
+def overview_lines(found: Overview) -> Iterator[str]:
+    yield f"target: {_target(found.seen)}"
+    yield from (f"note: {note}" for note in _staleness(found.seen))
     yield ""
     if not found.rows:
         yield "this repository has no worktrees"
         return
     header = ["name", "folder", "work", "drift", "verdict", "owed"]
-    yield from _table([header, *map(_cells, found.rows)])
+    yield from table([header, *map(_cells, found.rows)])
     for level, title in (("replan", "will collide"), ("reverify", "will need a rerun")):
         pairs = [
-            [" + ".join(p.name for p in c.patches), ", ".join(c.kinds), _listed(c.symbols)]
+            [" + ".join(p.name for p in c.patches), ", ".join(c.kinds), listed(c.symbols, _SHOWN)]
             for c in found.collisions
             if c.level == level
         ]
         if pairs:
-            yield from ("", f"{title} ({level}):", *(f"  {line}" for line in _table(pairs)))
+            yield from ("", f"{title} ({level}):", *(f"  {line}" for line in table(pairs)))
     if not found.collisions:
         is_partial = found.uncompared or any(isinstance(r.status, GateError) for r in found.rows)
         yield ""
         yield "no collisions among those that could be compared" if is_partial else "no collisions"
-    for one, other, why in found.uncompared:
-        yield f"{one} + {other} could not be compared: {why}"
+    for pair in found.uncompared:
+        yield f"{' + '.join(pair.worktrees)} could not be compared: {pair.error}"
 
 
 def _cells(row: Row) -> list[str]:
@@ -184,14 +179,3 @@ def _staleness(seen: Sighting) -> list[str]:
 
 def _short_branch(ref: str) -> str:
     return ref.removeprefix("refs/heads/")
-
-
-def _listed(items: Sequence[str]) -> str:
-    more = f" and {len(items) - _SHOWN:,} more" if items[_SHOWN:] else ""
-    return ", ".join(items[:_SHOWN]) + more
-
-
-def _table(rows: list[list[str]]) -> Iterator[str]:
-    rows = [list(map(plain, row)) for row in rows]  # first, as escapes take room
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.errors import GateError
-from gitgate.views.annotations import error_word
-from gitgate.views.text import headline, plain, render, targets_failures
+from gitgate.views.lines import plain
+from gitgate.views.text import headline, next_line, targets_failures
 
 _ROWS, _CELL = 100, 300  # Even all in entities, that is under the 1 MiB that GitHub takes.
 # Inside a line, nothing else can start a tag, link, image, emphasis, formula or cell.
@@ -39,12 +39,12 @@ def page(title: str, lines: Iterable[str]) -> str:
     return "\n".join(["", f"## gitgate: {title}", "", *lines, ""])
 
 
-def report_summary(report: Report, exit_code: int, runs: Sequence[str] = ()) -> str:
+def report_summary(report: Report) -> str:
     situation = report.situation
     findings = [
         (
             f"{f.kind}{', acknowledged' if f.acknowledged else ''}",
-            f.path and f"{f.path}:{f.line}",
+            f.place,
             f.message,
             f"{f.commit[:7]} {f.commit_subject}".strip(),
         )
@@ -53,15 +53,12 @@ def report_summary(report: Report, exit_code: int, runs: Sequence[str] = ()) -> 
     evidence = [(name, e.status.state, e.status.reason) for name, e in report.evidence.items()]
     unrun = (name for name in situation.policy.verifiers if name not in report.evidence)
     evidence += [(name, "has not run", "") for name in unrun]
-    evidence += [
-        (f"approval {w.rule}", "owed", ", ".join(w.paths)) for w in report.wanted_approvals
-    ]
+    evidence += [(f"approval {w.rule}", "owed", ", ".join(w.paths)) for w in report.owed_approvals]
     tests = ["all"] if report.all_tests else report.tests
-    last = render(report).split("\n")[-1]
-    remarks = [*runs, *targets_failures(report), *report.remarks]
-    remarks += [last] if exit_code and last.startswith("next: ") else []
+    remarks = [*map(str, report.runs or ()), *targets_failures(report), *report.notes]
+    remarks += next_line(report) if report.exit_code else []
     return page(
-        f"{report.verdict}, {'blocked' if exit_code else 'passed'}",
+        f"{report.verdict}, {'blocked' if report.exit_code else 'passed'}",
         [
             literal(headline(report)),
             "",
@@ -76,4 +73,4 @@ def report_summary(report: Report, exit_code: int, runs: Sequence[str] = ()) -> 
 
 
 def error_summary(error: GateError) -> str:
-    return page(error_word(error), [literal(error.message), "", f"Hint: {literal(error.hint)}"])
+    return page(error.word, [literal(error.message), "", f"Hint: {literal(error.hint)}"])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gitgate.candidate.target import find_target
-from gitgate.commands.check import REPLAN
+from gitgate.commands.report import REPLAN
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git.remote import default_remote, fetch_commit, ref_tip
 from gitgate.git.repo import HEADS, Repo

@@ -43,7 +43,7 @@ def respond(event: Event) -> tuple[str, str]:
 
 def _refusal(prefix: str, message: str, hint: str) -> str:
     lines = (f"{prefix}: {message[:1000]}", f"next: {hint[:1000]}")
-    # Without `views.text.plain`, whose imports may be the very thing that has failed.
+    # Without `views.lines.plain`, whose imports may be the very thing that has failed.
     return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in x) for x in lines)
 
 
@@ -58,7 +58,8 @@ def _before(event: Event) -> str:
     if not any(map(gitline.is_gated, steps)):
         return ""
     from gitgate.integrations.agents.pushes import rulings
-    from gitgate.views.text import plain, render
+    from gitgate.views.lines import plain
+    from gitgate.views.text import render
 
     for ruling in rulings(steps, event.folder):
         if ruling.exit_code:

@@ -10,8 +10,9 @@ from typing import Any
 from gitgate.candidate.deepening import obtain
 from gitgate.candidate.resolve import Request, resolve
 from gitgate.candidate.target import Target
-from gitgate.commands.audit import judged, note_judgement
-from gitgate.commands.check import Report, check
+from gitgate.commands.audit import note_judgement
+from gitgate.commands.check import check, report_on
+from gitgate.commands.report import Report
 from gitgate.errors import UnknownStateError, UsageError
 from gitgate.git.remote import default_remote
 from gitgate.git.repo import HEADS, Repo, config_variables, is_object_id
@@ -132,13 +133,14 @@ def completed(repo: Repo, job: Job, flags: Request) -> Request:
     return replace(request, branch=job.branch) if is_the_jobs else request
 
 
-def judged_in(job: Job | None, repo: Repo, flags: Request, *, will_run: bool) -> Report:
+def check_in(job: Job | None, repo: Repo, flags: Request, *, will_run: bool) -> Report:
+    """A check of what the job is about, if there is a job."""
     if job is None:
-        return judged(repo, flags)
+        return check(repo, flags)
     if will_run and job.is_privileged and not flags.head:
         message = "pull_request_target would run the pull request's code with a write token"
         raise UsageError(message, "run the verifiers in a workflow on pull_request")
-    report = judged(repo, completed(repo, job, flags))
+    report = check(repo, completed(repo, job, flags))
     has_landed = job.branch == report.situation.target.branch and not (flags.head or flags.target)
     if (
         has_landed
@@ -160,7 +162,7 @@ def _refusal_of_push(job: Job, repo: Repo, flags: Request) -> Report | None:
             message, "check that nothing was lost; the next push is judged"
         ) from None
     former = Target(job.before, job.before, branch=job.branch)
-    report = check(resolve(repo, replace(flags, head=job.head, target=former)))
+    report = report_on(resolve(repo, replace(flags, head=job.head, target=former)))
     if not report.open_findings:
         return None
     note_judgement(report)

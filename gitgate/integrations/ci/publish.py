@@ -3,11 +3,10 @@
 import json
 import os
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.errors import GateError
 from gitgate.integrations.ci import log
 from gitgate.integrations.ci.job import in_github
@@ -15,25 +14,23 @@ from gitgate.views.annotations import (
     CHECK_PREFIX,
     Remark,
     code_quality,
-    error_remark,
     remarks_on,
     workflow_commands,
 )
+from gitgate.views.lines import plain
 from gitgate.views.summary import error_summary, report_summary
-from gitgate.views.text import plain
 
 CODE_QUALITY_FILE = "gl-code-quality-report.json"
 
 
-def publish_report(report: Report, code: int, runs: Mapping[str, bool], *, as_json: bool) -> None:
-    """`runs` holds a line on each, and whether it passed."""
-    remarks = remarks_on(report, code, [line for line, passed in runs.items() if not passed])
-    summary = report_summary(report, code, [*runs])
-    publish(remarks, summary, report.situation.repo.folder, as_json=as_json)
+def publish_report(report: Report, *, as_json: bool) -> None:
+    folder = report.situation.repo.folder
+    publish(remarks_on(report), report_summary(report), folder, as_json=as_json)
 
 
 def publish_error(error: GateError, folder: Path, *, as_json: bool) -> None:
-    publish([error_remark(error)], error_summary(error), folder, as_json=as_json)
+    remark = Remark("error", error.word, (error.message, f"hint: {error.hint}"))
+    publish([remark], error_summary(error), folder, as_json=as_json)
 
 
 def publish(remarks: list[Remark], summary: str, checkout: Path, *, as_json: bool) -> None:

@@ -5,24 +5,25 @@ import hashlib
 import time
 from importlib.resources import files
 
-from gitgate.cache.snapshot import Snapshots
-from gitgate.commands.check import Report
 from gitgate.commands.redaction import redacted
+from gitgate.commands.report import Report
 from gitgate.git import history
 from gitgate.git.repo import branch_name
 from gitgate.views.excerpts import Comparison, Side
+from gitgate.views.lines import moment
 from gitgate.views.page.evidence import evidence
 from gitgate.views.page.findings import MOST_FINDINGS, findings
 from gitgate.views.page.markup import Content, Markup, listing, tag, whole
 from gitgate.views.page.picture import picture
-from gitgate.views.text import count, headline, moment, render
+from gitgate.views.text import headline
+from gitgate.wording import count
 
 _MOST_COMMITS, _MOST_FILES, _MOST_TESTS = 50, 200, 200
 
 
-def render_page(report: Report, trees: Snapshots) -> str:
+def render_page(report: Report) -> str:
     report = redacted(report)
-    comparison = Comparison(report.situation, trees)
+    comparison = Comparison(report.situation)
     compared = [comparison.of(finding) for finding in report.findings[:MOST_FINDINGS]]
     body = tag(
         "main",
@@ -59,7 +60,7 @@ def _branch(report: Report) -> str:
 
 def _verdict(report: Report) -> Markup:
     situation, outcome = report.situation, "allowed" if report.allowed else "blocked"
-    step = render(report).partition("\nnext: ")[2]
+    step = report.advice
     return tag(
         f"header.{report.verdict}",
         tag(
@@ -68,8 +69,8 @@ def _verdict(report: Report) -> Markup:
         tag(
             "h1", report.verdict, " ", tag(f"span.badge.{outcome}", f"{situation.action} {outcome}")
         ),
-        tag("p.headline", headline(report).partition(": ")[2]),
-        (tag("p.quiet", f"Note: {remark}") for remark in report.remarks),
+        tag("p.headline", headline(report).text),
+        (tag("p.quiet", f"Note: {remark}") for remark in report.notes),
         tag("p.next", tag("b", "Next"), tag("code", whole(step)) if step else "Nothing is owed."),
         _contents(report),
     )
@@ -79,13 +80,13 @@ def _contents(report: Report) -> Markup:
     found, holding = count(len(report.findings), "finding"), sum(s.holds for _, s in report.claims)
     if report.open_findings:
         found += f", {len(report.open_findings):,} to resolve"
-    standing = f"{holding:,} of {len(report.claims):,} in force" if report.claims else "none"
-    if owed := len(report.owed) + len(report.wanted_approvals):
-        standing += f", {owed:,} owed"
+    state = f"{holding:,} of {len(report.claims):,} in force" if report.claims else "none"
+    if owed := len(report.owed) + len(report.owed_approvals):
+        state += f", {owed:,} owed"
     return tag(
         "nav",
         tag("a", found, href="#findings") if report.findings else None,
-        tag("a", f"evidence: {standing}", href="#evidence"),
+        tag("a", f"evidence: {state}", href="#evidence"),
     )
 
 

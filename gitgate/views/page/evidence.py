@@ -6,19 +6,20 @@ from itertools import islice
 from gitgate.claims.evaluate import Status
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Run
-from gitgate.commands.check import Report
 from gitgate.commands.lineage import Lineage, lineages
+from gitgate.commands.report import Report
 from gitgate.evidence.status import Evidence
 from gitgate.graph import state_keys
+from gitgate.views.lines import moment
 from gitgate.views.page.markup import Content, Markup, tag
-from gitgate.views.text import count, moment
+from gitgate.wording import count
 
 _MOST_CARDS, _MOST_SOURCES, _MOST_NAMES = 100, 12, 8
 
 
 def evidence(report: Report) -> Markup:
     unrun = [name for name in report.owed if name not in report.evidence]
-    total = len(unrun) + len(report.wanted_approvals) + len(report.claims)
+    total = len(unrun) + len(report.owed_approvals) + len(report.claims)
     cards = list(islice(_cards(report, unrun), _MOST_CARDS))
     rest = total - len(cards)
     return tag(
@@ -36,10 +37,10 @@ def _cards(report: Report, unrun: list[str]) -> Iterator[Markup]:
         command = tag("code", verifiers[name].command) if name in verifiers else None
         what = f"{name} has not run" if command else "no test command has run on the merged tree"
         yield _card("owed", what, command and tag("p", command))
-    for wanted in report.wanted_approvals:
-        who = f", from {' or '.join(wanted.signers)}" if wanted.signers else ""
-        what = f"{count(wanted.count, 'approval')}{who} (rule {wanted.rule})"
-        yield _card("owed", what, _names("of", wanted.paths))
+    for owed in report.owed_approvals:
+        who = f", from {' or '.join(owed.signers)}" if owed.signers else ""
+        what = f"{count(owed.count, 'approval')}{who} (rule {owed.rule})"
+        yield _card("owed", what, _names("of", owed.paths))
     for name, ran in report.evidence.items():
         yield _claim(f"run of {name}", ran.status, lines[ran.claim.id], _run_facts(ran))
     for approval in report.approvals:
@@ -53,9 +54,9 @@ def _cards(report: Report, unrun: list[str]) -> Iterator[Markup]:
         yield _claim(what, assumed.status, lines[assumed.claim.id], terms)
 
 
-def _card(standing: str, title: str, *body: Content) -> Markup:
-    heading = tag("h3", tag(f"span.badge.{standing}", standing), " ", title)
-    return tag(f"article.{standing}", heading, body)
+def _card(state: str, title: str, *body: Content) -> Markup:
+    heading = tag("h3", tag(f"span.badge.{state}", state), " ", title)
+    return tag(f"article.{state}", heading, body)
 
 
 def _claim(title: str, status: Status, lineage: Lineage, facts: Content) -> Markup:
@@ -71,7 +72,9 @@ def _run_facts(ran: Evidence) -> Content:
         _names("failing on the target alone", ran.failing_on_target),
         tag("p", tag("b", "acknowledged"), f" by {given.by}: {given.reason}") if given else None,
         _names("flaky", ran.flaky_tests),
-        _names("contradicted on identical inputs by", tuple(name[:12] for name in ran.flaky)),
+        _names(
+            "contradicted on identical inputs by", tuple(name[:12] for name in ran.contradicted_by)
+        ),
         _names("owed", ran.owed_tests or ()),
     ]
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.drift.findings import Finding, label
 from gitgate.views.excerpts import Compared, Excerpt, Row
 from gitgate.views.page.markup import Content, Markup, tag
-from gitgate.views.text import count
+from gitgate.wording import count
 
 MOST_FINDINGS = 2000
 _MOST_CHARACTERS = 6_000_000  # of the findings that come with their diffs
@@ -41,10 +41,6 @@ _MEANINGS = {
 
 def tone(finding: Finding) -> str:
     return "acknowledged" if finding.acknowledged else finding.level
-
-
-def place(finding: Finding) -> str:
-    return f"{finding.path}:{finding.line}" if finding.path else ""
 
 
 def findings(report: Report, compared: list[Compared]) -> Content:
@@ -110,7 +106,7 @@ class _Cards:
         mark = None
         if given := finding.acknowledged:
             mark = tag("span.badge.acknowledged", "waived" if given.forced else "acknowledged")
-        summary = tag("summary", tag("code", place(finding)), " ", finding.message, " ", mark)
+        summary = tag("summary", tag("code", finding.place), " ", finding.message, " ", mark)
         # A link to what is inside a closed `details` opens it.
         inside = tag("div.inside", body, id=f"finding-{finding.id}")
         card = tag(f"details.finding.{tone(finding)}", summary, inside, open=is_open)
@@ -149,13 +145,13 @@ def _facts(finding: Finding) -> Markup:
     if finding.commit:
         facts["commit"] = [tag("code", finding.commit[:7]), " ", finding.commit_subject]
     if given := finding.acknowledged:
-        facts["waived by force" if given.forced else "acknowledged"] = f"{given.by}: {given.reason}"
+        facts[given.word] = f"{given.by}: {given.reason}"
     facts["id"] = tag("code", finding.id)
     return tag("dl", ([tag("dt", key), tag("dd", value)] for key, value in facts.items()))
 
 
 def _excerpt(excerpt: Excerpt, room: int, line: int) -> Markup:
-    """If it does not all fit, the part around `line`."""
+    """A diff; if it does not all fit, the part around `line`."""
     (path, name), rows = excerpt.spot, excerpt.rows
     at = bisect_left(rows, line, key=lambda row: row.new)
     start = max(0, min(at - room // 2, len(rows) - room))
@@ -177,7 +173,5 @@ def _lines(rows: Sequence[Row]) -> Iterator[Markup]:
     for index, row in enumerate(rows):
         if index and row.old > rows[index - 1].old + 1 and row.new > rows[index - 1].new + 1:
             yield tag("div.gap", "⋯")
-        name, number = {"+": ("ins", row.new), "-": ("del", row.old)}.get(
-            row.sign, ("div", row.new)
-        )
-        yield tag(name, row.text.expandtabs(4), data_line=number)
+        name = {"+": "ins", "-": "del"}.get(row.sign, "div")
+        yield tag(name, row.text.expandtabs(4), data_line=row.old if row.sign == "-" else row.new)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from gitgate.views.text import plain
+from gitgate.views.lines import plain
 
 _LONGEST = 600  # characters of one text
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from unicodedata import east_asian_width
 
-from gitgate.commands.check import Report
+from gitgate.commands.report import Report
 from gitgate.drift.findings import label
 from gitgate.views.excerpts import Compared, Comparison, Excerpt, Side, Spot
-from gitgate.views.page.findings import place, tone
+from gitgate.views.lines import plain
+from gitgate.views.page.findings import tone
 from gitgate.views.page.markup import Markup, tag
-from gitgate.views.text import count, plain
+from gitgate.wording import count
 
 _BOXES = 7  # in one column
 _TOP, _PITCH, _HEIGHT = 44, 52, 40
@@ -30,7 +31,7 @@ class _Box:
 def picture(report: Report, comparison: Comparison, compared: list[Compared]) -> Markup:
     columns = (
         _changes(comparison.patch, [one.patch for one in compared], "patch"),
-        _meetings(report, compared),
+        _overlap(report, compared),
         _changes(comparison.drift, [one.drift for one in compared], "drift"),
     )
     caption = "Each cone is all that can observe one side's changes. "
@@ -73,12 +74,12 @@ def _change(spot: Spot, style: str) -> _Box:
     return _Box(name, folder and f"{folder}/", style)
 
 
-def _meetings(report: Report, compared: list[Compared]) -> list[_Box]:
+def _overlap(report: Report, compared: list[Compared]) -> list[_Box]:
     """One box for each finding, or else for each kind."""
     found = [one.finding for one in compared]
     if len(found) <= _BOXES:
         return [
-            _Box(f.kind, _observer(f.chain) or place(f), tone(f), {i}, f"#finding-{f.id}")
+            _Box(f.kind, _observer(f.chain) or f.place, tone(f), {i}, f"#finding-{f.id}")
             for i, f in enumerate(found)
         ]
     totals, boxes = Counter(f.kind for f in report.findings), dict[str, _Box]()
@@ -125,7 +126,7 @@ class _Drawing:
         return self._middle + (2 * row + 1 - len(self._columns[column])) * _PITCH // 2
 
     def _cones(self) -> Iterator[Markup]:
-        """They widen towards each other, and overlap only if there is a finding."""
+        """The two outlines, which widen inwards and overlap only if there is a finding."""
         gap = (self._lefts[1] - self._box) // 6
         near, far = self._lefts[1] - gap, self._lefts[1] + self._box + gap
         if not self._columns[1]:
@@ -170,7 +171,7 @@ class _Drawing:
 
 
 def _fitted(text: str, room: int) -> str:
-    """SVG does not wrap. Names tend to differ at their ends, so the middle goes."""
+    """Text cut to fit, as SVG does not wrap. Names differ at their ends, so the middle goes."""
     text = plain(text)
     if any(east_asian_width(letter) in "WF" for letter in text[:room] + text[-room:]):
         room //= 2

@@ -1,64 +1,46 @@
 """`log`: events, worked out from the claims and the journal."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from gitgate.claims.evaluate import HOLDING
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Run
 from gitgate.claims.statements import Approval, Assumption, Mark, Note
+from gitgate.git.repo import Repo
 from gitgate.ledger import journal
 from gitgate.ledger.journal import Line
-from gitgate.ledger.revoke import descendants
 from gitgate.ledger.store import Ledger
 from gitgate.ledger.trust import MISDATING, REVOCATION
+from gitgate.shapes import Event, Log, Story, project
 
 
-@dataclass(frozen=True)
-class Event:
-    at: float
-    event: str
-    kind: str  # of the claim, or the action
-    claim: str | None
-    reason: str
-    policy: str | None
-    old: str | None = None
-    new: str | None = None
-    relied_on: tuple[str, ...] = ()
+def log(repo: Repo, last: int = 0) -> Log:
+    """The last events, or with 0 all of them, oldest first."""
+    return Log(_events(Ledger(repo))[-last:])
 
 
-@dataclass(frozen=True)
-class Story:
-    claim: Claim
-    events: list[Event]
-    lapsed: Event | None  # when it was first seen not to hold
-    derived: list[Claim]
-    relied_on_by: list[Event]
-
-    def is_late(self, event: Event) -> bool:
-        return self.lapsed is not None and event.at > self.lapsed.at
-
-
-def events(store: Ledger) -> list[Event]:
-    """Oldest first."""
-    claims = store.of_kind()
-    told = [*(e for claim in claims if (e := _of_claim(claim, store.known)))]
-    return sorted([*told, *_of_journal(journal.read(store.repo))], key=lambda event: event.at)
-
-
-def story(store: Ledger, prefix: str) -> Story:
-    claim, everything = store.find(prefix), events(store)
-    derived = descendants(list(store.known.values()), claim.id)
-    family = {claim.id, *(c.id for c in derived)}
-    sources = {source.id for source in store.lineage(claim)}
+def story(repo: Repo, prefix: str) -> Story:
+    store = Ledger(repo)
+    claim, events = store.find(prefix), _events(store)
+    derived = [other.id for other in store.descendants(claim)]
+    family, sources = {claim.id, *derived}, {source.id for source in store.lineage(claim)}
     own = [
-        e
-        for e in everything
-        if e.claim == claim.id or (e.event == "revoked" and e.claim in sources)
+        e for e in events if e.claim == claim.id or (e.event == "revoked" and e.claim in sources)
     ]
-    lapsed = next((e for e in own if e.event in ("invalidated", "revoked")), None)
-    users = [event for event in everything if family.intersection(event.relied_on)]
-    return Story(claim, own, lapsed, derived, users)
+    lapse = next((e.at for e in own if e.event in ("invalidated", "revoked")), None)
+    users = [
+        replace(event, after_lapse=lapse is not None and event.at > lapse)
+        for event in events
+        if family.intersection(event.relied_on)
+    ]
+    return project(Story, claim, events=own, lapsed_at=lapse, derived=derived, relied_on_by=users)
+
+
+def _events(store: Ledger) -> list[Event]:
+    told = [event for claim in store.of_kind() if (event := _of_claim(claim, store.known))]
+    return sorted([*told, *_of_journal(journal.read(store.repo))], key=lambda event: event.at)
 
 
 def _of_claim(claim: Claim, known: dict[str, Claim]) -> Event | None:

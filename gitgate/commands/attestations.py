@@ -1,22 +1,28 @@
-"""Runs as in-toto statements with the test-result predicate."""
+"""`log --in-toto`: runs as in-toto statements with the test-result predicate."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
+from gitgate.candidate.target import clone_trust
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Run
 from gitgate.claims.tables import Tables
+from gitgate.errors import UsageError
+from gitgate.git.repo import Repo
 from gitgate.ledger.trust import ClaimTrust
 
 
-def statements(trust: ClaimTrust, claims: Iterable[Claim]) -> Iterator[dict[str, Any]]:
-    """Oldest first. A run that is revoked, or not trusted here, is attested to nobody."""
+def statements(repo: Repo, prefix: str | None) -> Iterator[dict[str, Any]]:
+    """One run's, or every run's, oldest first. One that is revoked or not trusted has none."""
+    trust = clone_trust(repo)
+    claims = [trust.ledger.find(prefix)] if prefix else trust.ledger.of_kind("run")
     for claim in sorted(claims, key=lambda claim: claim.observed_at):
         run = claim.said(Run) if claim.kind == "run" else None
-        marks = trust.marks(claim) if run else None
-        if run and marks and not marks.revoked and not marks.distrusted:
+        if run and not ((marks := trust.marks(claim)).revoked or marks.distrusted):
             yield _statement(trust, claim, run)
+        elif prefix:
+            raise UsageError(f"{prefix} is no run that counts here", f"see gitgate log {prefix}")
 
 
 def _statement(trust: ClaimTrust, claim: Claim, run: Run) -> dict[str, Any]:

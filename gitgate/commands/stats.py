@@ -1,38 +1,17 @@
 """`stats`: how often the gate spoke, how often for nothing, and what it saved."""
 
 from collections import Counter
-from dataclasses import dataclass
+from typing import get_args
 
 from gitgate.claims.runs import Run
+from gitgate.git.repo import Repo
 from gitgate.ledger import journal
 from gitgate.ledger.store import Ledger
-
-VERDICTS = ("fresh", "irrelevant", "reverify", "replan", "unknown")
-
-
-@dataclass(frozen=True)
-class Share:
-    count: int
-    of: int
-
-    @property
-    def rate(self) -> float | None:
-        return round(self.count / self.of, 4) if self.of else None
+from gitgate.shapes import Share, Stats, Verdict
 
 
-@dataclass(frozen=True)
-class Stats:
-    verdicts: dict[str, Share]
-    commit_time_conflicts: Share
-    lapsed_approvals: Share
-    false_alarms: Share
-    test_seconds_spent: float
-    test_seconds_saved: float
-    misses: list[str]  # tests that failed in a whole run, and would have been carried
-
-
-def stats(store: Ledger) -> Stats:
-    lines = journal.read(store.repo)
+def stats(repo: Repo) -> Stats:
+    store, lines = Ledger(repo), journal.read(repo)
     judged = [line for line in lines if line.what == "judged"]
     verdicts = Counter(line.verdict for line in {line.identity: line for line in judged}.values())
     gated = [line for line in judged if line.is_gate]
@@ -57,11 +36,15 @@ def stats(store: Ledger) -> Stats:
     saved = sum(seconds for key, seconds in carried.items() if key not in recorded)
     saved += sum(run.saved for run in own)
     return Stats(
-        {verdict: Share(verdicts[verdict], verdicts.total()) for verdict in VERDICTS},
-        Share(conflicts, len(gated)),
-        Share(len(lapsed), len(approvals)),
-        Share(sum(run.passed for run in reruns), len(reruns)),
+        {verdict: _share(verdicts[verdict], verdicts.total()) for verdict in get_args(Verdict)},
+        _share(conflicts, len(gated)),
+        _share(len(lapsed), len(approvals)),
+        _share(sum(run.passed for run in reruns), len(reruns)),
         round(sum(run.seconds for run in own), 2),
         round(saved, 2),
         sorted({test for run in runs.values() for test in run.missed}),
     )
+
+
+def _share(count: int, of: int) -> Share:
+    return Share(count, of, round(count / of, 4) if of else None)
