@@ -16,7 +16,8 @@ def main(clone: str, revision: str = "HEAD") -> None:
     tree = Snapshots(repo)[repo.tree(revision)]
     tree.prepare(tree.sources)
     for language in tree.languages:
-        links = {path: tree.links(path) for path in tree.sources if language_of(path) is language}
+        own = (path for path in tree.sources if language_of(path) is language)
+        links = {path: tree.index().link(path) for path in own}
         imports = [(path, *item) for path in links for item in links[path].own_imports.items()]
         missed = [f"{path}: {name}" for path, name, resolves in imports if not resolves]
         opaque = [f"{p}: {f.unreadable}" for p in links if (f := tree.facts(p)) and f.unreadable]

@@ -1,20 +1,17 @@
 """A tree's stored links, in a form that can be compared."""
 
+from collections import defaultdict
+
+import numpy as np
+
 
 def stored_links(tree):
-    tree.index.complete()
-    rows = [*tree.sources, *tree.index.whole_rows]
-    records = (
-        record._replace(
-            edges={source: set(targets) for source, targets in record.edges.items()},
-            calls={caller: set(callees) for caller, callees in record.calls.items()},
-            gates=set(record.gates),
-            modules=set(record.modules),
-        )
-        for record in tree.index.records(rows)
-    )
-    faults = tree.index.faults(tree.sources)
-    return {
-        row: (record, tree.index.summary(row).imports, [set(part) for part in faults.get(row, ())])
-        for row, record in zip(rows, records, strict=True)
-    }
+    index, lines = tree.index(), defaultdict(set)
+    for part in index.parts():
+        for name, table in part.tables()._asdict().items():
+            columns = map(part.segment.nodes.at, np.transpose(table))
+            lines[name].update(zip(*columns, strict=True))
+    faults = {path: list(map(set, own)) for path, own in index.faults(tree.sources).items()}
+    summaries = {path: index.summary(path) for path in tree.sources}
+    loaded = {path: one._replace(runs=set(one.runs)) for path, one in summaries.items()}
+    return lines, faults, loaded, index.tests(tree.sources)

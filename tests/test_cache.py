@@ -10,7 +10,6 @@ from contextlib import closing
 
 import pytest
 from conftest import BREAKING, PATCH, Clone
-from scenario import write
 
 from gitgate.cache import database, store, workers
 from gitgate.cache import facts as cache
@@ -191,17 +190,3 @@ def test_where_no_process_may_start_the_work_is_done_here(monkeypatch):
     monkeypatch.setenv("GITGATE_WORKERS", "many")
     with pytest.raises(UsageError, match="GITGATE_WORKERS"):
         workers.worker_count()
-
-
-@pytest.mark.parametrize(
-    "membership, files, cores",
-    [
-        ("0::/", {"cpu.max": "150000 100000"}, [2]),
-        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "300000 100000"}, [3]),
-        ("2:cpu:/docker/a", {"cpu/cpu.cfs_quota_us": "50", "cpu/cpu.cfs_period_us": "100"}, [1]),
-        ("2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, []),
-    ],
-)
-def test_a_containers_quota_is_read(tmp_path, membership, files, cores):
-    write(tmp_path, {"membership": f"3:memory:/\n{membership}\n", **files})
-    assert list(workers.quotas(tmp_path / "membership", tmp_path)) == cores

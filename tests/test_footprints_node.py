@@ -12,7 +12,7 @@ import pytest
 from conftest import Team, policy
 
 from gitgate.candidate.resolve import Request
-from gitgate.commands.audit import judged
+from gitgate.commands.check import check
 from gitgate.git.repo import Repo
 
 MATH = """export function add(a, b) {
@@ -150,7 +150,7 @@ class Project:
         self.agent.write({path: new if old is None else self._files[path].replace(old, new)})
 
     def owed(self):
-        evidence = judged(Repo.discover(self.agent.path), Request()).evidence["tests"]
+        evidence = check(Repo.discover(self.agent.path), Request()).evidence["tests"]
         names = sorted(Path(test).name.partition(".")[0] for test in evidence.owed_tests or ())
         return (
             ALL

@@ -228,7 +228,7 @@ def test_a_change_relinks_only_the_files_that_read_it(make_team, monkeypatch, ch
     stored_links(Snapshots(repo)[repo.tree("HEAD")])
     tree = repo.tree(clone.commit(change))
     monkeypatch.setattr(GoLinker, "link", lambda self, path: linked.add(path) or link(self, path))
-    Snapshots(repo)[tree].index.complete()
+    Snapshots(repo)[tree].index().parts()
     assert sorted(linked) == relinked
     warm = stored_links(Snapshots(repo)[tree])
     (repo.cache_dir / "links.sqlite").unlink()

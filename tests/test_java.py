@@ -168,8 +168,8 @@ def test_mangled_files_are_linked_without_fault(tmp_path):
         mangled = source[:start] + chance.choice([b"", b"\xff", b"(", b"."]) + rest
         files[f"m{index}/Item.java"] = mangled.replace(b"shop", b"shop%d" % index)
     tree = tree_of(tmp_path, files)
-    assert all(tree.links(path).edges for path in files)
-    assert tree.links("Sample.java").all_problems == []
+    assert all(tree.index().link(path).edges for path in files)
+    assert tree.index().link("Sample.java").all_problems == []
     assert tree.facts("Deep.java").unreadable and tree.facts("Wide.java").unreadable
 
 

@@ -12,6 +12,7 @@ from gitgate.git.reader import Reader
 from gitgate.git.repo import Repo
 from gitgate.languages.core import limits
 from gitgate.languages.core.chains import TOO_LONG
+from gitgate.languages.core.interface import Node
 from gitgate.languages.registry import language_of
 
 # A file around some statements, and a statement around an expression.
@@ -134,8 +135,8 @@ def test_a_chain_of_files_is_followed_further_than_the_stack_goes(team, monkeypa
     files = {f"hop{n + 1}.py": f"from hop{n} import rate\n" for n in range(300)}
     user = "from hop300 import rate\n\n\ndef f():\n    return rate\n"
     commit = team.agent.commit({**files, "hop0.py": "rate = 1\n", "last.py": user})
-    links = Snapshots(Repo.discover(team.agent.path))[commit].links("last.py")
-    assert "hop0.py::rate" in links.edges["last.py::f"]
+    links = Snapshots(Repo.discover(team.agent.path))[commit].index().link("last.py")
+    assert Node("hop0.py", "rate") in links.edges[Node("last.py", "f")]
 
 
 def test_a_huge_source_is_not_read_and_may_reach_anything(make_team, monkeypatch):

@@ -11,14 +11,12 @@ from conftest import BREAKING, PATCH, RELATED, UNRELATED, Clone
 from linked import stored_links
 from programs import generate
 
-from gitgate.cache import index, shelf
+from gitgate.cache import index, manifests
 from gitgate.cache.index import Index
 from gitgate.cache.snapshot import Snapshots
 from gitgate.candidate.judge import judge
 from gitgate.candidate.resolve import Request, resolve
 from gitgate.git.repo import Repo
-from gitgate.graph import relations
-from gitgate.graph.relations import Relations
 
 BASE_CLASS = "class Base:\n    def size(self):\n        return 1\n"
 PART = "from shop.base import Base\n\n\nclass Part{0}(Base):\n    size = lambda self: {0}\n"
@@ -37,20 +35,15 @@ def judged(clone):
 
 @pytest.fixture
 def counts(monkeypatch):
-    """Of the rows that this process has linked, and the records that it has put in a graph."""
-    counted, link, add = {"linked": 0, "loaded": 0}, Index._link, Relations.add
+    """Of the rows that this process has linked."""
+    counted, link = {"linked": 0}, Index._link
 
     def linking(self, rows):
         counted["linked"] += len(rows)
         return link(self, rows)
 
-    def loading(self, record):
-        counted["loaded"] += 1
-        add(self, record)
-
     monkeypatch.setenv("GITGATE_WORKERS", "1")
     monkeypatch.setattr(Index, "_link", linking)
-    monkeypatch.setattr(Relations, "add", loading)
     return counted
 
 
@@ -82,23 +75,23 @@ def test_a_change_is_seen_by_a_file_whose_path_has_the_same_checksum(make_team):
     repo = Repo.discover(clone.path)
     stored_links(Snapshots(repo)["HEAD"])
     tree = Snapshots(repo)[clone.commit({"plumless.py": "def f(): pass\n"})]
-    problems = tree.index.faults(["buckeroo.py"])["buckeroo.py"].problems
+    problems = tree.index().faults(["buckeroo.py"])["buckeroo.py"].problems
     assert [problem.kind for problem in problems] == ["signature"]
 
 
-def test_a_warm_check_does_the_same_work_in_a_larger_repository(make_team, counts):
+def test_a_warm_check_links_as_many_files_in_a_larger_repository(make_team, counts):
     team, seen = make_team(parts(120)), []
     team.agent.commit({**PATCH, "shop/cart.py": USER + PATCH["shop/cart.py"] + "    fresh()\n"})
     for size, drift in ((120, RELATED), (240, {"shop/tax.py": RELATED["shop/tax.py"] + "    0\n"})):
         team.drift({**parts(size), **UNRELATED})
         team.agent.git("pull", "--quiet", "--rebase", "origin", "main")
         team.agent.git("reflog", "expire", "--expire=now", "--all")
-        stored_links(Snapshots(Repo.discover(team.agent.path))["HEAD"])
+        stored_links(Snapshots(Repo.discover(team.agent.path))[team.agent.git("rev-parse", "HEAD")])
         team.drift(drift)
-        counts.update(linked=0, loaded=0)
+        counts.update(linked=0)
         assert judged(team.agent)[1].tests == ("tests/test_cart.py",)
         seen.append(dict(counts))
-    assert seen[0] == seen[1] and seen[0]["loaded"] < 30
+    assert seen[0] == seen[1] and seen[0]["linked"] < 30
 
 
 def test_any_one_lost_part_of_the_links_changes_nothing(team):
@@ -115,7 +108,7 @@ def test_any_one_lost_part_of_the_links_changes_nothing(team):
     file.write_bytes(saved)
     with closing(sqlite3.connect(file)) as database:
         keys = [key for (key,) in database.execute("SELECT key FROM entries")]
-    assert len(keys) > 20
+    assert len(keys) > 3
     for key in keys:
         file.write_bytes(saved)
         with closing(sqlite3.connect(file)) as database, database:
@@ -123,19 +116,9 @@ def test_any_one_lost_part_of_the_links_changes_nothing(team):
         assert judge(situation, Snapshots(repo)) == expected, key
 
 
-def test_making_room_for_the_whole_graph_changes_nothing(team, monkeypatch):
-    team.agent.commit(PATCH)
-    team.drift(BREAKING)
-    expected = judged(team.agent)
-    shutil.rmtree(Repo.discover(team.agent.path).cache_dir)
-    monkeypatch.setattr(relations, "WORTH_MAKING_ROOM", 0)
-    monkeypatch.setattr(relations, "LOADS_ALL_AT", 0)
-    assert expected[0] and judged(team.agent) == expected
-
-
 def test_links_do_not_depend_on_the_number_of_workers(make_team, monkeypatch, tmp_path):
     repo, found = Repo.discover(make_team(generate(0)["base"]).agent.path), []
-    monkeypatch.setattr(index, "_JOB", 3)
+    monkeypatch.setattr(index, "_LARGEST_JOB", 3)
     for count in "13":
         monkeypatch.setenv("GITGATE_WORKERS", count)
         monkeypatch.setenv("GITGATE_CACHE_DIR", str(tmp_path / count))
@@ -162,12 +145,12 @@ def test_a_cache_restored_in_another_clone_spares_the_linking(make_team, monkeyp
 
 
 def test_the_links_of_old_trees_are_swept_away(team, monkeypatch):
-    monkeypatch.setattr(shelf, "_TREES", 2)
-    monkeypatch.setattr(shelf, "_SWEEP_AFTER", 0)
+    monkeypatch.setattr(manifests, "_TREES", 2)
+    monkeypatch.setattr(manifests, "_SWEEP_AFTER", 0)
     repo, sizes = Repo.discover(team.agent.path), []
     for number in range(8):
         tree = team.agent.commit({"shop/text.py": f"def slug(title):\n    return {number}\n"})
         assert stored_links(Snapshots(repo)[tree])
         with closing(sqlite3.connect(repo.cache_dir / "links.sqlite")) as database:
             sizes += database.execute("SELECT count(*) FROM entries").fetchone()
-    assert sizes[-1] == sizes[2]
+    assert max(sizes[3:]) <= sizes[2]

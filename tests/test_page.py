@@ -13,12 +13,11 @@ import pytest
 import scenario
 from conftest import BREAKING, PATCH, RELATED, SHOP, UNRELATED, Clone, policy
 
-from gitgate.cache.snapshot import Snapshots
 from gitgate.candidate.resolve import Request, resolve
 from gitgate.commands.check import report_on
 from gitgate.commands.lineage import lineages
 from gitgate.git.repo import Repo
-from gitgate.views.page import render_page
+from gitgate.views.page.document import render_page
 
 HOSTILE = '"><img src=x onerror=alert(1)><script>alert(1)</script></svg>&amp;\u202e'
 HOSTILE_FILE = '"><img src=x onerror=alert(1)>\n\udcff' + "long" * 40 + ".bin"
@@ -49,12 +48,11 @@ onload = () => document.body.textContent = JSON.stringify(Array.from(frames).map
 
 
 def judged(clone, target=None):
-    trees = Snapshots(Repo.discover(clone.path))
-    return report_on(resolve(trees.repo, Request(target=target)), trees), trees
+    return report_on(resolve(Repo.discover(clone.path), Request(target=target)))
 
 
 def page_of(clone):
-    return render_page(*judged(clone))
+    return render_page(judged(clone))
 
 
 def parsed(page):
@@ -162,7 +160,7 @@ def test_a_third_symbol_shows_both_changes_that_it_reaches(make_team):
 def test_a_change_that_the_chain_does_not_name_is_found(name, path, tmp_path):
     (folder := tmp_path / "repo").mkdir()
     scenario.build(scenario.load(scenario.REPOS / f"{name}.toml"), folder)
-    finding = having(parsed(render_page(*judged(Clone(folder), "main"))), "finding")[0]
+    finding = having(parsed(render_page(judged(Clone(folder), "main"))), "finding")[0]
     assert path in text(having(finding, "drift")[0])
 
 
@@ -196,9 +194,9 @@ def test_evidence_leads_back_to_the_original_run(make_team):
     narrowed = team.agent.json("verify")["evidence"][0]["id"]
     team.agent.gitgate("assume", "path:README.md")
     team.agent.gitgate("approve")
-    report, trees = judged(team.agent)
+    report = judged(team.agent)
     assert [claim.id for claim in lineages(report)[narrowed].claims] == [narrowed, original]
-    run, approval, assumption = parsed(render_page(report, trees)).iter("article")
+    run, approval, assumption = parsed(render_page(report)).iter("article")
     first, second = map(text, run.iter("li"))
     assert first.startswith(narrowed[:12]) and "owed test" in first
     assert second.startswith(f"derived from {original[:12]} · original run: the whole command")
@@ -217,9 +215,9 @@ def test_other_peoples_text_stays_text_and_what_is_left_out_is_said(team):
 def test_the_size_is_bounded(team):
     team.agent.commit({"wide.txt": f"{'<' * 700}\n" * 300})
     team.drift({"wide.txt": "narrow\n"})
-    report, trees = judged(team.agent)
+    report = judged(team.agent)
     many = tuple(replace(report.findings[0], versions=(str(n),)) for n in range(2500))
-    page = render_page(replace(report, findings=many), trees)
+    page = render_page(replace(report, findings=many))
     assert len(page) < 8_000_000 and "more lines left out" in page
     assert re.search(r"500 more findings left out; the diffs of [\d,]+ findings left out", page)
 
@@ -227,8 +225,8 @@ def test_the_size_is_bounded(team):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_it_is_readable_in_a_browser(make_team, tmp_path):
     team = crowd(make_team)
-    report, trees = judged(team.agent)
-    page = render_page(report, trees)
+    report = judged(team.agent)
+    page = render_page(report)
     assert sum(finding.kind == "signature" for finding in report.findings) == 500
     assert page.count("What the target did") == len(report.findings) and "left out" not in page
     (tmp_path / "crowd.html").write_text(page, encoding="utf-8")

@@ -17,7 +17,7 @@ from programs import RUNNER, generate
 from gitgate.candidate.resolve import Request, resolve
 from gitgate.commands.check import report_on
 from gitgate.git.repo import Repo
-from gitgate.graph.cones import Selection
+from gitgate.graph.selection import Selection
 
 USUAL_SEEDS = 16
 SEEDS = range(int(os.environ.get("GITGATE_SEEDS", USUAL_SEEDS)))

@@ -6,7 +6,7 @@ from linked import stored_links
 
 from gitgate.cache.snapshot import Snapshots
 from gitgate.git.repo import Repo
-from gitgate.languages.core.interface import Invocation
+from gitgate.languages.core.interface import Invocation, Node
 from gitgate.languages.packages import reached_imports, read_pins
 from gitgate.languages.rust import RULES
 from gitgate.languages.rust.linker import RustLinker
@@ -104,7 +104,7 @@ def test_commands_are_narrowed_by_test_name(tmp_path):
 def test_a_test_program_with_its_own_main_is_given_no_filter(tmp_path):
     manifest = MANIFEST + '[[test]]\nname = "own"\nharness = false\n'
     tree = snapshot(tmp_path, {**SHOP, "Cargo.toml": manifest, "tests/own.rs": "fn main() {}\n"})
-    assert list(tree.links("tests/own.rs").tests.values()) == ["tests/own.rs"]
+    assert list(tree.index().link("tests/own.rs").tests.values()) == ["tests/own.rs"]
     assert narrowed("cargo test", ["tests/other.rs"], tree) == "cargo test"
 
 
@@ -140,7 +140,10 @@ def test_a_change_relinks_only_the_files_that_read_it(tmp_path, monkeypatch):
 def test_a_glob_among_members_opens_the_module_around_them(tmp_path, holder):
     source = "mod tax; struct Till;" + holder % "use tax::*; fn sum() -> u32 { vat(1) }"
     tree = snapshot(tmp_path, {"Cargo.toml": MANIFEST, "src/lib.rs": source, "src/tax.rs": TAX})
-    assert any("src/tax.rs::vat" in reached for reached in tree.links("src/lib.rs").edges.values())
+    assert any(
+        Node("src/tax.rs", "vat") in reached
+        for reached in tree.index().link("src/lib.rs").edges.values()
+    )
 
 
 def test_a_locked_package_reaches_those_that_need_it():

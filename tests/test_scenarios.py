@@ -1,5 +1,3 @@
-import math
-
 import pytest
 import scenario as scenarios
 from conftest import Clone, kinds
@@ -10,7 +8,7 @@ from gitgate.candidate.judge import judge
 from gitgate.candidate.resolve import Request, resolve
 from gitgate.commands.check import report_on
 from gitgate.git.repo import Repo
-from gitgate.graph import flow, relations
+from gitgate.graph import flow
 from gitgate.shapes import document
 from gitgate.views.documents import check_result
 
@@ -48,11 +46,10 @@ def test_scenario(path, tmp_path, monkeypatch):
         assert finding["path"] and finding["line"] >= 1 and finding["chain"], finding
     swapped = report_on(resolve(repo, Request(head="main", target="work")), trees)
     assert swapped.verdict == answer["verdict"]
-    # The same again with links taken over from the base, and loaded only as they are needed.
+    # The same again with links taken over from the base, and cones that share a hub's.
     merged = report.situation.merge.tree
     cold = stored_links(trees[merged])
     (repo.cache_dir / "links.sqlite").unlink()
-    monkeypatch.setattr(relations, "LOADS_ALL_AT", math.inf)
     monkeypatch.setattr(flow, "WORTH_A_HUB", 0)
     warm = Snapshots(repo)
     stored_links(warm[repo.tree("main~")])

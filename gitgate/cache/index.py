@@ -1,212 +1,233 @@
-"""The links of one tree, taken over from the nearest tree wherever nothing that they read differs.
+"""The links of one tree, taken over from similar trees wherever nothing that they read differs.
 
-A row is a file's record, a file's faults, or what a language links of the tree as a whole.
+A row is a file's links, a file's faults, or what a language links of the tree as a whole.
 """
 
 import marshal
-from array import array
+import math
 from collections.abc import Collection, Iterable, Iterator
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from functools import cache
+from itertools import compress
+
+import numpy as np
 
 from gitgate.cache import records
-from gitgate.cache.postings import LostError, Postings
-from gitgate.cache.records import Faults, Record, Spelling, Summary
-from gitgate.cache.shelf import Manifest, sketch_of
-from gitgate.cache.workers import in_parallel
+from gitgate.cache.manifests import LinkCache, Manifest, sketch_of, stored_parts
+from gitgate.cache.mentions import Mention
+from gitgate.cache.records import Faults, Record, Summary, Test
+from gitgate.cache.segments import Part, Segment, joined, segment_of
+from gitgate.cache.sources import Sources
+from gitgate.cache.workers import in_parallel, worker_count
+from gitgate.languages.core.interface import Language, Linker, Links, Node
 from gitgate.languages.core.limits import room_to_recurse
-from gitgate.languages.core.tracking import Key
+from gitgate.languages.core.tracking import Key, TrackedTree
 from gitgate.languages.registry import language_of
 from gitgate.progress import counted
 from gitgate.trees import Entry
 
-if TYPE_CHECKING:
-    from gitgate.cache.snapshot import Snapshot, Snapshots
-
 _FAULTS, _WHOLE = "faults\0", "whole\0"  # what comes before a path, or a language's suffix
-_JOB = 40  # files
+_SMALLEST_JOB, _LARGEST_JOB = 12, 40  # files
 _SHIFT = 12  # jobs; a linker remembers about 60 kB of each file
-_READ_AT_ONCE = 200
-
-_Linked = tuple[str, bytes, "array[int]"]
+_MOST_PARTS = 6
+_OVERLAY = 1 / 8  # The smaller parts are joined with the largest once they are this share of it.
 
 
 class Index:
-    def __init__(self, tree: "Snapshot", store: "Snapshots") -> None:
-        self._tree, self._store, self._shelf = tree, store, store.shelf
-        self._is_open = self._is_complete = False
-        self.summary = cache(self._summary)
-        self.spelling = cache(self._spelling)
+    def __init__(self, tree: Sources, stored: LinkCache) -> None:
+        self._tree, self._stored = tree, stored
+        self._whole_rows = [_WHOLE + language.suffixes[0] for language in tree.languages]
+        self._linkers, self._sketch = (
+            cache(self._make_linkers),
+            cache(lambda: sketch_of(tree.files)),
+        )
+        self.summary, self._mentions = cache(self._summary), cache(self._mentions_in)
+        own = stored.manifest(tree.tree)
+        self._parts = stored.parts(own) if own else []
+        self._rows = {row for part in self._parts for row in part.rows()}
+        self._layout = own.layout if own else ""
+        self._tried, self._outdated = {tree.tree}, set[str]()  # trees, and the rows that they had
+        self._is_complete = False
 
-    @cached_property
-    def whole_rows(self) -> list[str]:
-        return [_WHOLE + language.suffixes[0] for language in self._tree.languages]
-
-    def complete(self) -> None:
-        """Links every file that is not linked yet."""
-        self._open(wants_all=True)
-        while not self._is_complete:  # Finding a part lost undoes it.
+    def parts(self) -> list[Part]:
+        """All of the tree's links, the largest part first."""
+        if not self._is_complete:
+            self.prepare([*self._tree.sources, *self._whole_rows])
             self._is_complete = True
-            self._ensure([*self._tree.sources, *self.whole_rows])
+        return self._parts
 
-    def rows_with(self, keys: Collection[Key]) -> list[str]:
-        """The records that have any of these keys, and perhaps others."""
-        self.complete()
-        try:
-            names = map(self._names.__getitem__, self._postings.rows(keys))
-        except LostError:
-            self._start_from(Manifest(self._manifest.layout))
-            return self.rows_with(keys)
-        return [n for n in names if self._manifest.rows[n] and not n.startswith(_FAULTS)]
-
-    def records(self, rows: Iterable[str]) -> Iterator[Record]:
-        """Of those among the rows that are source files, or whole rows."""
-        wanted = [row for row in rows if row.startswith(_WHOLE) or self._tree.is_source(row)]
-        return map(records.decode_record, self._read(wanted))
-
-    def spellings(self, rows: Iterable[str]) -> Iterator[Spelling]:
-        return map(records.decode_spelling, self._read(list(filter(self._tree.is_source, rows))))
-
-    def faults(self, paths: Iterable[str]) -> dict[str, Faults]:
-        found = dict.fromkeys(paths, Faults([], []))
-        sources = list(filter(self._tree.is_source, found))
-        data = self._read([_FAULTS + path for path in sources])
-        return found | dict(zip(sources, map(records.decode_faults, data), strict=True))
+    def parts_of(self, paths: Iterable[str]) -> list[Part]:
+        """The links of those among the paths that are source files."""
+        self.prepare(rows := list(filter(self._tree.is_source, paths)))
+        return [_only(part, rows) for part in self._parts]
 
     def _summary(self, path: str) -> Summary:
         if not self._tree.is_source(path):
             return Summary([], [], set(), False)
-        return records.decode_summary(*self._read([path]))
+        return records.summary_in(*self._details([path]))
 
-    def _spelling(self, row: str) -> Spelling:
-        return records.decode_spelling(*self._read([row]))
+    def tests(self, paths: Iterable[str]) -> dict[Node, Test]:
+        """Those of these source files, and all that are in no source file."""
+        rows = [*filter(self._tree.is_source, paths), *self._whole_rows]
+        return {n: t for own in self._details(rows) for n, t in records.tests_in(own).items()}
 
-    def _read(self, rows: list[str]) -> Iterator[bytes]:
-        self._ensure(rows)
-        for start in range(0, len(rows), _READ_AT_ONCE):
-            part = rows[start : start + _READ_AT_ONCE]
-            blobs = self._shelf.get(self._manifest.rows.get(row) or "" for row in part)
-            found = {row: blobs.get(self._manifest.rows.get(row) or "") for row in part}
-            lost = self._link([row for row in part if not found[row]])
-            found |= {row: data for row, data, _ in lost}
-            if lost:
-                self._keep([lost])
-            yield from filter(None, map(found.get, part))
+    def faults(self, paths: Iterable[str]) -> dict[str, Faults]:
+        found = dict.fromkeys(paths, Faults([], []))
+        sources = list(filter(self._tree.is_source, found))
+        details = self._details([_FAULTS + path for path in sources])
+        return found | dict(zip(sources, map(records.faults_in, details), strict=True))
 
-    def _open(self, wants_all: bool = False) -> None:
-        if self._is_open:
+    def mentions(self, last: str) -> Iterator[tuple[str, Mention]]:
+        """The texts that are filed under a word, each with the file that holds it."""
+        for part in self.parts():
+            places = part.segment.lookup([records.mention_key(last)])[1]
+            for place in set(places[part.is_live[places]].tolist()):
+                row = part.segment.rows[place]
+                if self._tree.is_source(row):
+                    yield from ((row, one) for one in self._mentions(row).get(last, ()))
+
+    def _mentions_in(self, path: str) -> dict[str, list[Mention]]:
+        return records.mentions_of(*self._details([path]))
+
+    def has_keys(self, keys: list[Key]) -> list[bool]:
+        """Whether some row has each of them."""
+        found = np.zeros(len(keys), bool)
+        for segment, is_live in self.parts():
+            which, places = segment.lookup(keys)
+            found[which[is_live[places]]] = True
+        return list(found.tolist())
+
+    def _details(self, rows: list[str]) -> Iterator[list[bytes]]:
+        self.prepare(rows)
+        for row in rows:
+            for segment, is_live in self._parts:
+                if (place := segment.places.get(row)) is not None and is_live[place]:
+                    yield segment.details(place)
+
+    def prepare(self, rows: Collection[str]) -> None:
+        """Makes the links of many source files ready at once."""
+        if self._rows.issuperset(rows):
             return
-        self._is_open = True
-        own = self._shelf.manifest(self._tree.tree)
-        if own and not (wants_all and self._unlinked(own)):
-            self._start_from(own)
-            return
-        nearest = self._shelf.nearest(self._sketch, counts_unlinked=wants_all)
-        self._start_from((nearest and self._shelf.manifest(nearest)) or Manifest())
-        self._take_over()
-
-    def _start_from(self, manifest: Manifest) -> None:
-        self._manifest, self._names = manifest, list(manifest.rows)
-        self._postings = Postings(self._shelf, manifest.shards)
-        self._is_complete = False
-
-    def _take_over(self) -> None:
-        """Makes another tree's manifest this one's, less the rows that no longer hold."""
-        rows, files, view = self._manifest.rows, self._tree.files, self._tree.tracked
-        if data := self._shelf.get([self._manifest.layout]).get(self._manifest.layout):
-            before, tables = marshal.loads(data)
-            paths = {path for path, _ in before.items() ^ files.items()}
-            old = {path: Entry(*before[path]) for path in paths if path in before}
-            keys = [*view.changed_tables(tables), *self._changed_keys(paths, old)]
-            try:
-                readers = self._postings.rows(keys)
-                stale = (*paths, *(_FAULTS + p for p in paths), *(self._names[i] for i in readers))
-                rows |= {row: None for row in stale if row in rows}
-            except LostError:
-                self._start_from(Manifest())
-        else:
-            self._start_from(Manifest())
-        plain = dict(zip(files, map(tuple, files.values()), strict=True))
-        (self._manifest.layout,) = self._shelf.put([marshal.dumps((plain, view.tables))])
+        for other in self._stored.nearest(self._sketch()):
+            if other.tree not in self._tried and (missing := set(rows) - self._rows):
+                self._take_over(other, missing)
+        self._link([row for row in dict.fromkeys(rows) if row not in self._rows])
         self._save()
+
+    def _take_over(self, other: Manifest, missing: set[str]) -> None:
+        """Takes all the rows of another tree that hold here, if it may have a missing one."""
+        parts = self._stored.parts(other)
+
+        def has_a_missing_row(part: Part) -> bool:
+            is_missing = _only(part, missing - self._outdated).is_live.tolist()
+            rows = compress(zip(part.segment.rows, part.segment.versions, strict=True), is_missing)
+            return any(version and version == self._version(row) for row, version in rows)
+
+        if self._rows and not any(map(has_a_missing_row, parts)):
+            return
+        self._tried.add(other.tree)
+        if not (layout := self._stored.get(other.layout)):
+            return
+        before, tables = marshal.loads(layout)
+        paths = {path for path, _ in before.items() ^ self._tree.files.items()}
+        old = {path: Entry(*before[path]) for path in paths if path in before}
+        keys = [*self._linkers()[0].changed_tables(tables), *self._changed_keys(paths, old)]
+        edited = [*paths, *(_FAULTS + path for path in paths)]
+        for part in parts:
+            segment, holds = part.segment, part.is_live & ~_only(part, edited).is_live
+            readers = segment.lookup(keys)[1]
+            self._outdated.update(segment.rows[place] for place in readers[holds[readers]].tolist())
+            holds[readers] = False
+            self._add(Part(segment, holds & ~_only(part, self._rows).is_live))
 
     def _changed_keys(self, paths: set[str], old: dict[str, Entry]) -> Iterator[Key]:
-        tree = self._tree
+        tree, tracked = self._tree, self._linkers()[0]
         tree.prepare(paths)
         # That tree's blobs may be gone, or in another clone.
-        before = self._store.facts.known(
-            {p: old[p].oid for p in old if old[p].is_file and language_of(p)}
-        )
+        before = tree.cache.known({p: old[p].oid for p in old if old[p].is_file and language_of(p)})
         for path in paths:
-            now = tree.facts(path)
-            yield from tree.tracked.changed_file(path, old.get(path), before.get(path), now)
+            yield from tracked.changed_file(path, old.get(path), before.get(path), tree.facts(path))
 
-    def _ensure(self, rows: list[str]) -> None:
+    def _add(self, part: Part) -> None:
+        self._rows.update(part.rows())
+        same = [one.is_live for one in self._parts if one.segment is part.segment]
+        part = Part(part.segment, np.logical_or.reduce([part.is_live, *same]))
+        others = [one for one in self._parts if one.segment is not part.segment]
+        self._parts = [*others, part] if part.is_live.any() else others
+
+    def _version(self, row: str) -> str:
+        entry = self._tree.files.get(_path_of(row))
+        return entry.oid if entry else ""
+
+    def _make_linkers(self) -> tuple[TrackedTree, dict[Language, Linker]]:
+        tracked = TrackedTree(self._tree)
+        return tracked, {one: one.rules.linker(tracked) for one in self._tree.languages}
+
+    def link(self, row: str) -> Links:
+        """Links a source file, or a whole row, here and now."""
+        (tracked, linkers), language = self._linkers(), language_of(row)
+        assert language is not None
+        tracked.begin()
+        path = _path_of(row)
+        return linkers[language].link(path) if path else linkers[language].link_tree()
+
+    def _link(self, rows: list[str]) -> None:
         if not rows:
             return
-        self._open()
-        missing = [row for row in rows if not self._manifest.rows.get(row)]
-        if not missing:
-            return
-        tree, paths = self._tree, [_path_of(row) for row in missing]
-        self._store.facts.ensure({p: tree.files[p].oid for p in paths if tree.is_source(p)})
-        jobs = [missing[start : start + _JOB] for start in range(0, len(missing), _JOB)]
-        tree.tracked  # noqa: B018 - made once, before the workers are
+        tree, paths = self._tree, map(_path_of, rows)
+        tree.cache.ensure({path: tree.files[path].oid for path in paths if path})
+        size = min(_LARGEST_JOB, max(_SMALLEST_JOB, math.ceil(len(rows) / worker_count())))
+        jobs = [rows[start : start + size] for start in range(0, len(rows), size)]
+        self._linkers()  # once, before the workers are forked
 
-        def work(job: list[str]) -> list[_Linked]:
-            linked = self._link(job)
-            if len(jobs) > 1:
+        def work(job: list[str]) -> bytes:
+            tree.prepare(map(_path_of, job))
+            data = segment_of((r, self._version(row)) for row in job for r in self._records(row))
+            if len(jobs) > 2:
                 tree.forget_facts()
-            return linked
+            return data
 
-        self._keep(in_parallel(work, jobs, shift=_SHIFT), len(missing))
+        done = list(counted(in_parallel(work, jobs, shift=_SHIFT), "linking", len(jobs)))
+        data = joined([_whole(Segment(one)) for one in done]) if done[1:] else done[0]
+        self._add(_whole(self._stored.add_segment(data)))
 
-    def _link(self, rows: list[str]) -> list[_Linked]:
-        linked, tree = [], self._tree
-        tree.prepare(map(_path_of, rows))
-        for row in rows:
-            path = _path_of(row)
-            with room_to_recurse():
-                links = tree.links(path) if path else tree.linker_for(row).link_tree()
-                if row.startswith(_FAULTS):
-                    data, keys = records.encode_faults(links), list[Key]()
-                else:
-                    data, keys = records.encode(path, links, tree.symbols(path))
-            linked.append((row, data, array("Q", keys + tree.tracked.reads_beyond(path))))
-        return linked
-
-    def _keep(self, batches: Iterable[list[_Linked]], total: int = 0) -> None:
-        rows, places = self._manifest.rows, {name: i for i, name in enumerate(self._names)}
-
-        def stored() -> Iterator[None]:
-            for batch in batches:
-                names = self._shelf.put(data for _, data, _ in batch)
-                for (row, _, keys), name in zip(batch, names, strict=True):
-                    if row not in places:
-                        places[row] = len(self._names)
-                        self._names.append(row)
-                    rows[row] = name
-                    self._postings.add(places[row], keys)
-                    yield
-
-        for _ in counted(stored(), "linking", total):
-            pass
-        try:
-            self._postings.save()
-        except LostError:  # Without its postings, no row can be found or trusted again.
-            self._start_from(Manifest(self._manifest.layout))
-        self._save()
+    def _records(self, row: str) -> Iterator[Record]:
+        """A file's faults come with its links, which are made on the way."""
+        path, tracked = _path_of(row), self._linkers()[0]
+        with room_to_recurse():
+            links, name = self.link(row), row.removeprefix(_FAULTS)
+            if name not in self._rows:
+                symbols, reads = self._tree.symbols(path), tracked.reads_beyond(path)
+                yield records.links_record(name, path, links, symbols, reads)
+            if name != row:
+                faults = Faults(links.all_problems, links.constants)
+                yield records.faults_record(row, faults, tracked.reads_beyond(path))
 
     def _save(self) -> None:
-        unlinked = self._unlinked(self._manifest)
-        self._shelf.save(self._tree.tree, self._manifest, self._sketch, unlinked)
+        tree, stored = self._tree, self._stored
+        is_complete = self._rows.issuperset(tree.sources)
+        largest, *rest = sorted(self._parts, key=Part.size, reverse=True)
+        is_heavy = sum(map(Part.size, rest)) > _OVERLAY * largest.size()
+        if is_heavy and (is_complete or len(rest) >= _MOST_PARTS):
+            largest, rest = _whole(stored.add_segment(joined([largest, *rest]))), []
+        elif len(rest) >= _MOST_PARTS:
+            rest = [_whole(stored.add_segment(joined(rest)))]
+        self._parts = [largest, *rest]
+        if not self._layout:
+            files = dict(zip(tree.files, map(tuple, tree.files.values()), strict=True))
+            self._layout = stored.put(marshal.dumps((files, self._linkers()[0].tables)))
+        parts = stored_parts(self._parts)
+        stored.save(Manifest(tree.tree, self._sketch(), self._layout, parts, is_complete))
 
-    def _unlinked(self, manifest: Manifest) -> int:
-        return list(map(manifest.rows.get, self._tree.sources)).count(None)
 
-    @cached_property
-    def _sketch(self) -> bytes:
-        return sketch_of(self._tree.files)
+def _whole(segment: Segment) -> Part:
+    return Part(segment, np.ones(len(segment.rows), bool))
+
+
+def _only(part: Part, rows: Iterable[str]) -> Part:
+    """Those of its live rows that are among these."""
+    is_among, places = np.zeros_like(part.is_live), part.segment.places
+    is_among[[places[row] for row in rows if row in places]] = True
+    return Part(part.segment, is_among & part.is_live)
 
 
 def _path_of(row: str) -> str:

@@ -1,11 +1,10 @@
-"""The paths that one file's symbols spell."""
+"""The paths that one file's symbols spell, and which of its symbols list files."""
 
 import posixpath
 import re
 from collections import defaultdict
 
 from gitgate.languages.core.facts import Symbol
-from gitgate.languages.core.interface import Node, node
 
 LISTS_FOLDER = frozenset({
     *("iterdir", "listdir", "scandir", "walk", "glob", "rglob", "iglob", "readdir", "readdirSync"),
@@ -13,17 +12,26 @@ LISTS_FOLDER = frozenset({
     *("opendir", "opendirSync", "globSync", "globby", "globbySync", "fg"),
     *("ParseDir", "walkFileTree", "newDirectoryStream", "walk_packages"),
 })  # fmt: skip
+READS_SOURCE = frozenset({"getsource", "getsourcelines", "getsourcefile"})
+# A child process or a library searches too, if it is told one of these.
+is_a_search = re.compile(r"\b(ls-files|ls-tree|grep|rg|mkdocs|sphinx)\b|/\.\.\.$").search
+_SPAWNS = frozenset({
+    *("subprocess", ":subprocess", "execSync", "execFileSync", "spawnSync", "execa"),
+    *("Command", "Load"),
+})  # fmt: skip
 PATTERNS = "*"
 
-# A text, who holds it, and the files that the same symbol may name, unless it lists a folder.
-Mention = tuple[str, Node, tuple[str, ...]]
+# A text, the symbol that holds it, and the files that this may name, unless it lists a folder.
+Mention = tuple[str, str, tuple[str, ...]]
 
 
-def mentions_in(path: str, symbols: dict[str, Symbol]) -> dict[str, list[Mention]]:
-    """Filed under each text's last part, or under PATTERNS."""
+def mentions_in(
+    path: str, symbols: dict[str, Symbol], spelled: dict[str, set[str]]
+) -> dict[str, list[Mention]]:
+    """Filed under each text's last part, or under PATTERNS. `spelled` is each one's words."""
     found = defaultdict(list)
     for name, symbol in symbols.items():
-        words, reader = words_of(symbol), node(path, name)
+        words = spelled[name]
         texts = [word for text in symbol.strings for word in _paths_in(text)]
         if "with_suffix" in words:
             texts += [f"*{text}" for text in symbol.strings if text.startswith(".")]
@@ -32,8 +40,13 @@ def mentions_in(path: str, symbols: dict[str, Symbol]) -> dict[str, list[Mention
         lasts = {text: text.rpartition("/")[2] for text in texts}
         files = () if words & LISTS_FOLDER else tuple({n for n in lasts.values() if "." in n})
         for text, last in lasts.items():
-            found[PATTERNS if "*" in last or "?" in last else last].append((text, reader, files))
+            found[PATTERNS if "*" in last or "?" in last else last].append((text, name, files))
     return dict(found)
+
+
+def lists_files(symbol: Symbol, words: set[str]) -> bool:
+    is_search = not _SPAWNS.isdisjoint(words) and any(map(is_a_search, symbol.strings))
+    return is_search or not (words.isdisjoint(LISTS_FOLDER) and words.isdisjoint(READS_SOURCE))
 
 
 def words_of(symbol: Symbol) -> set[str]:

@@ -1,12 +1,13 @@
-"""One file's links as they are stored, and the keys by which others find them."""
+"""One file's links as they are stored, and the keys by which they are found."""
 
 import marshal
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from sys import intern
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, repeat
+from typing import Generic, NamedTuple, TypeVar
 
-from gitgate.cache.mentions import Mention, mentions_in, words_of
+from msgspec.structs import astuple
+
+from gitgate.cache.mentions import Mention, lists_files, mentions_in, words_of
 from gitgate.languages.core.facts import Kind, Symbol
 from gitgate.languages.core.interface import (
     CONTENT,
@@ -17,46 +18,54 @@ from gitgate.languages.core.interface import (
     Node,
     Problem,
     member_node,
-    node,
-    split,
 )
 from gitgate.languages.core.tracking import Key, key
 from gitgate.languages.registry import LANGUAGES, language_of
 
+T = TypeVar("T")
 _VALUES = (Kind.VARIABLE, Kind.CONSTANT, Kind.IMPORT)
 
-Weak = tuple[Node, ...]  # a `Gate`, as marshal takes it
+
+class Tables(NamedTuple, Generic[T]):
+    """What the graph is made of, each a table of nodes. `Links` explains those that it has too."""
+
+    edges: T  # user, used
+    conditional: T  # trigger, holder, target
+    calls: T  # caller, callee
+    writes: T  # writer, state
+    loads: T  # what runs on import, what that defines
+    modules: T  # a file's ON_IMPORT, its IMPORTED
+    caches: T
+    evaluated: T
+    read_files: T  # each a CONTENT
+    tests: T
+    values: T  # variables, constants and imported names
+    variables: T
+    listers: T  # the symbols that list or search files
+
+
+WIDTHS = Tables(2, 3, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1)
 
 
 class Record(NamedTuple):
-    """What the graph is made of. `Links` explains the fields that it has too."""
+    """A row of the index."""
 
-    edges: dict[Node, list[Node]]
-    gates: list[Weak]
-    calls: dict[Node, list[Node]]
-    writes: set[tuple[Node, Node]]
-    caches: set[Node]
-    loads: dict[Node, Node]
-    evaluated: set[Node]
-    files: set[str]
-    tests: dict[Node, str]
-    told_by_file: set[str]
-    modules: list[Node]  # each an ON_IMPORT
-    values: dict[Node, int]  # the kind of each variable, constant and imported name
+    name: str
+    tables: Tables[Iterable[Node]]  # each one line after line
+    keys: list[Key]
+    details: list[bytes]  # what is asked of a file without its edges; each is decoded by itself
 
 
 class Summary(NamedTuple):
-    """What is asked of many files without their edges."""
-
     imports: list[str]
     runs: list[str]  # the files that importing this one loads, their packages too
     packages: set[str]
     is_aside: bool
 
 
-class Spelling(NamedTuple):
-    words: set[str]  # every part of every reference
-    mentions: dict[str, list[Mention]]
+class Test(NamedTuple):
+    id: str
+    is_told_by_file: bool  # No runner takes its name.
 
 
 class Faults(NamedTuple):
@@ -64,18 +73,6 @@ class Faults(NamedTuple):
 
     problems: list[Problem]
     constants: list[tuple[Node, int, Node]]
-
-
-def uses_key(source: Node) -> Key:
-    """Finds the other files that say what a node reaches."""
-    path, name = split(source)
-    return key(path or name, f"\0uses {name}")
-
-
-def users_key(target: Node) -> Key:
-    """Finds the other files that reach a node."""
-    path, name = split(target)
-    return key(path or name, f"\0users {name}")
 
 
 def word_key(word: str) -> Key:
@@ -86,64 +83,39 @@ def mention_key(last: str) -> Key:
     return key(last, "\0mention")
 
 
-def encode(path: str, links: Links, symbols: dict[str, Symbol]) -> tuple[bytes, list[Key]]:
-    """Each part is decoded only when it is needed."""
-    record = _record(path, links, symbols)
-    on_import = map(split, links.edges.get(node(path, ON_IMPORT), ()))
-    runs = [other for other, name in on_import if name == IMPORTED]
-    summary = Summary(list(links.imports), runs, links.packages, links.is_aside)
-    spelling = Spelling(set().union(*map(words_of, symbols.values())), mentions_in(path, symbols))
-    keys = [
-        *_keys(path, record),
-        *map(word_key, spelling.words),
-        *map(mention_key, spelling.mentions),
-    ]
-    return marshal.dumps([marshal.dumps(tuple(part)) for part in (record, summary, spelling)]), keys
+def links_record(
+    name: str, path: str, links: Links, symbols: dict[str, Symbol], reads: list[Key]
+) -> Record:
+    """`reads` are what the linker looked at, beyond the file itself."""
+    runs = [n.path for n in links.edges.get(Node(path, ON_IMPORT), ()) if n.name == IMPORTED]
+    summary = list(links.imports), runs, links.packages, links.is_aside
+    tests = [(astuple(n), test, test in links.told_by_file) for n, test in links.tests.items()]
+    words = {name: words_of(symbol) for name, symbol in symbols.items()}
+    mentions = mentions_in(path, symbols, words)
+    keys = [*reads, *map(word_key, set().union(*words.values())), *map(mention_key, mentions)]
+    edges = [*links.edges.items(), *_native_edges(path, links)]
+    flat = chain.from_iterable
 
+    def own(is_wanted: Callable[[Symbol], bool]) -> list[Node]:
+        return [Node(path, name) for name, symbol in symbols.items() if is_wanted(symbol)]
 
-def decode_record(data: bytes) -> Record:
-    return Record(*marshal.loads(marshal.loads(data)[0]))
-
-
-def decode_summary(data: bytes) -> Summary:
-    return Summary(*marshal.loads(marshal.loads(data)[1]))
-
-
-def decode_spelling(data: bytes) -> Spelling:
-    return Spelling(*marshal.loads(marshal.loads(data)[2]))
-
-
-def encode_faults(links: Links) -> bytes:
-    return marshal.dumps((list(map(tuple, links.all_problems)), links.constants))
-
-
-def decode_faults(data: bytes) -> Faults:
-    problems, constants = marshal.loads(data)
-    return Faults(list(map(Problem._make, problems)), constants)
-
-
-def _record(path: str, links: Links, symbols: dict[str, Symbol]) -> Record:
-    # marshal writes an interned name once, and gives every file the same object for it.
-    edges = {intern(source): list(map(intern, targets)) for source, targets in links.edges.items()}
-    for source, targets in _native_edges(path, links):
-        edges.setdefault(intern(source), []).extend(map(intern, targets))
-    calls = defaultdict(list)
-    for caller, callee in links.calls:
-        calls[intern(caller)].append(intern(callee))
-    # One test's write may serve the next.
-    return Record(
-        edges,
-        [tuple(map(intern, gate)) for gate in set(links.conditional_edges)],
-        dict(calls),
-        links.writes,
+    tables = Tables[Iterable[Node]](
+        flat(flat(zip(repeat(user), used)) for user, used in edges),
+        flat(set(links.conditional_edges)),
+        flat(links.calls),
+        flat(links.writes),
+        flat(links.loads.items()),
+        flat({(n, Node(n.path, IMPORTED)) for n, _ in edges if n.name == ON_IMPORT}),
         links.caches,
-        {intern(load): intern(defined) for load, defined in links.loads.items()},
         links.evaluated,
-        links.files,
-        {intern(test): test_id for test, test_id in links.tests.items()},
-        links.told_by_file,
-        [source for source in edges if source.endswith(ON_IMPORT)],
-        {intern(node(path, n)): int(s.kind) for n, s in symbols.items() if s.kind in _VALUES},
+        [Node(file, CONTENT) for file in links.files],
+        links.tests,
+        own(lambda symbol: symbol.kind in _VALUES),
+        own(lambda symbol: symbol.kind == Kind.VARIABLE),
+        own(lambda symbol: lists_files(symbol, words[symbol.name])),
+    )
+    return Record(
+        name, tables, keys, [marshal.dumps(summary), marshal.dumps(tests), marshal.dumps(mentions)]
     )
 
 
@@ -151,21 +123,44 @@ def _native_edges(path: str, links: Links) -> Iterator[tuple[Node, Iterable[Node
     """Any file of another language may load what a native extension exports."""
     if own := language_of(path):
         others = (language for language in LANGUAGES if language.is_native and language is not own)
-        yield node(path, ON_IMPORT), map(_exports_of, others)
+        yield Node(path, ON_IMPORT), map(_exports_of, others)
         if links.exported:
             yield _exports_of(own), (*links.exported, member_node("*"))
 
 
 def _exports_of(language: Language) -> Node:
-    return node("", f"<what {language.name} exports>")
+    return Node("", f"<what {language.name} exports>")
 
 
-def _keys(path: str, record: Record) -> Iterator[Key]:
-    """A node's own file is found without a key."""
-    marked = {*record.loads, *record.evaluated, *record.caches, *record.tests, *record.modules}
-    marked.update(*record.writes, record.loads.values(), (node(f, CONTENT) for f in record.files))
-    sources = marked.union(record.edges, record.calls, (gate[1] for gate in record.gates))
-    targets = marked.union(*record.edges.values(), *record.calls.values())
-    targets.update(gate[2] for gate in record.gates)
-    for nodes, key_of in ((sources, uses_key), (targets, users_key)):
-        yield from (key_of(n) for n in nodes if not path or split(n)[0] != path)
+def summary_in(details: list[bytes]) -> Summary:
+    return Summary(*marshal.loads(details[0]))
+
+
+def tests_in(details: list[bytes]) -> dict[Node, Test]:
+    return {Node(*node): Test(*test) for node, *test in marshal.loads(details[1])}
+
+
+def mentions_of(details: list[bytes]) -> dict[str, list[Mention]]:
+    return dict(marshal.loads(details[2]))
+
+
+def faults_record(name: str, faults: Faults, reads: list[Key]) -> Record:
+    problems = [
+        (p.kind, astuple(p.user), p.line, p.subject, list(map(astuple, p.trail)), p.detail)
+        for p in faults.problems
+    ]
+    constants = [(astuple(user), line, astuple(read)) for user, line, read in faults.constants]
+    return Record(
+        name, Tables(*(() for _ in WIDTHS)), reads, [marshal.dumps((problems, constants))]
+    )
+
+
+def faults_in(details: list[bytes]) -> Faults:
+    problems, constants = marshal.loads(details[0])
+    return Faults(
+        [
+            Problem(kind, Node(*user), line, subject, tuple(Node(*n) for n in trail), detail)
+            for kind, user, line, subject, trail, detail in problems
+        ],
+        [(Node(*user), line, Node(*read)) for user, line, read in constants],
+    )

@@ -4,14 +4,12 @@ Each worker has a pipe of its own, so that its death is an end of file. With the
 `concurrent.futures`, one that is killed in mid-answer can leave the rest waiting for ever.
 """
 
-import math
 import os
 import signal
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
 from gitgate.errors import UnknownStateError, UsageError
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-_QUOTAS = (("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us"))  # cgroups 2, and 1
+_MOST = 8  # Each takes memory, and a container may be shown far more cores than it gets.
 
 
 class WorkerDiedError(UnknownStateError):
@@ -39,23 +37,7 @@ def worker_count() -> int:
         return int(given)
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return min([cores, *quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))])
-
-
-def quotas(membership: Path, mount: Path) -> Iterator[int]:
-    """The cores that each control group around this process allows, as in a container."""
-    with suppress(OSError, ValueError):
-        for line in membership.read_text().splitlines():
-            _, controllers, name = line.split(":", 2)
-            if controllers and "cpu" not in controllers.split(","):
-                continue
-            group = Path(name.lstrip("/"))
-            for folder in (mount / controllers / one for one in (group, *group.parents)):
-                with suppress(OSError, ValueError):  # "max" is no number, and -1 no limit.
-                    texts = [(folder / file).read_text() for file in _QUOTAS[bool(controllers)]]
-                    quota, period = map(int, " ".join(texts).split())
-                    if quota > 0:
-                        yield math.ceil(quota / period)
+    return min(cores, _MOST)
 
 
 def in_parallel(

@@ -7,6 +7,7 @@ from gitgate.candidate.resolve import Situation
 from gitgate.drift.findings import Acknowledgement, Finding
 from gitgate.git import history
 from gitgate.git.merge import transplant
+from gitgate.languages.core.interface import Node
 
 _REASON = "resolved or edited after taking the target's change"
 _KINDS = ("same-symbol", "constant", "exclusive")
@@ -58,6 +59,6 @@ class _Subject:
     def _in(self, revision: str) -> tuple[object, ...]:
         tree = self._trees[self._repo.tree(revision)]
         return tuple(
-            tree.files.get(step) or ((symbol := tree.symbol(step)) and symbol.digest)
+            tree.files.get(step) or ((symbol := tree.symbol(Node.parse(step))) and symbol.digest)
             for step in self._finding.chain
         )

@@ -15,8 +15,8 @@ from gitgate.git import history
 from gitgate.git.merge import Merge, replace_files, transplant
 from gitgate.git.repo import Repo
 from gitgate.graph.changes import compare
-from gitgate.graph.cones import Selection
-from gitgate.languages.core.interface import split
+from gitgate.graph.selection import Selection
+from gitgate.languages.core.interface import NOWHERE, Node
 
 _MOST_VERSIONS = 50  # of a file, that are searched for a symbol
 
@@ -37,7 +37,7 @@ def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], 
     planned = trees[transplant(repo, repo.tree(work.merge_base), work.tree, base.tree)]
     sides = sides_of(repo, (base, planned, target), merge, trees.__getitem__)
     found, selection = Rebased(situation, trees, sides, rules).classify()
-    told = _removals(situation, target, attributed(situation, target, found))
+    told = _removals(situation, trees, attributed(situation, target, found))
     return ranked([*told, *of_history]), selection
 
 
@@ -51,8 +51,8 @@ def sides_of(
     merged = snapshot(replace_files(repo, merge.tree, stand_ins) if stand_ins else merge.tree)
     sides = Sides(base, compare(target, merged), compare(head, merged))
     if stand_ins:
-        own = compare(base, head).changes.items()
-        sides.patch.changes |= {n: change for n, change in own if change.path in stand_ins}
+        own = {n: c for n, c in compare(base, head).changes.items() if c.path in stand_ins}
+        sides = replace(sides, patch=replace(sides.patch, changes={**sides.patch.changes, **own}))
     return sides
 
 
@@ -61,7 +61,9 @@ def _rewritten(situation: Situation) -> list[Finding]:
     if situation.repo.is_ancestor(base, target.sha):
         return []
     message = f"the base {base[:7]} is no longer in the history of {target.ref}"
-    return [Finding("history-rewritten", message, "", 0, "", versions=(base,), commit=target.sha)]
+    return [
+        Finding("history-rewritten", message, "", 0, NOWHERE, versions=(base,), commit=target.sha)
+    ]
 
 
 def rules_of(policy: Policy) -> Rules:
@@ -76,7 +78,7 @@ def attributed(
 ) -> list[Finding]:
     def place(finding: Finding) -> history.Place:
         symbol = target.symbol(finding.cause)
-        return split(finding.cause)[0], range(symbol.line, symbol.end + 1) if symbol else range(0)
+        return finding.cause.path, range(symbol.line, symbol.end + 1) if symbol else range(0)
 
     placed = [(finding, place(finding)) for finding in findings]
     span = situation.candidate.base.sha, situation.target.sha
@@ -84,21 +86,22 @@ def attributed(
     return [replace(f, commit=found[at].sha, commit_subject=found[at].subject) for f, at in placed]
 
 
-def _removals(situation: Situation, target: Snapshot, findings: list[Finding]) -> Iterator[Finding]:
+def _removals(situation: Situation, trees: Snapshots, findings: list[Finding]) -> Iterator[Finding]:
     """A symbol that is gone has no line to blame, and its file may have changed again since."""
     repo, span = situation.repo, f"{situation.candidate.base.sha}..{situation.target.sha}"
+    target = trees[repo.tree(situation.target.sha)]
 
     @cache
     def changes(path: str) -> list[history.Commit]:
         flags = ("--no-merges", "--min-parents=1", f"-{_MOST_VERSIONS}")
         return history.commits(repo, *flags, span, "--", path)
 
-    def had(commit: history.Commit, symbol: str) -> bool:
-        return bool(target.store[repo.tree(f"{commit.sha}^")].symbol(symbol))
+    def had(commit: history.Commit, symbol: Node) -> bool:
+        return bool(trees[repo.tree(f"{commit.sha}^")].symbol(symbol))
 
     for finding in findings:
         is_gone = finding.kind == "dangling-reference" and not target.symbol(finding.cause)
-        path = split(finding.cause)[0]
+        path = finding.cause.path
         commits = changes(path) if is_gone and target.is_source(path) else []
         last = next((commit for commit in commits if had(commit, finding.cause)), None)
         yield replace(finding, commit=last.sha, commit_subject=last.subject) if last else finding

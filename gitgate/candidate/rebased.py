@@ -17,7 +17,7 @@ from gitgate.drift.stages import hidden_drift, is_near, may_have_caused, telling
 from gitgate.git import diffs
 from gitgate.git.merge import transplant
 from gitgate.graph.changes import Delta, compare
-from gitgate.graph.cones import Selection
+from gitgate.graph.selection import Selection
 
 _MOST_TRIES = 8  # commits on which the patch is put, in search of one where a fault is absent
 _MOST_STEPS, _MOST_NEAR = 1000, 30  # commits searched for those: by file name, and by symbol

@@ -14,7 +14,7 @@ from gitgate.git.diffs import Step
 from gitgate.git.merge import merge_trees
 from gitgate.git.repo import Repo
 from gitgate.languages.core.facts import Kind
-from gitgate.languages.core.interface import CONTENT, node
+from gitgate.languages.core.interface import CONTENT, Node
 from gitgate.languages.registry import language_of
 from gitgate.trees import Entry
 
@@ -85,7 +85,7 @@ class _Patch:
         entries = (*step.files[path], *self.files[path])
         if not all(entry and entry.is_file for entry in entries):
             return False
-        texts = self._trees.blobs([entry.oid for entry in entries if entry])
+        texts = self._trees.blobs.read([entry.oid for entry in entries if entry])
         before, after, merged, now = (set(map(bytes.strip, t.splitlines())) - {b""} for t in texts)
 
         def lacks_it(lines: set[bytes]) -> bool:
@@ -116,7 +116,7 @@ def _is_deliberate(repo: Repo, work: Work, is_workspace: bool, step: Step) -> bo
 
 
 def _finding(step: Step, undone: dict[str, list[str]]) -> Finding:
-    parts = [node(path, name) for path, names in undone.items() for name in names or [CONTENT]]
+    parts = [Node(path, name) for path, names in undone.items() for name in names or [CONTENT]]
     listed = list(dict.fromkeys(map(label, parts)))
     more = f" and {len(listed) - 3} more" if listed[3:] else ""
     return Finding(
@@ -125,7 +125,7 @@ def _finding(step: Step, undone: dict[str, list[str]]) -> Finding:
         next(iter(undone)),
         1,
         parts[0],
-        tuple(part.removesuffix(node("", CONTENT)) for part in parts),
+        tuple(part.path if part.name == CONTENT else str(part) for part in parts),
         versions=(step.sha,),
         commit=step.sha,
         commit_subject=step.subject,

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from gitgate.drift.findings import Finding
     from gitgate.evidence.approvals import Approved
     from gitgate.evidence.assumptions import Assumed
-    from gitgate.graph.cones import Selection
+    from gitgate.graph.selection import Selection
 
 
 def check(repo: Repo, request: Request, trees: Snapshots | None = None) -> Report:
@@ -74,7 +74,7 @@ def _settle_evidence(
     broken = [assumed.finding for assumed in assumptions if assumed.finding]
     findings = _ranked(context, [*of_drift, *debt], broken)
     if broken:
-        from gitgate.graph.cones import Selection
+        from gitgate.graph.selection import Selection
 
         observers = replace(observers or Selection(), everything=True)
     return Report(
@@ -135,9 +135,10 @@ def _debt(situation: Situation, claims: list[Evidence | Approved | Assumed]) -> 
     stale = sorted(one.claim.id for one in claims if one.status.state in ("stale", "expired"))
     if limit is not None and len(stale) > limit:
         from gitgate.drift.findings import Finding
+        from gitgate.languages.core.interface import NOWHERE
 
         message = f"{len(stale)} of this work's claims are stale, and the policy allows {limit}"
-        yield Finding("debt", message, "", 0, "", versions=tuple(stale))
+        yield Finding("debt", message, "", 0, NOWHERE, versions=tuple(stale))
 
 
 def _ranked(context: Context, found: list[Finding], broken: list[Finding]) -> tuple[Finding, ...]:
@@ -148,9 +149,11 @@ def _ranked(context: Context, found: list[Finding], broken: list[Finding]) -> tu
     from gitgate.drift.findings import ranked
     from gitgate.evidence.acknowledgements import acknowledged
 
-    if caused := [finding for finding in broken if finding.cause]:
+    if caused := [finding for finding in broken if finding.cause.path]:
         caused = attributed(context.situation, context.target_tree, caused)
-    return acknowledged(context, ranked([*found, *caused, *(f for f in broken if not f.cause)]))
+    return acknowledged(
+        context, ranked([*found, *caused, *(f for f in broken if not f.cause.path)])
+    )
 
 
 def _catch_up(situation: Situation, findings: Iterable[Finding]) -> list[str]:

@@ -23,7 +23,7 @@ from gitgate.evidence import probes
 from gitgate.git.repo import Repo, branch_name
 from gitgate.git.workspace import current_branch, tree_of
 from gitgate.graph import state_keys
-from gitgate.languages.core.interface import split
+from gitgate.languages.core.interface import Node
 from gitgate.ledger import journal
 from gitgate.ledger.trust import REVOCABLE
 from gitgate.trees import is_under
@@ -314,7 +314,7 @@ def _inherited(source: Claim) -> dict[str, str]:
 
 def _is_about(note: Note, subject: str) -> bool:
     def overlaps(one: str, other: str) -> bool:
-        paths = [split(text)[0] or text for text in (one, other)]
+        paths = [Node.parse(text).path or text for text in (one, other)]
         if "::" in one and "::" in other:
             return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
         return paths[0] == paths[1] or is_under(*paths) or is_under(*paths[::-1]) or "." in paths

@@ -12,7 +12,7 @@ from gitgate.commands.report import Report
 from gitgate.drift.findings import Finding, label
 from gitgate.evidence.status import Evidence
 from gitgate.git.workspace import added_paths, tracked_paths
-from gitgate.languages.core.interface import node
+from gitgate.languages.core.interface import CONTENT, Node
 
 
 def untracked_in(situation: Situation) -> set[str]:
@@ -56,7 +56,7 @@ class _Redactor:
         self._paths = paths
         tree = situation.trees[situation.candidate.work.tree]
         self._labels = {  # A message can name a symbol that is nowhere else in its finding.
-            label(node(path, name)): path
+            label(Node(path, name)): path
             for path in sorted(paths.intersection(tree.sources))
             for name in tree.symbols(path)
         }
@@ -73,7 +73,7 @@ class _Redactor:
         if isinstance(finding, _Redacted):
             return finding
         quoted = (one.path for one in (finding.old, finding.new) if one)
-        places = map(self._file_of, (finding.path, finding.cause, *finding.chain, *quoted))
+        places = map(self._file_of, (finding.path, finding.cause.path, *finding.chain, *quoted))
         named = (
             path
             for word, path in self._labels.items()
@@ -86,7 +86,7 @@ class _Redactor:
         hidden = replace(
             finding,
             message=f"details are left out, as {path} is untracked",
-            cause=self._file_of(finding.cause) or finding.cause,
+            cause=Node(path, CONTENT) if self._file_of(finding.cause.path) else finding.cause,
             chain=self.names(finding.chain),
             old=None,
             new=None,

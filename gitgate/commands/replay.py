@@ -86,8 +86,7 @@ def _case(repo: Repo, ref: str, policy: Policy, overlap: Overlap, runs: ReplayRu
 
 def _tests(tree: Snapshot) -> set[str]:
     """The tests of a tree. A file counts as one only if none can be listed in it."""
-    records = tree.index.records([*tree.sources, *tree.index.whole_rows])
-    ids = {test for record in records for test in record.tests.values()}
+    ids = {test.id for test in tree.index().tests(tree.sources).values()}
     return ids - {test.partition("::")[0] for test in ids if "::" in test}
 
 

@@ -10,7 +10,7 @@ from gitgate.git import workspace
 from gitgate.git.merge import replace_files
 from gitgate.git.objects import changed_paths, list_tree
 from gitgate.git.repo import Repo
-from gitgate.graph.cones import Selection
+from gitgate.graph.selection import Selection
 from gitgate.languages.roles import pins_packages
 from gitgate.runner.recording import Choice
 from gitgate.runner.run import Output, Runner, runner_on

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from gitgate.drift.findings import Finding
     from gitgate.evidence.approvals import Approved
     from gitgate.evidence.assumptions import Assumed
-    from gitgate.graph.cones import Selection
+    from gitgate.graph.selection import Selection
 
 FAILED, OWED, REPLAN = 1, 10, 11
 _FIXES = {
@@ -46,7 +46,7 @@ class Report:
 
     @property
     def selection(self) -> Selection:
-        from gitgate.graph.cones import Selection
+        from gitgate.graph.selection import Selection
 
         return self.observers or Selection()
 

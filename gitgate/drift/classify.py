@@ -1,19 +1,20 @@
 """From four trees to findings and the tests that can observe both sides."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 
 from gitgate.cache.snapshot import Snapshot
 from gitgate.drift import exclusive, migrations, semantic_conflicts
 from gitgate.drift.findings import Finding, Sides, ranked
-from gitgate.drift.impact import meetings
+from gitgate.drift.impact import impacts
 from gitgate.drift.keys import keys_added_twice
 from gitgate.drift.versions import raised_alike
 from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Delta
-from gitgate.graph.cones import Cones, Selection
+from gitgate.graph.cones import observers_of
 from gitgate.graph.graph import Graph
+from gitgate.graph.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,23 @@ def classify(
     conflicts: tuple[str, ...],
     marked: Snapshot,
     hidden: Sequence[Delta] = (),
+    lists_tests: bool = True,
 ) -> tuple[tuple[Finding, ...], Selection]:
-    """`hidden` is more drift, which the difference from the head to the merged tree lacks."""
+    """The findings, and the tests that observe both sides, unless only the findings are wanted.
+
+    `hidden` is more drift, which the difference from the head to the merged tree lacks.
+    """
+    findings = [*replans(sides, rules, conflicts, marked)]
     if not sides.patch.paths or not (sides.drift.paths or hidden):
-        return replans(sides, rules, conflicts, marked), Selection()
-    graph = graph_of([sides.patch, sides.drift, *hidden], [sides.base])
-    findings = [*replans(sides, rules, conflicts, marked)]  # while the linkers are at hand
-    if hidden:
-        changes = {n: c for delta in (*hidden, sides.drift) for n, c in delta.changes.items()}
-        sides = replace(sides, drift=replace(sides.drift, changes=changes))
-    cones = Cones(graph, [sides.patch, sides.drift], every_importer=True)
-    selection = cones.selection
+        return ranked(findings), Selection()
+    graph, (patch, drift, *hidden) = graph_of((sides.patch, sides.drift, *hidden), sides.base)
+    drift = drift.including(change for delta in hidden for change in delta.changes.values())
+    cones = observers_of(graph, [patch, drift], every_importer=True, lists_tests=lists_tests)
     clashing = {finding.chain for finding in findings}
-    findings += (f for f in meetings(sides, cones) if f.chain[1:] or f.chain not in clashing)
-    if (policy := list(_policy(sides.drift, rules))) and not is_inert(graph, sides.patch):
+    found = impacts(Sides(sides.base, patch, drift), cones)
+    findings += (f for f in found if f.chain[1:] or f.chain not in clashing)
+    selection = cones.selection() if lists_tests else Selection()
+    if (policy := list(_policy(drift, rules))) and not is_inert(graph, patch):
         findings += policy
         selection = Selection(selection.tests, everything=True)
     return ranked(findings), selection
@@ -83,7 +87,7 @@ def is_inert(graph: Graph, delta: Delta) -> bool:
     """Whether nothing in the repository can observe any of the changes."""
     return (
         all(change.is_passive for change in delta.changes.values())
-        and not Cones(graph, [delta]).observers
+        and not observers_of(graph, [delta]).observing
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from gitgate.drift.findings import Finding, Sides
-from gitgate.languages.core.interface import CONTENT, node
+from gitgate.languages.core.interface import CONTENT, Node
 from gitgate.languages.packages import is_generated
 from gitgate.languages.roles import pins_packages
 
@@ -12,8 +12,8 @@ def lockfiles(sides: Sides, is_proved: Callable[[str], bool]) -> Iterator[Findin
     """A lockfile `is_proved` if a verifier's install refuses one that does not fit."""
     for path in filter(pins_packages, set(sides.patch.paths) & set(sides.drift.paths)):
         both = (
-            node(path, CONTENT) in sides.patch.changes
-            and node(path, CONTENT) in sides.drift.changes
+            Node(path, CONTENT) in sides.patch.changes
+            and Node(path, CONTENT) in sides.drift.changes
         )
         if both and not is_proved(path) and is_generated(path, sides.merged.read(path)):
             message = f"both sides changed {path}, which must be generated again, not merged"
@@ -37,5 +37,5 @@ def exclusive(
     versions = tuple(entry.oid if entry else "" for entry in entries)
     chain = tuple(dict.fromkeys([ours[0], theirs[0]]))
     return Finding(
-        "exclusive", message, ours[0], line, node(theirs[0], CONTENT), chain, versions=versions
+        "exclusive", message, ours[0], line, Node(theirs[0], CONTENT), chain, versions=versions
     )

@@ -12,12 +12,12 @@ from gitgate.languages.core.interface import (
     EVERYTHING,
     EXISTS,
     IMPORT_CYCLE,
+    NAMED,
+    NOWHERE,
     ON_IMPORT,
     TEXT,
     Node,
     folder_of,
-    shallow,
-    split,
 )
 
 # Judged on the merged tree, so a fix ends them. The other `replan` findings call for judgement.
@@ -103,7 +103,8 @@ class Finding:
 
     @property
     def id(self) -> str:
-        return digest([self.kind, self.path, self.cause, *self.chain, *self.versions])[:10]
+        cause = "" if self.cause == NOWHERE else str(self.cause)
+        return digest([self.kind, self.path, cause, *self.chain, *self.versions])[:10]
 
     @property
     def subject(self) -> tuple[object, ...]:
@@ -129,7 +130,7 @@ def verdict(findings: Iterable[Finding], target_moved: bool) -> str:
 
 
 def definition(tree: Snapshot, symbol: Node, whole: bool = False) -> Definition | None:
-    path, found = split(symbol)[0], tree.symbol(symbol)
+    path, found = symbol.path, tree.symbol(symbol)
     if found is None:
         return None
     lines = tree.lines(path)[found.line - 1 : found.end][: None if whole else _EXCERPT_LINES]
@@ -143,7 +144,7 @@ def definition(tree: Snapshot, symbol: Node, whole: bool = False) -> Definition 
 
 def label(symbol: Node) -> str:
     """A node as people would name it."""
-    path, name = split(symbol)
+    path, name = symbol.path, symbol.name
     if (folder := folder_of(symbol)) is not None:
         return f"the code in {folder or 'the repository'}"
     if name == TEXT:
@@ -171,10 +172,8 @@ def shown_chain(chain: Iterable[Node], trees: Iterable[Snapshot]) -> tuple[str, 
     """A path through the graph, less the nodes that only hold it together."""
     trees, shown = list(trees), []
     for step in chain:
-        path, name = split(step)
-        symbols = [
-            symbol for tree in trees if (symbol := tree.symbol(step.removesuffix(shallow(""))))
-        ]
+        path, name = step.path, step.name
+        symbols = [symbol for tree in trees if (symbol := tree.symbol(step.less(NAMED)))]
         is_statement = any(symbol.kind == Kind.EFFECT for symbol in symbols)
         if name in (CONTENT, TEXT, EVERYTHING, EXISTS, ON_IMPORT, IMPORT_CYCLE) or is_statement:
             shown.append(path)

@@ -1,16 +1,21 @@
 """The `reverify` findings: where the two reverse cones meet."""
 
+import itertools
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from gitgate.drift.findings import Finding, Sides, label, shown_chain
 from gitgate.graph.changes import Change, Delta
 from gitgate.graph.cones import Cones
+from gitgate.graph.graph import Graph
+from gitgate.graph.relation import distinct
 from gitgate.languages.core.facts import Kind
-from gitgate.languages.core.interface import Node, split
+from gitgate.languages.core.interface import NOWHERE, Node
 
 # The verdict and the tests depend on none of these.
 _SHOWN_PER_KIND = 10
@@ -18,10 +23,8 @@ _EXPLAINED = 30  # changes of one side whose chains are worked out
 _NEAR = 3  # sure edges
 # Steps that stand for a doubt, not for a reference, and what to call each.
 _GUESSES = {
-    re.compile(r"::<(.*library|a framework|a request|injection by).*"): "a library or framework",
-    re.compile(
-        r"::(\..*[*<].*|<(code under|a member looked|a module imported).*)"
-    ): "a computed name",
+    re.compile(r"<(.*library|a framework|a request|injection by)"): "a library or framework",
+    re.compile(r"\..*[*<]|<(code under|a member looked|a module imported)"): "a computed name",
 }
 
 
@@ -36,8 +39,9 @@ class _Group:
     more: int = 0
 
 
-def meetings(sides: Sides, cones: Cones) -> Iterator[Finding]:
-    if not cones.observers:
+def impacts(sides: Sides, cones: Cones) -> Iterator[Finding]:
+    """What each side's changes reach of the other's or, failing that, what reaches both."""
+    if not cones.observing:
         return
     ours = _groups(cones, sides.patch, sides.drift, "dependency")
     theirs = _groups(cones, sides.drift, sides.patch, "dependent")
@@ -55,15 +59,16 @@ def _groups(cones: Cones, users: Delta, used: Delta, kind: str) -> list[_Group]:
     """The changes of one side that the other side's reach, nearest first."""
     own = cones.mask(n for n, change in users.changes.items() if not change.is_passive)
     # Product code explains more than the test that calls it.
-    starts = sorted(cones.roots(own), key=lambda n: (_is_import(users, n), "test" in n, "@" in n))
-    near, far = _near(cones.graph.edges, starts), (_NEAR + 1, "")
+    starts = cones.roots(own)
+    starts.sort(key=lambda n: (_is_import(users, n), "test" in str(n), "@" in n.name))
+    near, far = _near(cones.graph, starts, used.changes), (_NEAR + 1, NOWHERE)
     groups: dict[tuple[str, str], _Group] = {}
-    told, explained = set[str](), Counter[str]()
+    told, explained = set[Node | str](), Counter[str]()
     for change in sorted(
         used.changes.values(), key=lambda c: (c.is_passive, near.get(c.node, far)[0], c.node)
     ):
         raised = kind if change.kind == "symbol" else change.kind
-        name = change.node.partition("@")[0]
+        name = change.node.bare()
         is_told = name in told or (change.is_passive and change.path in told)
         if is_told or (kind == "dependent" and change.node in users.changes):
             continue
@@ -93,14 +98,15 @@ def _is_import(side: Delta, symbol: Node) -> bool:
 
 
 def _guess_in(chain: list[Node]) -> str:
-    return next((what for sign, what in _GUESSES.items() if any(map(sign.fullmatch, chain))), "")
+    marks = [step.name for step in chain if not step.path]
+    return next((what for sign, what in _GUESSES.items() if any(map(sign.match, marks))), "")
 
 
 def _told(sides: Sides, group: _Group, who: str, cause: Node) -> Finding:
     side = sides.drift if who == "the target" else sides.patch
     chain, user = group.chain, label(group.chain[0])
     if any(_is_import(one, chain[0]) for one in (sides.patch, sides.drift)) and chain[1:]:
-        user = f"importing {split(chain[0])[0]}"
+        user = f"importing {chain[0].path}"
     what = _described(group.change, side, who, chain[0])
     more = f", and {group.more} more such change{'s' * (group.more > 1)}" * bool(group.more)
     if len(chain) == 1:
@@ -112,23 +118,27 @@ def _told(sides: Sides, group: _Group, who: str, cause: Node) -> Finding:
     return replace(_finding(sides, group.kind, message, chain, cause), is_guess=bool(group.guess))
 
 
-def _near(edges: Mapping[Node, list[Node]], starts: list[Node]) -> dict[Node, tuple[int, Node]]:
-    """For each node within a few steps, their number and the first start that is so close."""
-    found, level = {start: (0, start) for start in starts}, starts
-    for steps in range(1, _NEAR + 1):
-        known = len(found)
-        for source in level:
-            for target in edges.get(source, ()) if split(source)[0] else ():
-                found.setdefault(target, (steps, found[source][1]))
-        level = list(found)[known:]
-    return found
+def _near(graph: Graph, starts: list[Node], ends: Iterable[Node]) -> dict[Node, tuple[int, Node]]:
+    """For each end within a few steps, their number and the first start that is so close."""
+    nodes, none = graph.nodes, len(starts)
+    first, steps = np.full(len(nodes), none), np.zeros(len(nodes), np.int8)
+    level = nodes.ids(starts)
+    first[level] = np.arange(len(starts))
+    for step in range(1, _NEAR + 1):
+        level = level[nodes.has_path(level)]
+        which, targets = graph.edges.expand(level)
+        is_new = first[targets] == none
+        np.minimum.at(first, targets[is_new], first[level[which[is_new]]])
+        steps[level := distinct(targets[is_new])] = step
+    found = ((end, nodes.id_of(end)) for end in ends)
+    return {end: (int(steps[i]), starts[first[i]]) for end, i in found if first[i] != none}
 
 
 def _shared(sides: Sides, cones: Cones) -> Finding:
     """A third symbol that reaches both: the last one that the two paths have in common."""
-    for observer in sorted(
-        cones.observers, key=lambda n: (not sides.merged.symbol(n), n not in cones.graph.tests)
-    ):
+    tests = cones.observing & cones.tests
+    observers = [*cones.roots(tests), *cones.roots(cones.observing & ~tests)]
+    for observer in itertools.chain(filter(sides.merged.symbol, observers), observers):
         ours, theirs = (cones.chain(observer, side.changes) for side in (sides.patch, sides.drift))
         if ours and theirs:
             break
@@ -145,9 +155,9 @@ def _shared(sides: Sides, cones: Cones) -> Finding:
     message = f"{label(meeting)} depends on {both[0]}, and on {both[1]}"
     if guess := _guess_in([*ours, *theirs]):
         message += f", at least through {guess}"
-    chain = theirs[theirs.index(meeting) :]
+    route = theirs[theirs.index(meeting) :]
     return _finding(
-        sides, kind, message, chain if split(meeting)[0] else [ours[-1], theirs[-1]], theirs[-1]
+        sides, kind, message, route if meeting.path else [ours[-1], theirs[-1]], theirs[-1]
     )
 
 
@@ -160,7 +170,7 @@ def _described(change: Change, side: Delta, who: str, user: Node) -> str:
     name, symbol = label(change.node), change.new or change.old
     if symbol and symbol.kind == Kind.IMPORT and symbol.name.isidentifier():
         name = f"the import of {name}"
-    is_elsewhere = change.path != split(user)[0] and change.path not in name
+    is_elsewhere = change.path != user.path and change.path not in name
     return f"{name}{f' in {change.path}' * is_elsewhere}, which {who} {verb}{reason}"
 
 
@@ -170,7 +180,7 @@ def _finding(sides: Sides, kind: str, message: str, chain: list[Node], cause: No
     return Finding(
         kind,
         message,
-        split(chain[0])[0],
+        chain[0].path,
         symbol.line if symbol else 1,
         cause,
         shown_chain(chain, trees),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gitgate.drift.findings import Definition, Finding, Sides
-from gitgate.languages.core.interface import CONTENT, node
+from gitgate.languages.core.interface import CONTENT, Node
 from gitgate.languages.keys import repeated_keys
 
 
@@ -22,7 +22,7 @@ def keys_added_twice(sides: Sides) -> Iterator[Finding]:
             if known[repeat.what] < 0:
                 old, new = (Definition(path, n, lines[n - 1].strip()) for n in repeat.lines)
                 message = f"both sides add {repeat.what}, here and on line {new.line}"
-                cause, versions = node(path, CONTENT), (repeat.what,)
+                cause, versions = Node(path, CONTENT), (repeat.what,)
                 yield Finding(
                     "duplicate-definition",
                     message,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gitgate.cache.snapshot import Snapshot
 from gitgate.drift.exclusive import exclusive
 from gitgate.drift.findings import Finding, Sides
-from gitgate.languages.core.interface import CONTENT, node
+from gitgate.languages.core.interface import CONTENT, Node
 from gitgate.languages.roles import is_prose
 
 # A file, or a folder of a few, whose name starts with a number.
@@ -50,7 +50,7 @@ def same_number(sides: Sides) -> Iterator[Finding]:
         if other and not is_shared and len(titles) > max(len(side[slot.number]) for side in apart):
             written, free = _written(path), _next_free(path, max(merged))
             message = f"{other} has taken the number {written}; the next free one is {free}"
-            trail = (node(path, CONTENT), node(other, CONTENT))
+            trail = (Node(path, CONTENT), Node(other, CONTENT))
             yield replace(exclusive(sides, message, [path], [other]), trail=trail)
 
 
@@ -121,7 +121,7 @@ def two_heads(sides: Sides) -> Iterator[Finding]:
             facts = sides.merged.facts(own[0])
             message = f"this migration and {other[0]} leave two heads; make one follow the other"
             line = facts.migration.line if facts and facts.migration else 1
-            trail = tuple(node(path, CONTENT) for path in heads)
+            trail = tuple(Node(path, CONTENT) for path in heads)
             yield replace(exclusive(sides, message, own, other, line), trail=trail)
 
 

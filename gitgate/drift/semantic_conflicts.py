@@ -12,7 +12,7 @@ from gitgate.drift.findings import Definition, Finding, Sides, definition, label
 from gitgate.drift.versions import is_release_version
 from gitgate.graph.changes import Delta
 from gitgate.languages.core.facts import Kind, Symbol
-from gitgate.languages.core.interface import CONTENT, EXISTS, Node, Problem, node, split
+from gitgate.languages.core.interface import CONTENT, EXISTS, Node, Problem
 
 
 def conflict(path: str, marked: Snapshot, sides: Sides) -> Finding:
@@ -23,12 +23,12 @@ def conflict(path: str, marked: Snapshot, sides: Sides) -> Finding:
     ]
     message = f"git cannot merge {path or 'the two trees'}"
     if len(marks) < 3:
-        return Finding("conflict", message, path, 1, node(path, CONTENT))
+        return Finding("conflict", message, path, 1, Node(path, CONTENT))
     start, middle, end = marks[:3]
     ours = Definition(path, start + 1, "\n".join(lines[start + 1 : middle]))
     theirs = Definition(path, start + 1, "\n".join(lines[middle + 1 : end]))
     inside = (name for name, s in sides.head.symbols(path).items() if s.line <= start + 1 <= s.end)
-    cause = node(path, next(inside, CONTENT))
+    cause = Node(path, next(inside, CONTENT))
     return Finding(
         "conflict",
         message,
@@ -47,11 +47,11 @@ def broken_references(sides: Sides, conflicts: tuple[str, ...]) -> Iterator[Find
 
     @cache
     def known(tree: Snapshot, path: str) -> set[tuple[str, ...]]:
-        return {problem.key for problem in tree.index.faults([path])[path].problems}
+        return {problem.key for problem in tree.index().faults([path])[path].problems}
 
-    for path, faults in sides.merged.index.faults(paths).items():
+    for path, faults in sides.merged.index().faults(paths).items():
         for problem in faults.problems:
-            involved = {split(step)[0] for step in (problem.user, *problem.trail)}
+            involved = {step.path for step in (problem.user, *problem.trail)}
             if (
                 not involved.intersection(conflicts)
                 and not _moved_down(sides, problem)
@@ -59,7 +59,7 @@ def broken_references(sides: Sides, conflicts: tuple[str, ...]) -> Iterator[Find
                     problem.key
                     in known(
                         tree,
-                        path if path in tree.files else split(_in(tree, problem.user, sides))[0],
+                        path if path in tree.files else _in(tree, problem.user, sides).path,
                     )
                     for tree in (sides.target, sides.head)
                 )
@@ -76,11 +76,11 @@ def _moved_down(sides: Sides, problem: Problem) -> bool:
         for c in side.changes.values()
         if c.new and not c.old
     )
-    return receiver in ("self", "cls") and any(symbol.endswith(f".{name}") for symbol in added)
+    return receiver in ("self", "cls") and any(symbol.name.endswith(f".{name}") for symbol in added)
 
 
 def _broken(sides: Sides, problem: Problem) -> Finding:
-    path = split(problem.user)[0]
+    path = problem.user.path
     # The side that has the reference in working order is not the one that broke it.
     written = sides.merged.lines(path)[problem.line - 1].strip()
     is_drifts = problem.user in sides.drift.changes and written not in map(
@@ -123,9 +123,10 @@ def _duplicate(sides: Sides, problem: Problem) -> Finding:
     """One name in two files of one scope. Each of them reports it, and gives the same finding."""
     ours, theirs = sorted((problem.user, problem.trail[-1]), key=sides.drift.changes.__contains__)
     old, new = definition(sides.merged, ours), definition(sides.merged, theirs)
-    message = f"both sides define {problem.subject}, here and in {split(theirs)[0]}"
+    message = f"both sides define {problem.subject}, here and in {theirs.path}"
     line = old.line if old else problem.line
-    return Finding(problem.kind, message, split(ours)[0], line, theirs, (ours, theirs), old, new)
+    chain = str(ours), str(theirs)
+    return Finding(problem.kind, message, ours.path, line, theirs, chain, old, new)
 
 
 def _removed(culprit: Delta, missing: Node, problem: Problem) -> Node:
@@ -139,9 +140,9 @@ def _removed(culprit: Delta, missing: Node, problem: Problem) -> Node:
         if c.old and not c.new and c.old.kind != Kind.IMPORT
     ]
     files = [
-        step for step in culprit.changes if split(step)[1] == EXISTS and f"/{name}." in f"/{step}"
+        step for step in culprit.changes if step.name == EXISTS and f"/{name}." in f"/{step.path}"
     ]
-    return next((step for step in (*removed, *files) if split(step)[1] in (name, EXISTS)), missing)
+    return next((step for step in (*removed, *files) if step.name in (name, EXISTS)), missing)
 
 
 def _successor(culprit: Delta, missing: Node) -> Definition | None:
@@ -154,7 +155,7 @@ def _successor(culprit: Delta, missing: Node) -> Definition | None:
     def likeness(added: Node) -> float:
         found = definition(culprit.new, added)
         others = set(found.text.split()) if found else set()
-        return (split(added)[1] == old.name) + len(words & others) / len(words | others)
+        return (added.name == old.name) + len(words & others) / len(words | others)
 
     added = [
         c.node for c in culprit.changes.values() if c.new and not c.old and c.new.kind == old.kind
@@ -166,7 +167,7 @@ def _successor(culprit: Delta, missing: Node) -> Definition | None:
 def shared_symbols(sides: Sides) -> Iterator[Finding]:
     """Symbols that the merged tree holds in a form that neither side has seen."""
     for symbol in sides.patch.changes.keys() & sides.drift.changes.keys():
-        path, merged = split(symbol)[0], sides.merged.symbol(symbol)
+        path, merged = symbol.path, sides.merged.symbol(symbol)
         at_head, at_target = _in(sides.head, symbol, sides), _in(sides.target, symbol, sides)
         ours, theirs = sides.head.symbol(at_head), sides.target.symbol(at_target)
         if not (merged and ours and theirs) or merged.digest in (ours.digest, theirs.digest):
@@ -203,7 +204,7 @@ def shared_symbols(sides: Sides) -> Iterator[Finding]:
                 path,
                 merged.line,
                 at_target,
-                (symbol,),
+                (str(symbol),),
                 old,
                 new,
                 (ours.digest, theirs.digest),
@@ -212,11 +213,11 @@ def shared_symbols(sides: Sides) -> Iterator[Finding]:
 
 def _code(tree: Snapshot, symbol: Node) -> list[str]:
     """The lines of a function, less its docstring; none for what is not one function."""
-    found, doc = tree.symbol(symbol), tree.symbol(f"{symbol}@doc")
+    found, doc = tree.symbol(symbol), tree.symbol(symbol.plus("@doc"))
     if not found or found.kind != Kind.FUNCTION or found.definitions > 1:
         return []
     skipped = range(doc.line, doc.end + 1) if doc else ()
-    numbered = enumerate(tree.lines(split(symbol)[0])[found.line - 1 : found.end], found.line)
+    numbered = enumerate(tree.lines(symbol.path)[found.line - 1 : found.end], found.line)
     return [line for number, line in numbered if number not in skipped]
 
 
@@ -239,7 +240,7 @@ def _import_one_thing(ours: Symbol, theirs: Symbol) -> bool:
 
 def _in(tree: Snapshot, symbol: Node, sides: Sides) -> Node:
     """Where a symbol of the merged tree is in another, whose file may have had another name."""
-    path, name = split(symbol)
+    path, name = symbol.path, symbol.name
     if path in tree.files:
         return symbol
     gone = (
@@ -247,11 +248,11 @@ def _in(tree: Snapshot, symbol: Node, sides: Sides) -> Node:
         for other in tree.files.keys() - sides.merged.files.keys()
         if name in tree.symbols(other)
     )
-    return node(min(gone, default=path), name)
+    return Node(min(gone, default=path), name)
 
 
 def _bodies(tree: Snapshot, symbol: Node) -> list[str]:
-    path, name = split(symbol)
+    path, name = symbol.path, symbol.name
     return [
         s.digest
         for s in tree.symbols(path).values()
@@ -283,7 +284,7 @@ def _constants_read(sides: Sides, reading: Delta, changing: Delta, who: str) -> 
         if c.old and c.new and c.old.kind == Kind.CONSTANT and c.old.entries != c.new.entries
         if not _is_release_version(sides, constant)
     }
-    faults = sides.merged.index.faults(reading.paths if values else ()).values()
+    faults = sides.merged.index().faults(reading.paths if values else ()).values()
     reads = (read for own in faults for read in own.constants)
     for reader, line, constant in reads:
         if (
@@ -291,7 +292,7 @@ def _constants_read(sides: Sides, reading: Delta, changing: Delta, who: str) -> 
             and reader in reading.changes
             and _is_new(reading, reader, line, sides)
         ):
-            path = split(reader)[0]
+            path = reader.path
             old, new = definition(changing.old, constant), definition(sides.merged, constant)
             message = f"{label(reader)} newly reads {label(constant)}, whose value {who} changed"
             cause = constant if changing is sides.drift else reader
@@ -309,6 +310,6 @@ def _is_release_version(sides: Sides, constant: Node) -> bool:
 def _is_new(side: Delta, reader: Node, line: int, sides: Sides) -> bool:
     """Whether a line of the merged tree is this side's own."""
     before = definition(side.old, _in(side.old, reader, sides), whole=True)
-    code = re.split(r" (?:#|//)", sides.merged.lines(split(reader)[0])[line - 1])[0]
+    code = re.split(r" (?:#|//)", sides.merged.lines(reader.path)[line - 1])[0]
     written = "".join(code.split())
     return before is None or written not in "".join(before.text.split())

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from gitgate.drift.findings import Finding, Sides
 from gitgate.graph.changes import Change, Delta
 from gitgate.languages.core.facts import Kind
-from gitgate.languages.core.interface import EXISTS, ON_IMPORT, Node, node, split
+from gitgate.languages.core.interface import EXISTS, ON_IMPORT, Node
 
 _MOST_LINKED = 3  # stages whose old tree joins the graph
 
@@ -33,7 +33,7 @@ def hidden_drift(sides: Sides, stages: Sequence[Delta]) -> list[Delta]:
             else:
                 # Without the old edges, whoever imports these files may have relied on them.
                 code = (c.path for c in changes.values() if c.old or c.new)
-                changes |= {n: Change(n) for n in [node(path, ON_IMPORT) for path in code]}
+                changes |= {n: Change(n) for n in [Node(path, ON_IMPORT) for path in code]}
                 hidden.append(Delta(sides.merged, sides.merged, paths, changes))
     return hidden
 
@@ -51,7 +51,7 @@ def telling_stages(sides: Sides, stages: Sequence[Delta]) -> list[int]:
     came after the base and did not last. Of many such versions, the last shows the clash if any
     does, and the first gives the finding the id that it had at the time.
     """
-    reads = sides.merged.index.faults(sides.patch.paths).values()
+    reads = sides.merged.index().faults(sides.patch.paths).values()
     subjects = {*sides.patch.changes, *(read[-1] for own in reads for read in own.constants)}
     versions: dict[Node, list[int]] = {}
     for index, stage in enumerate(stages):
@@ -67,7 +67,7 @@ def may_have_caused(stage: Delta, fault: Finding) -> bool:
         return True
     return any(
         fault.kind == "exclusive"
-        or (split(change.node)[1] == EXISTS and change.path not in stage.new.files)
+        or (change.node.name == EXISTS and change.path not in stage.new.files)
         or (change.old and _word(change.node) in map(_word, fault.trail[-1:]))
         for change in stage.changes.values()
         if is_near(change.path, fault)
@@ -76,7 +76,7 @@ def may_have_caused(stage: Delta, fault: Finding) -> bool:
 
 def is_near(path: str, fault: Finding) -> bool:
     """Whether a file lies beside one on the fault's trail, or bears the name of its end."""
-    files = filter(None, (split(step)[0] for step in fault.trail))
+    files = filter(None, (step.path for step in fault.trail))
     return posixpath.dirname(path) in map(posixpath.dirname, files) or any(
         _word(end) in re.split("[/.]", path) for end in fault.trail[-1:]
     )
@@ -84,4 +84,4 @@ def is_near(path: str, fault: Finding) -> bool:
 
 def _word(symbol: Node) -> str:
     """The last word of a node's name, as `b` of `A.b` and of `<module a.b>`."""
-    return "".join(re.findall(r"[\w$-]+", split(symbol)[1].partition("@")[0])[-1:])
+    return "".join(re.findall(r"[\w$-]+", symbol.name.partition("@")[0])[-1:])

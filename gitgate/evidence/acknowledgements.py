@@ -9,6 +9,7 @@ from gitgate.evidence.context import Context
 from gitgate.evidence.status import fail_on_target
 from gitgate.git import history
 from gitgate.git.signatures import commit_signers
+from gitgate.languages.core.interface import NOWHERE
 
 TRAILER = "Gitgate-Ack"
 WAIVER = "failing-on-target"  # the kind of finding that leaves out the target's failures
@@ -42,7 +43,7 @@ def acknowledged(context: Context, findings: Iterable[Finding]) -> tuple[Finding
 
 def waiver_of(context: Context, name: str, tests: tuple[str, ...]) -> Finding:
     """The finding for tests that fail on the target too, with its acknowledgement if it has one."""
-    finding = Finding(WAIVER, fail_on_target(tests), "", 0, "", versions=(name, *tests))
+    finding = Finding(WAIVER, fail_on_target(tests), "", 0, NOWHERE, versions=(name, *tests))
     return acknowledged(context, [finding])[0]
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gitgate.candidate.resolve import record_candidate
 from gitgate.claims.durations import age_limit
@@ -19,7 +19,7 @@ from gitgate.git.merge import replace_files, transplant
 from gitgate.git.objects import changed_paths
 from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Delta, compare
-from gitgate.graph.cones import Cones
+from gitgate.graph.cones import observers_of
 from gitgate.languages.core.facts import digest
 from gitgate.languages.roles import Role, role_of
 from gitgate.shapes import OwedApproval
@@ -158,13 +158,13 @@ def _reached(
     context: Context, since: Delta, covers: Callable[[str], bool], edited: set[str]
 ) -> list[str]:
     """Of the changes since the approval, those in the forward cone of the approved part."""
-    since.changes = {n: c for n, c in since.changes.items() if c.path not in edited}
+    since = replace(since, changes={n: c for n, c in since.changes.items() if c.path not in edited})
     if not since.changes:
         return []
     patch = compare(context.target_tree, context.merged)
-    graph = graph_of([patch, since])
+    graph, (patch, since) = graph_of((patch, since))
     own = [n for n, c in patch.changes.items() if covers(c.path) and not c.is_passive]
-    cones = Cones(graph, [since], also=own)
+    cones = observers_of(graph, [since], also=own, lists_tests=False)
     mask = cones.mask(own)
     found = [n for n in sorted(since.changes) if mask & cones.reaching([n])]
     # Code that cannot be seen into may use anything in its package.

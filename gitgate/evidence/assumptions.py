@@ -20,7 +20,7 @@ from gitgate.evidence.context import Context
 from gitgate.git import history
 from gitgate.graph import state_keys
 from gitgate.languages.core.facts import digest
-from gitgate.languages.core.interface import CONTENT, node
+from gitgate.languages.core.interface import CONTENT, NOWHERE, Node
 
 _PROBE = "probe:"
 _UNREAD = "unread"
@@ -198,13 +198,13 @@ def _finding(context: Context, claim: Claim, key: str, terms: Terms, version: st
     verb = "is gone" if version == state_keys.ABSENT else "has changed"
     message = f"this work assumes {name}, which {verb}"
     base = context.trees[context.repo.tree(context.situation.candidate.base.sha)]
-    old, new = (definition(tree, name) for tree in (base, context.target_tree))
+    old, new = (definition(tree, Node.parse(name)) for tree in (base, context.target_tree))
     return Finding(
         "dependency" if terms.on_change == "reverify" else ASSUMPTION,
         message + (": that aborts it" if terms.on_change == "abort" else ""),
         path,
         new.line if new else 1 if path else 0,
-        name if key.startswith("symbol:") else node(path, CONTENT) if path else "",
+        Node.parse(name) if key.startswith("symbol:") else Node(path, CONTENT) if path else NOWHERE,
         (name,),
         old,
         new,

@@ -14,8 +14,8 @@ from gitgate.evidence.settle import Question, Settlement, Source, listed, settle
 from gitgate.evidence.status import Evidence
 from gitgate.git import history
 from gitgate.graph.changes import compare
-from gitgate.graph.cones import Selection
 from gitgate.graph.readers import Readers
+from gitgate.graph.selection import Selection
 from gitgate.languages.roles import Role, is_prose, role_of
 from gitgate.ledger.store import filing_order
 
@@ -74,6 +74,7 @@ class Carrying:
             merged,
             context.target_tree,
             context.trees[context.situation.candidate.work.tree],
+            context.base_tree,
             context.trees[context.repo.tree(self._caught_up(own))],
             self._observers,
             command,
@@ -131,7 +132,7 @@ class Carrying:
         from gitgate.evidence.commands import owed_part
 
         patch = compare(self._context.target_tree, merged)
-        part = owed_part(verifier.command, patch, compare(then, merged))
+        part = owed_part(verifier.command, self._context.base_tree, patch, compare(then, merged))
         if not part.is_owed:
             return evidence, ""
         tests, rest = part.tests, "the build" if part.command else "it"

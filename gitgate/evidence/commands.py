@@ -6,9 +6,9 @@ import shlex
 from dataclasses import dataclass
 
 from gitgate.cache.snapshot import Snapshot
-from gitgate.evidence.cones import Meeting, is_closed
+from gitgate.evidence.cones import Overlap, is_closed
 from gitgate.graph.changes import Delta
-from gitgate.graph.cones import Selection
+from gitgate.graph.selection import Selection
 from gitgate.languages.core.interface import Invocation, Language
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import is_prose
@@ -30,7 +30,7 @@ class Part:
     command: str | None = None  # where it is not the verifier's own
 
 
-def owed_part(command: str, patch: Delta, since: Delta) -> Part:
+def owed_part(command: str, base: Snapshot, patch: Delta, since: Delta) -> Part:
     """What a pass of this work still owes, by the cones alone."""
     tree = patch.new
     if not is_narrowed_by_cones(command, tree):
@@ -38,7 +38,7 @@ def owed_part(command: str, patch: Delta, since: Delta) -> Part:
         paths = [path for path in since.paths if not is_prose(path)]
         if paths and not is_closed(tree, [*paths, *scripts]):
             return Part(True)
-    owed = Meeting(patch, since).observers
+    owed = Overlap(base, patch, since).observers()
     if owed.everything and not owed.unlisted:
         return Part(True)
     if match := _SIMPLE.fullmatch(command.strip()):

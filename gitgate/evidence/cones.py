@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache
 
 from gitgate.cache.snapshot import Snapshot
-from gitgate.graph.build import graph_of
 from gitgate.graph.changes import Delta
-from gitgate.graph.cones import Cones, Selection
-from gitgate.graph.graph import Graph
+from gitgate.graph.selection import Selection
 from gitgate.languages.core.facts import Use
 from gitgate.languages.registry import COMPONENTS
 from gitgate.languages.roles import Role, role_of
@@ -43,7 +41,7 @@ def is_closed(tree: Snapshot, paths: Iterable[str]) -> bool:
         values = (value for symbol in facts.symbols.values() for value in symbol.values)
         firsts = {parts[0] for parts in (*values, *(ref.parts for ref in refs)) if parts}
         modules = {first for first in firsts if first.startswith((":", '"'))}
-        summary = tree.index.summary(path)
+        summary = tree.index().summary(path)
         own = {part for file in summary.imports for part in re.split(r"[/.]", file)}
         if not all(_IS_PASSIVE(m) or m[1:2] == "." or m[1:].split(".")[0] in own for m in modules):
             return False
@@ -52,32 +50,26 @@ def is_closed(tree: Snapshot, paths: Iterable[str]) -> bool:
     return True
 
 
-class Meeting:
-    """Of the patch, and of what has changed since one of this work's passes."""
+class Overlap:
+    """Where the cones of the patch meet those of what has changed since one of this work's passes.
 
-    def __init__(self, patch: Delta, since: Delta) -> None:
-        self._patch, self._since = patch, since
+    The graph takes numpy, which is slow to load, and footprints settle most runs without it.
+    """
 
-    @cached_property
-    def _graph(self) -> Graph:
-        return graph_of([self._patch, self._since])
+    def __init__(self, base: Snapshot, patch: Delta, since: Delta) -> None:
+        self._base, self._deltas = base, (patch, since)
+        self.observers = cache(lambda: self._observing(2))  # the tests that observe both
 
-    @cached_property
-    def observers(self) -> Selection:
-        """The tests that observe both."""
-        if not (self._patch.paths and self._since.paths):
+    def _observing(self, count: int) -> Selection:
+        if not all(delta.paths for delta in self._deltas[:count]):
             return Selection()
-        return Cones(self._graph, [self._patch, self._since]).selection
+        from gitgate.graph.build import graph_of
+        from gitgate.graph.cones import observers_of
+
+        graph, deltas = graph_of(self._deltas, self._base)
+        return observers_of(graph, deltas[:count]).selection()
 
     def beyond_the_patch(self, tests: Iterable[str]) -> set[str]:
         """Those of these tests, or test files, whose cones hold nothing of the patch."""
-        reached = Cones(self._graph, [self._patch]).selection if self._patch.paths else Selection()
-        return {test for test in tests if not is_among(test, reached)}
-
-
-def is_among(test: str, selection: Selection) -> bool:
-    """A test file is, if any of its tests is."""
-    path = test.partition("::")[0]
-    return selection.everything or any(
-        one in (test, path) or one.startswith(f"{test}::") for one in selection.tests
-    )
+        reached = self._observing(1)
+        return {test for test in tests if not reached.holds(test)}

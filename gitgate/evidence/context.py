@@ -46,6 +46,11 @@ class Context:
         return self.trees[self.repo.tree(self.situation.target.sha)]
 
     @property
+    def base_tree(self) -> Snapshot:
+        base = self.situation.candidate.base
+        return self.trees[base.ground or self.repo.tree(base.sha)]
+
+    @property
     def merged(self) -> Snapshot:
         return self.trees[self.situation.merge.tree]
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from gitgate.evidence.assumptions import Assumed
     from gitgate.evidence.carrying import Carrying
     from gitgate.evidence.settle import Settlement
-    from gitgate.graph.cones import Selection
+    from gitgate.graph.selection import Selection
     from gitgate.ledger.privacy import Untracked
 
 Pair = tuple[Claim, Run]

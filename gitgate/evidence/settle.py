@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import msgspec
 
@@ -13,13 +13,21 @@ from gitgate.cache.snapshot import Snapshot
 from gitgate.claims.record import Claim
 from gitgate.claims.runs import Run, TestResult
 from gitgate.claims.tables import Part, Table, Unit, file_of
-from gitgate.evidence.cones import Meeting, is_among, is_closed
-from gitgate.evidence.footprints.entries import BYTES, SOURCE, TESTS, mark, marked, paths_with
+from gitgate.evidence.cones import Overlap, is_closed
+from gitgate.evidence.footprints.entries import (
+    BYTES,
+    SOURCE,
+    TESTS,
+    entry_of,
+    mark,
+    marked,
+    paths_with,
+)
 from gitgate.evidence.footprints.touched import Command, Touched
 from gitgate.graph.changes import Delta, compare
-from gitgate.graph.cones import Selection
+from gitgate.graph.selection import Selection
 from gitgate.languages.core.facts import Kind
-from gitgate.languages.core.interface import IMPORTED, node, split
+from gitgate.languages.core.interface import IMPORTED, Node
 from gitgate.languages.roles import is_prose
 
 _IS_TEST_FILE = re.compile(
@@ -44,6 +52,7 @@ class Question:
     merged: Snapshot
     target: Snapshot
     workspace: Snapshot
+    base: Snapshot
     caught_up: Snapshot  # the target as this work's last pass had it, or else its base
     observers: Selection  # of both the patch and the drift, by their cones
     command: Command
@@ -180,9 +189,11 @@ def _with_sources_resolved(table: Table) -> Table:
 
     def resolved(shared: frozenset[str]) -> frozenset[str]:
         data = paths_with(shared, SOURCE) - claimed
-        own = {node(path, BYTES) for path in table.units}  # It looks for settings in each.
+        own = {entry_of(path, BYTES) for path in table.units}  # It looks for settings in each.
         return frozenset(
-            {*shared, *(node(p, BYTES) for p in data)} - own - {node(p, SOURCE) for p in read}
+            {*shared, *(entry_of(p, BYTES) for p in data)}
+            - own
+            - {entry_of(p, SOURCE) for p in read}
         )
 
     return replace(table, startup={runner: resolved(s) for runner, s in table.startup.items()})
@@ -214,7 +225,11 @@ class _Settler:
         }
         self._carried: dict[str, Source] = {}
         self._owed: dict[str, str] = {}
-        self._own = next((s for s in sources if s.is_own and s.run.passed), None)
+        self._own = own = next((s for s in sources if s.is_own and s.run.passed), None)
+        self._patch = compare(question.target, self._merged)
+        since = compare(own.tree, self._merged) if own else None
+        self._overlap = Overlap(question.base, self._patch, since) if since else None
+        self._closed_overlap = cache(self._find_closed_overlap)
 
     def settle(self) -> Settlement:
         passes = [source for source in self._sources if source.run.passed]
@@ -270,10 +285,10 @@ class _Settler:
             return False
         name = ".".join(names)
         had = any(
-            path in self._touched[s].paths and s.tree.symbol(node(path, name))
+            path in self._touched[s].paths and s.tree.symbol(Node(path, name))
             for s in self._sources
         )
-        return not (names and had) or bool(self._merged.symbol(node(path, name)))
+        return not (names and had) or bool(self._merged.symbol(Node(path, name)))
 
     @cached_property
     def _missed(self) -> frozenset[str]:
@@ -299,44 +314,34 @@ class _Settler:
                 barred.setdefault(
                     unit, "tests that both sides changed, which have not run together"
                 )
-            elif is_among(unit, question.observers) and is_among(unit, self._observers_since):
+            elif question.observers.holds(unit) and self._observers_since().holds(unit):
                 barred.setdefault(unit, "a changed test whose cone holds both changes")
         return barred
 
-    @cached_property
     def _observers_since(self) -> Selection:
         """Drift that this work's pass has met is no cause for another run."""
-        if not self._own:
-            return self._question.observers
-        return Meeting(self._patch, compare(self._own.tree, self._merged)).observers
+        return self._overlap.observers() if self._overlap else self._question.observers
 
-    @cached_property
-    def _patch(self) -> Delta:
-        return compare(self._question.target, self._merged)
-
-    @cached_property
-    def _meeting(self) -> Meeting | None:
+    def _find_closed_overlap(self) -> Overlap | None:
         """Of the patch and all since this work's pass, if the graph can know what that reaches."""
         if not self._own or self._question.command.has_other_steps:
             return None
-        paths = self._touched[self._own].paths
-        if not is_closed(self._merged, (p for p in paths if p not in self._patch.paths)):
-            return None
-        return Meeting(self._patch, compare(self._own.tree, self._merged))
+        paths = (p for p in self._touched[self._own].paths if p not in self._patch.paths)
+        return self._overlap if is_closed(self._merged, paths) else None
 
     def _targets_business(self, units: set[str]) -> frozenset[str]:
         """Carries those of this work's pass that only the target has touched since."""
         own, question = self._own, self._question
         if not own or not (units := units & own.table.units.keys() - own.table.failed):
             return frozenset()
-        if not self._meeting:
+        if not (overlap := self._closed_overlap()):
             return frozenset()
         files = {file for file in map(file_of, units) if file in self._merged.files}
         closed = {file for file in files if is_closed(self._merged, [file, *self._conftests(file)])}
         if not (units := {unit for unit in units if file_of(unit) in closed}):
             return frozenset()
         by_patch = Touched(question.target, self._merged, own.table, question.command, has_run=True)
-        found = self._meeting.beyond_the_patch(units - by_patch.units.keys())
+        found = overlap.beyond_the_patch(units - by_patch.units.keys())
         self._carried |= dict.fromkeys(found, own)
         return frozenset(found)
 
@@ -353,7 +358,8 @@ class _Settler:
             compare(question.caught_up, question.target)
         ):
             return False
-        return self._meeting is not None and self._meeting.observers == Selection()
+        overlap = self._closed_overlap()
+        return overlap is not None and overlap.observers() == Selection()
 
     def _why_start(self, roll: Source | None, best: Source) -> str:
         changed = self._touched[roll or best].paths
@@ -379,7 +385,7 @@ class _Settler:
         loaded = (
             path
             for path in self._patch.paths
-            if any(node(path, IMPORTED) in source.table.entries for source in self._sources)
+            if any(entry_of(path, IMPORTED) in source.table.entries for source in self._sources)
         )
         return [path for path in loaded if not any(is_known(path, source) for source in passes)]
 
@@ -387,11 +393,13 @@ class _Settler:
         """One unit for each such module that starting the runner would not load."""
         owed: dict[str, str] = {}
         for path in self._unloaded(passes):
-            source = next(s for s in self._sources if node(path, IMPORTED) in s.table.entries)
+            source = next(s for s in self._sources if entry_of(path, IMPORTED) in s.table.entries)
             if path not in source.table.modules:
-                users = source.table.users([node(path, IMPORTED)]).keys() - source.table.idle
+                users = source.table.users([entry_of(path, IMPORTED)]).keys() - source.table.idle
                 if path.endswith(".py"):  # Any test may have been the one to import it.
-                    own = (entry for entry in source.table.entries if split(entry)[0] == path)
+                    own = (
+                        entry for entry in source.table.entries if Node.parse(entry).path == path
+                    )
                     users = (
                         source.table.users(e for e in own if "<" not in e).keys() & users or users
                     )
@@ -407,9 +415,9 @@ def _edited_tests(delta: Delta) -> set[str]:
         symbol = change.new or change.old
         if symbol and not change.is_passive and _IS_TEST_FILE(change.path):
             if not change.path.endswith(".py"):
-                found.add(node(change.path, TESTS))
+                found.add(entry_of(change.path, TESTS))
             elif symbol.kind in (Kind.FUNCTION, Kind.LOAD):
-                found.add(change.node.partition("@")[0])
+                found.add(str(change.node.bare()))
     return found
 
 

@@ -1,22 +1,14 @@
 """What changed between two trees, as nodes of the graph."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from gitgate.cache.snapshot import Snapshot
 from gitgate.graph.releases import is_unread_release
 from gitgate.languages.core.facts import Kind, Symbol
-from gitgate.languages.core.interface import (
-    CONTENT,
-    EVERYTHING,
-    EXISTS,
-    ON_IMPORT,
-    Node,
-    node,
-    shallow,
-    split,
-)
+from gitgate.languages.core.interface import CONTENT, EVERYTHING, EXISTS, ON_IMPORT, Node, shallow
 from gitgate.languages.packages import declarations, read_pins
 from gitgate.languages.roles import Role, is_fixture, role_of
 
@@ -43,17 +35,23 @@ class Change:
 
     @property
     def path(self) -> str:
-        return split(self.node)[0]
+        return self.node.path
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Delta:
     old: Snapshot
     new: Snapshot
     paths: list[str]
-    changes: dict[Node, Change]
+    changes: Mapping[Node, Change]
+
+    def including(self, changes: Iterable[Change]) -> "Delta":
+        """With these changes too, where it has none of the same node."""
+        more = {change.node: change for change in changes if change.node not in self.changes}
+        return replace(self, changes={**self.changes, **more})
 
 
+@lru_cache(maxsize=8)  # The verdict and the evidence compare the same trees.
 def compare(old: Snapshot, new: Snapshot) -> Delta:
     paths = new.differing(old)
     for tree in (old, new):
@@ -73,25 +71,25 @@ def _changes(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
     before, after = old.files.get(path), new.files.get(path)
     versions = [tree.facts(path) for tree in (old, new) if path in tree.files]
     if not before or not after:
-        yield Change(node(path, EXISTS), is_passive=True)
+        yield Change(Node(path, EXISTS), is_passive=True)
     if not all(versions):
         yield from _whole_file(old, new, path)
         return
     if reason := next((facts.unreadable for facts in versions if facts and facts.unreadable), ""):
-        yield Change(node(path, ON_IMPORT), "opaque", _UNREADABLE.format(reason))
-        yield Change(node(path, CONTENT), is_passive=True)
+        yield Change(Node(path, ON_IMPORT), "opaque", _UNREADABLE.format(reason))
+        yield Change(Node(path, CONTENT), is_passive=True)
         return
     if before and after and before.mode != after.mode:
-        yield Change(node(path, EVERYTHING), is_passive=True)
+        yield Change(Node(path, EVERYTHING), is_passive=True)
     changes = list(_symbol_changes(path, old.symbols(path), new.symbols(path)))
     yield from changes
     if not before or not after or not all(change.is_passive for change in changes):
         if role_of(path) in (Role.MANIFEST, Role.CONFIG):  # such as setup.py
-            yield Change(node(path, CONTENT), "opaque", _WHY_OPAQUE[Role.CONFIG])
+            yield Change(Node(path, CONTENT), "opaque", _WHY_OPAQUE[Role.CONFIG])
         else:
-            yield Change(node(path, CONTENT), is_passive=True)
+            yield Change(Node(path, CONTENT), is_passive=True)
     elif is_fixture(path):
-        yield Change(node(path, CONTENT), is_passive=True)
+        yield Change(Node(path, CONTENT), is_passive=True)
 
 
 def _symbol_changes(path: str, old: dict[str, Symbol], new: dict[str, Symbol]) -> Iterator[Change]:
@@ -100,15 +98,15 @@ def _symbol_changes(path: str, old: dict[str, Symbol], new: dict[str, Symbol]) -
         [n for n, s in one.items() if s.kind == Kind.IMPORT] for one in (old, new)
     )
     if old_order != new_order:  # Whether that matters takes the graph to tell.
-        yield Change(node(path, "<order of imports>"), is_passive=True)
+        yield Change(Node(path, "<order of imports>"), is_passive=True)
     for name in {**new, **old}:
         before, after = old.get(name), new.get(name)
         if before and after and before.digest == after.digest and name not in reordered:
             continue
         versions = [symbol for symbol in (before, after) if symbol]
         is_passive = all(s.kind in (Kind.DOC, Kind.ATTRIBUTE) and not s.refs for s in versions)
-        yield Change(node(path, name), old=before, new=after, is_passive=is_passive)
-        yield Change(shallow(node(path, name)), is_passive=True)
+        yield Change(Node(path, name), old=before, new=after, is_passive=is_passive)
+        yield Change(shallow(Node(path, name)), is_passive=True)
 
 
 def moved(old: dict[str, Symbol], new: dict[str, Symbol]) -> set[str]:
@@ -137,7 +135,7 @@ def _is_only_reworded(old: Snapshot, new: Snapshot, path: str) -> bool:
 
 
 def _whole_file(old: Snapshot, new: Snapshot, path: str) -> Iterator[Change]:
-    role, content = role_of(path), node(path, CONTENT)
+    role, content = role_of(path), Node(path, CONTENT)
     is_edited = path in old.files and path in new.files
     if any(entry and entry.is_submodule for entry in (old.files.get(path), new.files.get(path))):
         yield Change(content, "opaque", "is a submodule")

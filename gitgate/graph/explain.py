@@ -7,20 +7,18 @@ from functools import cache
 from itertools import pairwise
 
 from gitgate.graph.graph import Graph
-from gitgate.graph.routes import Route, is_sure
+from gitgate.graph.routes import Route, Routes
 from gitgate.languages.core.facts import Kind, Symbol
 from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     EXISTS,
     IMPORTED,
+    NAMED,
     ON_IMPORT,
     Node,
     folder_of,
-    node,
     package_node,
-    shallow,
-    split,
 )
 
 _TEST = re.compile(r"<test (.+)>")
@@ -41,7 +39,7 @@ class Place:
         if self.kind in ("file", "import", "package", "folder"):
             return self.name
         is_named = self.kind not in ("statement", "docstring", "test")
-        return node(self.path, self.name) if is_named else f"{self.name} at {self.where}"
+        return f"{self.path}::{self.name}" if is_named else f"{self.name} at {self.where}"
 
     @property
     def where(self) -> str:
@@ -57,12 +55,12 @@ class Link:
 
 
 class Explainer:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._tree = graph.main
-        summaries = map(self._tree.index.summary, self._tree.sources)
+    def __init__(self, graph: Graph, routes: Routes) -> None:
+        self._tree, self._routes, at = graph.tree, routes, graph.nodes.at
+        summaries = map(self._tree.index().summary, self._tree.sources)
         self._packages = {package_node(name): name for own in summaries for name in own.packages}
-        self._states = graph.linked.writers
+        self._states = set(at(graph.tables.writes[:, 1]))
+        self._tests = set(at(graph.tables.tests.ravel()))
         self._lines = cache(self._tree.lines)
         self._link = cache(self._link_of)
         self.place = cache(self._place)
@@ -78,7 +76,7 @@ class Explainer:
         return tuple(links)
 
     def _place(self, step: Node) -> Place | None:
-        path, name = split(step)
+        path, name = step.path, step.name
         if not path:
             if step in self._packages:
                 return Place("", 0, f"package {self._packages[step]}", "package")
@@ -90,11 +88,11 @@ class Explainer:
         if name == ON_IMPORT:
             return Place(path, 0, f"importing {path}", "import")
         if test := _TEST.fullmatch(name):  # An inherited test has no definition in this file.
-            return self.place(node(path, test[1])) or Place(path, 0, test[1], "function")
-        if step in self._graph.tests:
+            return self.place(Node(path, test[1])) or Place(path, 0, test[1], "function")
+        if step in self._tests:
             return Place(path, 0, name.strip("<> "), "test")
         symbols, (bare, *_) = self._tree.symbols(path), name.split("@")
-        if (doc := symbols.get(name.removesuffix(shallow("")))) and doc.kind == Kind.DOC:
+        if (doc := symbols.get(name.removesuffix(NAMED))) and doc.kind == Kind.DOC:
             return Place(path, doc.line, f"the docstring of {bare or 'the module'}", "docstring")
         symbol = symbols.get(bare)
         if symbol is None or symbol.kind == Kind.IMPORT:
@@ -110,8 +108,8 @@ class Explainer:
         return Link(user, used, self._kind(user, used, hop, bool(line)), line or user.line)
 
     def _kind(self, user: Place, used: Place, hop: Route, is_mentioned: bool) -> str:
-        names = [split(step)[1] for step in hop]
-        if not all(is_sure(self._graph, *step) for step in pairwise(hop)):
+        names = [step.name for step in hop]
+        if not all(self._routes.is_sure(*step) for step in pairwise(hop)):
             return "weak"
         if any("<fixture " in name or "<autouse " in name for name in names):
             return "fixture"
@@ -129,7 +127,7 @@ class Explainer:
             return "member"
         if hop[0] in self._states and not is_mentioned:
             return "written"
-        return "names" if hop[-1].endswith(shallow("")) else "uses"
+        return "names" if names[-1].endswith(NAMED) else "uses"
 
     def _mention(self, user: Place, used: Place) -> int:
         """The first line on which the user spells what it uses; 0 if it does not."""

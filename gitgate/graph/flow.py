@@ -1,99 +1,108 @@
-"""Which roots reach each node: each root is a bit, and bits flow along the edges.
+"""Which roots reach each node. Each root is a bit of a mask, and masks flow along the edges.
 
-A weak edge holds only for a root that reaches both of its ends, so each has a cone of its own.
+A conditional edge holds only for a root that reaches both its trigger and its holder, so each root
+has a cone of its own. But most of a tangled project reaches most of it. All who reach one hub are
+given the hub's cone, which is worked out once.
 """
 
-from collections.abc import Iterable
-from functools import cache, reduce
+from functools import lru_cache, reduce
 from itertools import chain
 from operator import or_
+from typing import NamedTuple
 
+import numpy as np
+
+from gitgate.cache.nodes import Flags, Ids, as_ids
 from gitgate.graph.graph import Graph
-from gitgate.graph.relations import related, spread
-from gitgate.languages.core.interface import Node
 
 WORTH_A_HUB = 100  # roots
+_EVERY_ROOT = -1  # as a mask
 
 
-def flow(graph: Graph, roots: set[Node]) -> tuple[list[Node], dict[Node, int]]:
-    """The roots in the order of their bits, and each node's mask.
+class _Hub(NamedTuple):
+    users: Flags  # all that surely reaches it
+    cone: Flags
 
-    Most of a tangled project reaches most of it, so all who reach one hub share its cone.
+
+class Flow:
+    """A set of roots is given as a mask."""
+
+    def __init__(self, graph: Graph, roots: Ids) -> None:
+        self._graph, none = graph, graph.nothing()
+        self._hub = hub = _hub_of(graph) if len(roots) >= WORTH_A_HUB else _Hub(none, none)
+        self._apart = apart = roots[~hub.users[roots]]
+        self._own, self._stay_apart = _propagate(graph, apart, given=none, until=hub.users)
+        arrived = apart[~_flags(self._stay_apart, len(apart))]  # by way of conditional edges
+        self._sharing = np.concatenate([arrived, roots[hub.users[roots]]])
+        self._shared, self._all_sharing = _propagate(graph, self._sharing, hub.cone, until=none)
+        # The low bits are the roots that are apart. One that arrived has a later bit instead.
+        self._roots = np.concatenate([apart, self._sharing])
+        self._places = np.full(len(graph.nodes), -1, np.int32)
+        self._places[apart] = np.arange(len(apart))
+        self._places[self._sharing] = np.arange(len(apart), len(self._roots))
+
+    def mask(self, ids: Ids) -> int:
+        """Of those that are roots."""
+        places, bits = self._places[ids], np.zeros(len(self._roots), bool)
+        bits[places[places >= 0]] = True
+        return int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little")
+
+    def roots(self, mask: int) -> Ids:
+        return self._roots[_flags(mask, len(self._roots))]
+
+    def reaching(self, targets: Ids) -> int:
+        """The roots that reach any of the targets."""
+        ids = targets.tolist()
+        own, shared = (reduce(or_, map(m.__getitem__, ids), 0) for m in (self._own, self._shared))
+        return own & self._stay_apart | (shared & self._all_sharing) << len(self._apart)
+
+    def cone(self, root: int) -> Flags:
+        is_sharing = self._places[root] >= len(self._apart)
+        return self._graph.cone(root, self._hub.cone if is_sharing else self._graph.nothing())
+
+
+@lru_cache(maxsize=1)
+def _hub_of(graph: Graph) -> _Hub:
+    """The symbol that the most paths lead through. Any choice gives the same answers."""
+    every = np.arange(len(graph.nodes))
+    uses, users = (np.bincount(ends, minlength=len(every)) for ends in graph.edges.columns())
+    hub = int(np.argmax(uses * users * (uses > 3) * graph.nodes.has_path(every)))
+    above = graph.edges.inverse().closure(as_ids([hub]), graph.nothing())
+    return _Hub(above, graph.cone(hub, graph.nothing()))
+
+
+def _propagate(graph: Graph, roots: Ids, given: Flags, until: Flags) -> tuple[list[int], int]:
+    """Each node's mask, and that of the roots which were followed to the end.
+
+    Every root has the `given` cone. One that comes to a node of `until` is followed no further.
     """
-    hub = _hub(graph) if len(roots) >= WORTH_A_HUB else []
-    above = spread(hub, graph.covered_users)
-    apart = sorted(roots - above)  # They get the low bits, which keeps their masks small.
-    order = [*apart, *sorted(roots & above)]
-    masks = {root: 1 << place for place, root in enumerate(apart)}
-    _fill(graph, masks, set(masks), above)
-    arrived = reduce(or_, (masks[n] for n in masks.keys() & above), 0)  # by way of weak edges
-    shared = arrived | (1 << len(order)) - (1 << len(apart))
-    if not shared:
-        return order, masks
-    cone = _cone(graph, hub)
-    dirty = {n for n, mask in masks.items() if n not in cone and mask & arrived}
-    joined, rest = cache(shared.__or__), ~shared
-    masks.update((n, joined(masks.get(n, 0) & rest)) for n in cone)
-    for place, root in enumerate(order):
-        if root in above and root not in cone:
-            masks[root] = masks.get(root, 0) | 1 << place
-            dirty.add(root)
-    _fill(graph, masks, dirty, cone)
-    return order, masks
-
-
-def _fill(graph: Graph, masks: dict[Node, int], dirty: set[Node], fence: set[Node]) -> None:
-    """Bits flow into the fence, and no further."""
-    order, ordered = list[Node](), set(fence)
-    while dirty := dirty - fence:
-        order += _order(graph, dirty - ordered, ordered)
-        _sweep(graph, order, masks, dirty)
-
-
-def _hub(graph: Graph) -> list[Node]:
-    edges, users = graph.edges, graph.linked.users
-    symbols = (n for n, targets in edges.items() if len(targets) > 3 and not n.startswith("::"))
-    hub = max(symbols, key=lambda n: len(edges[n]) * len(users.get(n, ())), default=None)
-    return [hub] if hub else []
-
-
-def _cone(graph: Graph, start: list[Node]) -> set[Node]:
-    seen: set[Node] = set()
-
-    def step(sources: set[Node]) -> Iterable[Node]:
-        return chain(related(sources, graph.edges), graph.linked.opened(sources, seen))
-
-    spread(start, step, seen)
-    return seen
-
-
-def _sweep(graph: Graph, order: list[Node], masks: dict[Node, int], dirty: set[Node]) -> None:
-    edges, triggered, held, get = graph.edges, graph.linked.triggered, graph.linked.held, masks.get
-    for source in filter(dirty.__contains__, order):
-        dirty.remove(source)
-        mask = masks[source]
-        for target in edges.get(source, ()):
+    masks: list[int] = (given.view(np.int8) * _EVERY_ROOT).tolist()
+    for place, root in enumerate(roots.tolist()):
+        masks[root] |= 1 << place
+    followed, is_reached, level = (1 << len(roots)) - 1, given.copy(), roots[~given[roots]]
+    while len(level):
+        is_reached[level] = True
+        for end in level[until[level]].tolist():
+            followed &= ~masks[end]
+        level = as_ids(n for n in level.tolist() if masks[n] & followed)
+        which, targets = graph.edges.expand(level)
+        is_open = ~given[targets]
+        sent = map(masks.__getitem__, level[which[is_open]].tolist())
+        opened = graph.conditional.opened_by(level, is_reached)
+        opened = opened[~given[opened[:, 2]]].tolist()
+        grown = set()
+        for mask, target in chain(
+            zip(sent, targets[is_open].tolist(), strict=True),
+            ((masks[trigger] & masks[holder], target) for trigger, holder, target in opened),
+        ):
             # Equal masks are kept as one object, which saves both memory and comparing.
-            if (known := get(target, 0)) is not mask and (wider := known | mask) != known:
+            if (known := masks[target]) is not mask and (wider := known | mask) != known:
                 masks[target] = mask if wider == mask else wider
-                dirty.add(target)
-        for trigger, holder, target in (*triggered.get(source, ()), *held.get(source, ())):
-            one, other, known = get(trigger, 0), get(holder, 0), get(target, 0)
-            is_open = one and other and known is not one and known is not other
-            if is_open and (wider := known | (one & other)) != known:
-                masks[target] = wider
-                dirty.add(target)
+                grown.add(target)
+        level = as_ids(grown)
+    return masks, followed
 
 
-def _order(graph: Graph, start: Iterable[Node], seen: set[Node]) -> list[Node]:
-    """Users before what they use, as far as cycles allow, so that few sweeps are needed."""
-    order, stack = [], [("", iter(start))]
-    while stack:
-        for target in stack[-1][1]:
-            if target not in seen:
-                seen.add(target)
-                stack.append((target, iter(graph.edges.get(target, ()))))
-                break
-        else:
-            order.append(stack.pop()[0])
-    return order[-2::-1]
+def _flags(mask: int, count: int) -> Flags:
+    octets = np.frombuffer(mask.to_bytes(count // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(octets, count=count, bitorder="little").view(bool)

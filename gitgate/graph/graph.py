@@ -1,144 +1,157 @@
-"""The edges of several trees as one graph, of which only what is walked is loaded."""
+"""The graph: who uses what, by integer ids. Adding to one gives another."""
 
-import posixpath
-import re
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable
-from fnmatch import filter as matching
-from itertools import chain
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
-from gitgate.cache.records import word_key
+import numpy as np
+
+from gitgate.cache.nodes import Flags, Ids, Nodes, store_nodes
+from gitgate.cache.records import Tables
+from gitgate.cache.segments import Part, concatenated
 from gitgate.cache.snapshot import Snapshot
-from gitgate.graph.cross_language import NamedSources, opaque_callers
-from gitgate.graph.readers import Readers
-from gitgate.graph.relations import HOLDER, TRIGGER, Relations, related, spread
-from gitgate.graph.startup import Startup
-from gitgate.graph.unnamed import UnnamedModules
-from gitgate.languages.core.interface import UNNAMED_MEMBER, Node, folder_node, member_node
-from gitgate.trees import folders_above
+from gitgate.graph.relation import Relation, distinct
+from gitgate.languages.core.interface import Node
 
-_MEMBER = member_node("")
-_NOT_BY_PATTERN = (member_node("__doc__"), member_node("__subclasses__"))
-_WILDCARDS = re.compile(r"[*?]|\[.*")
+Edge = tuple[Node, Node]  # user, used
+_OF_ONE_TREE = ("edges", "tests", "values", "variables", "listers")
 
 
+class ConditionalEdges:
+    """Lines of trigger, holder and target, to be looked up by any of the three."""
+
+    def __init__(self, lines: Ids) -> None:
+        self._lines = lines
+        self._by = [Relation.of(column, np.arange(len(lines))) for column in lines.T]
+
+    def _with(self, column: int, ids: Ids) -> Ids:
+        return self._lines.take(self._by[column].step(ids), axis=0)
+
+    def triggered_by(self, ids: Ids) -> Ids:
+        return self._with(0, ids)
+
+    def leading_to(self, ids: Ids) -> Ids:
+        return self._with(2, ids)
+
+    def opened_by(self, ids: Ids, reached: Flags) -> Ids:
+        """Those with one of the ids as trigger or holder, where both of these are reached."""
+        lines = np.concatenate([self._with(0, ids), self._with(1, ids)])
+        return lines.compress(reached[lines[:, 0]] & reached[lines[:, 1]], axis=0)
+
+
+@dataclass(frozen=True, eq=False)
 class Graph:
+    tree: Snapshot
+    nodes: Nodes
+    edges: Relation  # the sure ones
+    tables: Tables[Ids]  # all else that the linkers gave
+    plain: Relation  # calls, and reads of values
+    # Observers of a whole folder, or of opaque code; None where that holds no test.
+    folders: Mapping[Node, str | None] = field(default_factory=dict)
+
+    def with_edges(self, edges: Iterable[Edge]) -> "Graph":
+        nodes, ids = self.nodes.including([end for edge in edges for end in edge])
+        return replace(self, nodes=nodes, edges=self.edges + Relation.of(ids[::2], ids[1::2]))
+
+    def including(self, nodes: Iterable[Node]) -> "Graph":
+        return replace(self, nodes=self.nodes.including(list(nodes))[0])
+
+    def with_failing_loads(self, calls: list[Edge]) -> "Graph":
+        """With these calls, whose callers run on import and may fail there."""
+        if not calls:
+            return self
+        graph = self.with_edges(calls)
+        lines = graph.nodes.ids(end for call in calls for end in call).reshape(-1, 2)
+        graph = graph.with_lines(loads=lines[:, [0, 0]])
+        return replace(graph, plain=graph.plain + Relation.of(*lines.T))
+
+    def with_lines(self, **lines: Ids) -> "Graph":
+        """With more lines in the tables of these names."""
+        more = {name: np.concatenate([getattr(self.tables, name), lines[name]]) for name in lines}
+        return replace(self, tables=self.tables._replace(**more))
+
+    def nothing(self) -> Flags:
+        return np.zeros(len(self.nodes), bool)
+
+    @cached_property
+    def conditional(self) -> ConditionalEdges:
+        return ConditionalEdges(self.tables.conditional)
+
+    @cached_property
+    def possible_users(self) -> Relation:
+        """One step back, if each conditional edge held and importers reached all of an import."""
+        _, holders, targets = self.tables.conditional.T
+        unsure = np.concatenate([np.stack([targets, holders], 1), self.tables.modules])
+        return self.edges.inverse() + Relation.of(*unsure.T)
+
+    def uses(self, user: Node) -> list[Node]:
+        """One step on, by sure edges."""
+        return self.nodes.at(self.edges.step(self.nodes.ids([user])))
+
+    def sure_users(self, used: Node) -> list[Node]:
+        return self.nodes.at(self.edges.inverse().step(self.nodes.ids([used])))
+
+    def users(self, used: Node) -> list[Node]:
+        """One step back, by sure edges and to the triggers of conditional ones."""
+        triggers = self.conditional.leading_to(self.nodes.ids([used]))[:, 0]
+        return self.sure_users(used) + self.nodes.at(triggers)
+
+    def plainly_using(self, used: Iterable[Node]) -> Flags:
+        """These, and all that calls or reads them with no conditional edge between."""
+        return self.plain.inverse().closure(self.nodes.ids(used), self.nothing())
+
+    def cone(self, root: int, given: Flags) -> Flags:
+        """All that one root reaches, less what its imports run. `given` is a cone within it."""
+        seen, level = given.copy(), np.array([root])
+        while len(level := distinct(level[~seen[level]])):
+            seen[level] = True
+            opened = self.conditional.opened_by(level, seen)
+            level = np.concatenate([self.edges.step(level), opened[:, 2]])
+        return seen
+
+
+def linked_graph(main: Snapshot, others: Iterable[Snapshot]) -> Graph:
     """Every file of `main`, and the other trees' versions of the files that differ from it.
 
     That is enough for the edges of all the trees: a name looked up and not found is an edge too,
     so an unchanged file that resolves differently elsewhere already points at what changed.
     """
+    graph = _graph_of_one_tree(main)
+    trees = (tree for tree in dict.fromkeys(others) if tree is not main)
+    parts = [part for tree in trees for part in tree.index().parts_of(tree.differing(main))]
+    nodes, tables = _translated(graph.nodes, parts)
+    shared = {name: lines for name, lines in tables._asdict().items() if name not in _OF_ONE_TREE}
+    return replace(
+        graph.with_lines(**shared),
+        nodes=nodes,
+        edges=graph.edges + Relation.of(*tables.edges.T),
+        plain=graph.plain + _plain(tables, nodes.flags(graph.tables.values)),
+    )
 
-    def __init__(self, main: Snapshot, others: Iterable[Snapshot], changed: Iterable[str]) -> None:
-        self.main, self.linked, self.readers = main, Relations(main), Readers(main)
-        self.tests, self.loads = self.linked.tests, self.linked.loads
-        # Whole only for what `cover` was given, and all that that reaches.
-        self.edges: dict[Node, list[Node]] = {}
-        # Observers of a whole folder, or of opaque code; None where that holds no test.
-        self.folders: dict[Node, str | None] = {}
-        self._implied: dict[Node, set[Node]] = defaultdict(set)  # edges that no linker gave
-        self._implied_users: dict[Node, list[Node]] = defaultdict(list)
-        self._covered: set[Node] = set()
-        self._patterns_at = -1  # the number of rows that were loaded
-        for tree in dict.fromkeys(tree for tree in others if tree is not main):
-            self.linked.load(paths := tree.differing(main))
-            for record in tree.index.records(paths):
-                self.linked.add(record)
-        self.linked.load(changed := list(changed))
-        self.startup = Startup(main, self.linked, self.add)
-        self._named = NamedSources(main, self.readers, changed, self.add)
-        self._unnamed_modules = UnnamedModules(self.linked, self.add)
-        for observer, reached, folder in opaque_callers(main):
-            self.add(observer, reached)
-            self.folders[observer] = folder
-        self.link_folders({path.rpartition("/")[0] for path in main.files})
 
-    def add(self, source: Node, targets: Iterable[Node]) -> None:
-        known = self._implied[source]
-        for target in targets:
-            if target not in known:
-                known.add(target)
-                self._implied_users[target].append(source)
+@lru_cache(maxsize=1)  # The verdict and the evidence ask about one merged tree.
+def _graph_of_one_tree(tree: Snapshot) -> Graph:
+    """The nodes keep their ids in the largest part, so only the others' are looked up."""
+    parts = tree.index().parts()
+    stored = parts[0].segment.nodes if parts else Nodes(store_nodes([])[0])
+    nodes, overlay = _translated(stored, parts[1:])
+    tables = concatenated([*(part.tables() for part in parts[:1]), overlay])
+    plain = _plain(tables, nodes.flags(tables.values))
+    return Graph(tree, nodes, Relation.of(*tables.edges.T), tables, plain)
 
-    def link_folders(self, leaves: Iterable[str]) -> None:
-        for folder in {f for leaf in leaves for f in (leaf, *folders_above(leaf))} - {""}:
-            self.add(folder_node(folder), [folder_node(posixpath.dirname(folder))])
 
-    def uses(self, sources: set[Node]) -> Iterable[Node]:
-        """One step on, by sure edges."""
-        self.linked.need_uses(sources)
-        self.startup.need_uses(sources)
-        self._named.need_uses(sources)
-        self._unnamed_modules.need_uses(sources)
-        return related(sources, self.linked.edges, self._implied)
+def _translated(nodes: Nodes, parts: list[Part]) -> tuple[Nodes, Tables[Ids]]:
+    """The parts' tables, in the ids of a table of nodes that is extended to hold them."""
 
-    def users(self, targets: set[Node], *, by_trigger: bool = False) -> Iterable[Node]:
-        """One step back, with each weak edge taken as a sure one from its holder or its trigger."""
-        linked = self.linked
-        linked.need_users(targets)
-        self.startup.need_users(targets)
-        self._named.need_users(targets)
-        self._unnamed_modules.need_users(targets)
-        weak = map(TRIGGER if by_trigger else HOLDER, related(targets, linked.gates_to))
-        return chain(self.covered_users(targets), related(targets, linked.modules), weak)
+    def number(used: list[Node]) -> Ids:
+        nonlocal nodes
+        nodes, ids = nodes.including(used)
+        return ids
 
-    def covered_users(self, targets: set[Node]) -> Iterable[Node]:
-        """`edges`, the other way."""
-        return related(targets, self.linked.users, self._implied_users)
+    tables = concatenated([part.renumbered(number) for part in parts if part.is_live.any()])
+    return nodes, tables
 
-    def cover(self, roots: Iterable[Node]) -> None:
-        """Makes `edges` and the weak edges whole for all that the roots together may reach."""
-        linked, covered = self.linked, self._covered
 
-        def step(sources: set[Node]) -> list[Node]:
-            if linked.is_whole:
-                return []
-            return [*self.uses(sources), *linked.opened(sources, covered)]
-
-        while True:
-            spread(roots, step, covered)
-            if linked.is_whole:
-                self.startup.need_uses(set())
-                self._named.need_all()
-                self._unnamed_modules.need_all()
-            if self._patterns_at != len(linked.rows):
-                self._patterns_at = len(linked.rows)
-                self._link_patterns()
-            # What a pattern has come to match may open further weak edges.
-            roots = set(related(covered & self._implied.keys(), self._implied)) - covered
-            if linked.is_whole or not roots:
-                break
-        joined = {n: [*linked.edges.get(n, ()), *more] for n, more in self._implied.items()}
-        self.edges = linked.edges | joined
-
-    def cover_all(self) -> None:
-        self.linked.load_all()
-        self.cover(())
-
-    def _link_patterns(self) -> None:
-        """Only the loaded weak edges can hold, so only their members are worth reaching."""
-        linked = self.linked
-        targets = (*linked.users, *linked.gates_to, *self._implied_users)
-        patterns = {n for n in targets if "*" in n and n.startswith(_MEMBER)}
-        members = sorted(n for n in linked.triggered if n.startswith(_MEMBER))
-        members = [member for member in members if member not in _NOT_BY_PATTERN]
-        for pattern in patterns:
-            start, *rest = _WILDCARDS.split(pattern)
-            near = members[bisect_left(members, start) : bisect_left(members, f"{start}\U0010ffff")]
-            longest = max(rest, key=len)
-            if near := [member for member in near if longest in member]:
-                self.add(pattern, matching(near, pattern))
-        if UNNAMED_MEMBER in linked.users or UNNAMED_MEMBER in linked.gates_to:
-            usual = {member.removeprefix(_MEMBER) for member in members if "__" not in member}
-            self.add(UNNAMED_MEMBER, map(member_node, self._unnamed(usual)))
-
-    def _unnamed(self, words: set[str]) -> set[str]:
-        index = self.main.index
-        for spelling in index.spellings(self.linked.rows):
-            words -= spelling.words
-        if not self.linked.is_whole:
-            others = set(index.rows_with(list(map(word_key, words)))) - self.linked.rows
-            for spelling in index.spellings(others):
-                words -= spelling.words
-        return words
+def _plain(tables: Tables[Ids], is_value: Flags) -> Relation:
+    reads = tables.edges.compress(is_value[tables.edges[:, 1]], axis=0)
+    return Relation.of(*np.concatenate([tables.calls, reads]).T)

@@ -46,7 +46,7 @@ class Includes:
         paths = [path for path in nearest[:_MOST] if role_of(path) in (Role.DATA, Role.INERT)]
         unread = [path for path in paths if path not in self._words]
         oids = [self._tree.files[path].oid for path in unread]
-        blobs = read_small_blobs(self._tree.store.repo, oids, _LARGEST)
+        blobs = read_small_blobs(self._tree.repo, oids, _LARGEST)
         self._words |= zip(unread, map(_included_words, blobs), strict=True)
         return paths
 

@@ -8,11 +8,10 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from gitgate.cache.mentions import LISTS_FOLDER, PATTERNS, words_of
-from gitgate.cache.records import mention_key
 from gitgate.cache.snapshot import Snapshot
 from gitgate.graph.includes import Includes
 from gitgate.languages.core.facts import Kind, Symbol
-from gitgate.languages.core.interface import Node, folder_node, split
+from gitgate.languages.core.interface import Node, folder_node
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, is_documentation, is_fixture, is_test_code, role_of
 from gitgate.trees import folders_above, is_under
@@ -49,7 +48,7 @@ class Readers:
             named |= self.package(path, with_dependents=role == Role.SOURCE)
         elif role in (Role.DATA, Role.INERT):
             name = posixpath.basename(path).encode(errors="surrogateescape")
-            for source, text in self._foreign_sources.items():
+            for source, text in self._tree.read_all(self._foreign_paths).items():
                 if name in text and b"." in name and is_under(path, self._tree.package_of(source)):
                     named |= self.package(source)
         return named
@@ -70,17 +69,13 @@ class Readers:
         folders = (posixpath.basename(folder) for folder in folders_above(path) if folder)
         naming = (s for name in folders for some in self._mentions(name).values() for s in some)
         return [
-            *(
-                s
-                for s in self.by_name(path)
-                if is_test_code(split(s)[0]) and self._touches_files(s)
-            ),
-            *(s for s in naming if is_test_code(split(s)[0]) and enters_a_library(s)),
+            *(s for s in self.by_name(path) if is_test_code(s.path) and self._touches_files(s)),
+            *(s for s in naming if is_test_code(s.path) and enters_a_library(s)),
         ]
 
     def _means_its_own(self, reader: Node, path: str) -> bool:
         """A bare name means the reader's own package's file, unless it names the other package."""
-        own, other = map(self._tree.package_of, (split(reader)[0], path))
+        own, other = map(self._tree.package_of, (reader.path, path))
         symbol = self._tree.symbol(reader)
         if own == other or not other or not symbol:
             return False
@@ -121,12 +116,13 @@ class Readers:
     def package(self, path: str, with_dependents: bool = False) -> set[Node]:
         """The package of a file, and those whose manifests mention it."""
         folders = [self._tree.package_of(path)]
+        manifests = self._tree.read_all(self._tree.manifests if with_dependents else ())
         for folder in folders if with_dependents else ():  # This grows.
-            own = [text for m, text in self._manifests.items() if posixpath.dirname(m) == folder]
+            own = [text for m, text in manifests.items() if posixpath.dirname(m) == folder]
             names = {name for text in own for name in _DECLARED_NAME.findall(text)[:1]}
             names.add(posixpath.basename(folder).encode(errors="surrogateescape"))
             mention = re.compile(rb"(?<![\w-])(%b)(?![\w-])" % b"|".join(map(re.escape, names)))
-            for manifest, text in self._manifests.items() if folder else ():
+            for manifest, text in manifests.items() if folder else ():
                 other = posixpath.dirname(manifest)
                 if other not in folders and not is_under(folder, other) and mention.search(text):
                     folders.append(other)
@@ -136,26 +132,17 @@ class Readers:
         return any(is_under(path, folder) for path in self._foreign_paths)
 
     @cached_property
-    def _manifests(self) -> dict[str, bytes]:
-        return self._tree.read_all(self._tree.manifests)
-
-    @cached_property
     def _foreign_paths(self) -> list[str]:
         return [p for p in self._tree.files if not language_of(p) and role_of(p) == Role.SOURCE]
 
-    @cached_property
-    def _foreign_sources(self) -> dict[str, bytes]:
-        return self._tree.read_all(self._foreign_paths)
-
     def _find_mentions(self, last: str) -> dict[str, list[Node]]:
         """Symbols by the text that they hold, of the texts that are filed under `last`."""
-        found, index = defaultdict(list), self._tree.index
-        for row in index.rows_with([mention_key(last)]):
-            for text, reader, names in index.spelling(row).mentions.get(last, ()):
-                # In `join(here, "data", "rates.csv")`, "data" is the way to one file, no more.
-                files = (path for name in names for path in self.by_filename.get(name, ()))
-                if not any(f"/{text}/" in f"/{file}" for file in files):
-                    found[text].append(reader)
+        found = defaultdict(list)
+        for path, (text, reader, names) in self._tree.index().mentions(last):
+            # In `join(here, "data", "rates.csv")`, "data" is the way to one file, no more.
+            files = (file for name in names for file in self.by_filename.get(name, ()))
+            if not any(f"/{text}/" in f"/{file}" for file in files):
+                found[text].append(Node(path, reader))
         return found
 
     @cached_property
@@ -184,7 +171,9 @@ class Readers:
                         s for s in symbols if "/" in text or "." in text or self._touches_files(s)
                     ]
                     # A bare word is most often just a word: it adds readers to data, not to prose.
-                    named.update(s for s in plain if role != Role.INERT or not is_documentation(s))
+                    named.update(
+                        s for s in plain if role != Role.INERT or not is_documentation(s.path)
+                    )
                     if role != Role.INERT:
                         named.update(s for s in symbols if place == path or self._may_open(s, path))
                     is_bare = is_pattern and "/" not in text  # as in a table of file types
@@ -195,7 +184,7 @@ class Readers:
 
     def _may_open(self, reader: Node, path: str) -> bool:
         """Of a symbol that only has the name of the file's folder among its words."""
-        if is_test_code(path) and not is_test_code(split(reader)[0]):
+        if is_test_code(path) and not is_test_code(reader.path):
             return False
         symbol = self._tree.symbol(reader)
         return not symbol or any(map(_SPEAKS_OF_FILES, (symbol.name, *words_of(symbol))))

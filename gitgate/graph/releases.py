@@ -44,7 +44,7 @@ def is_unread_release(old: Snapshot, new: Snapshot, path: str) -> bool:
         return False
     texts = [text.encode() for text in (was, posixpath.basename(path), *_READS_A_VERSION)]
     others = [e.oid for p, e in new.files.items() if p != path and _may_read(old, new, p)]
-    blobs = read_small_blobs(new.store.repo, others, LARGEST_READ)
+    blobs = read_small_blobs(new.repo, others, LARGEST_READ)
     return not any(blob is None or any(text in blob for text in texts) for blob in blobs)
 
 

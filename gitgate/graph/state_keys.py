@@ -1,10 +1,12 @@
 """State keys that a tree can answer for: paths, symbols and packages, and their versions."""
 
+from msgspec.structs import astuple
+
 from gitgate.cache.snapshot import Snapshot, Snapshots
 from gitgate.errors import UsageError
 from gitgate.graph.subject import find_subject, is_part
 from gitgate.languages.core.facts import Kind, digest
-from gitgate.languages.core.interface import split
+from gitgate.languages.core.interface import Node
 from gitgate.languages.packages import read_pins
 from gitgate.languages.roles import is_manifest, pins_packages
 from gitgate.trees import is_under
@@ -30,7 +32,7 @@ def key_of(trees: Snapshots, tree: Snapshot, text: str) -> str:
 def path_of(key: str) -> str:
     """ "" where the key is not about a place in the tree."""
     kind, _, name = key.partition(":")
-    return name if kind == "path" else split(name)[0] if kind == "symbol" else ""
+    return name if kind == "path" else Node.parse(name).path if kind == "symbol" else ""
 
 
 def named(key: str) -> str:
@@ -54,7 +56,7 @@ def _folder(tree: Snapshot, folder: str) -> list[str]:
 
 def _symbol(tree: Snapshot, symbol: str) -> list[str]:
     """With its members, and without comments or layout. All of a file that does not parse."""
-    path, name = split(symbol)
+    path, name = astuple(Node.parse(symbol))
     facts = tree.facts(path)
     if facts and facts.unreadable:
         return [tree.files[path].oid]

@@ -11,7 +11,6 @@ from gitgate.errors import UsageError
 from gitgate.git.repo import Repo
 from gitgate.graph.changes import why_unseen
 from gitgate.languages.core.facts import Kind, Symbol
-from gitgate.languages.core.interface import node
 from gitgate.trees import is_under
 
 _MOST_CHOICES = 20
@@ -23,7 +22,7 @@ class Subject:
     name: str = ""  # "" for all of it
 
     def __str__(self) -> str:
-        return node(self.path, self.name) if self.name else self.path or "."
+        return f"{self.path}::{self.name}" if self.name else self.path or "."
 
 
 def is_part(symbol: Symbol, name: str) -> bool:

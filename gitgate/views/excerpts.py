@@ -15,7 +15,6 @@ from gitgate.commands.redaction import untracked_in
 from gitgate.drift.findings import Finding, label
 from gitgate.git import history
 from gitgate.graph.changes import compare
-from gitgate.languages.core.interface import split
 from gitgate.trees import Entry, is_under
 
 _LARGEST_FILE = 1 << 20
@@ -63,7 +62,7 @@ class Side:
         found: dict[str, list[Spot]] = {}
         for node, change in compare(self.old, self.new).changes.items():
             if not change.is_passive or label(node) == change.path:
-                spot = Spot(*split(node)) if change.old or change.new else Spot(change.path)
+                spot = Spot(node.path, node.name) if change.old or change.new else Spot(change.path)
                 found.setdefault(label(node), []).append(spot)
         return found
 
@@ -166,11 +165,11 @@ class Comparison:
             symbols = self._merged.symbols(new.path).values()
             spots += [Spot(new.path, symbol.name) for symbol in symbols if symbol.line == new.line]
         named = {spot.path for spot in spots}
-        return spots + [Spot(p) for p in (finding.path, split(finding.cause)[0]) if p not in named]
+        return spots + [Spot(p) for p in (finding.path, finding.cause.path) if p not in named]
 
     def _spot(self, step: str) -> Spot:
         is_file = "::" not in step or step in self.patch.paths or step in self.drift.paths
-        return Spot(step) if is_file else Spot(*split(step))
+        return Spot(step) if is_file else Spot(*step.rsplit("::", 1))
 
     def _clash(self, finding: Finding) -> Compared | None:
         """The lines of each side that lie near the other's, if both began with one version."""
@@ -210,5 +209,5 @@ def _guesses(side: Side, spots: list[Spot], finding: Finding) -> Iterator[list[S
     yield [Spot(spot.path) for spot in spots]
     names = [*(spot.name for spot in spots), label(finding.cause)]
     yield [spot for name in names for spot in side.by_label().get(name, [])]  # in another file
-    folder = split(finding.cause)[0]  # a package, in Go
+    folder = finding.cause.path  # a package, in Go
     yield [Spot(path) for path in side.paths if folder and is_under(path, folder)]

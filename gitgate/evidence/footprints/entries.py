@@ -2,7 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from gitgate.languages.core.interface import node, split
+from gitgate.languages.core.interface import Node
+
+
+def entry_of(path: str, name: str) -> str:
+    """Entries are stored, and so are text."""
+    return f"{path}::{name}"
+
 
 # Of a path. `IMPORTED` and `EXISTS` are the graph's.
 BYTES = "<bytes>"
@@ -13,12 +19,12 @@ HELD = "<held>"  # The module was imported by a computed name, so any of its nam
 SOURCE = "<source>"  # A runner read it, which counts unless some test loads it as a module.
 TESTS = "<tests>"  # used by each test that the file holds
 
-DOCSTRINGS = node("", "<docstrings>")
-TYPES = node("", "<types>")  # The runner checks types across files.
+DOCSTRINGS = entry_of("", "<docstrings>")
+TYPES = entry_of("", "<types>")  # The runner checks types across files.
 
 
 def mark(kind: str, detail: str, path: str = "") -> str:
-    return node(path, f"<{kind} {detail.replace('::', ':')}>")
+    return entry_of(path, f"<{kind} {detail.replace('::', ':')}>")
 
 
 def marked(entries: Iterable[str], kind: str) -> Iterator[tuple[str, str, str]]:
@@ -26,10 +32,10 @@ def marked(entries: Iterable[str], kind: str) -> Iterator[tuple[str, str, str]]:
     opening = f"::<{kind} "
     for entry in entries:
         if opening in entry:
-            path, name = split(entry)
-            yield entry, path, name[len(kind) + 2 : -1]
+            place = Node.parse(entry)
+            yield entry, place.path, place.name[len(kind) + 2 : -1]
 
 
 def paths_with(entries: Iterable[str], name: str) -> set[str]:
-    ending = node("", name)
+    ending = entry_of("", name)
     return {entry.removesuffix(ending) for entry in entries if entry.endswith(ending)}

@@ -11,9 +11,9 @@ from functools import cached_property
 from gitgate.cache.snapshot import Snapshot
 from gitgate.claims.manifests import read_json
 from gitgate.claims.record import storable
-from gitgate.evidence.footprints.entries import BYTES, TYPES, mark, paths_with
+from gitgate.evidence.footprints.entries import BYTES, TYPES, entry_of, mark, paths_with
 from gitgate.languages.core.facts import Kind, Symbol, Use
-from gitgate.languages.core.interface import IMPORTED, node
+from gitgate.languages.core.interface import IMPORTED
 from gitgate.languages.javascript.vocabulary import COMMONJS, EXPORT, TYPE, marked
 from gitgate.languages.registry import COMPONENTS, language_of
 from gitgate.runner.packages.installs import (
@@ -42,10 +42,10 @@ def used_of(tree: Snapshot, path: str, idle: Collection[str]) -> tuple[str, ...]
     """`idle` are the names under which V8 has seen no function run."""
     facts = tree.facts(path) if path in tree.files and is_javascript(path) else None
     if facts is None or facts.unreadable:
-        return (node(storable(path), BYTES),)
+        return (entry_of(storable(path), BYTES),)
     functions = (name for name, symbol in facts.symbols.items() if _is_plain_function(symbol))
     ran = (name for name in functions if name.rpartition(".")[2] not in idle)
-    return tuple(node(storable(path), storable(name)) for name in (IMPORTED, *ran))
+    return tuple(entry_of(storable(path), storable(name)) for name in (IMPORTED, *ran))
 
 
 def _stem(path: str) -> str:
@@ -65,7 +65,10 @@ class JavaScriptChanges:
         """Each module, and the entry of all who load it."""
         kinds = (BYTES, IMPORTED)
         return {
-            p: node(p, k) for k in kinds for p in paths_with(self._entries, k) if is_javascript(p)
+            p: entry_of(p, k)
+            for k in kinds
+            for p in paths_with(self._entries, k)
+            if is_javascript(p)
         }
 
     def of(self, path: str) -> Iterator[tuple[str, str]]:
@@ -78,31 +81,31 @@ class JavaScriptChanges:
             return
         versions = [tree.facts(path) for tree in (self._old, self._new) if path in tree.files]
         if len(versions) < 2 or any(facts is None or facts.unreadable for facts in versions):
-            yield from ((entry, path) for entry in (node(path, IMPORTED), TYPES))
+            yield from ((entry, path) for entry in (entry_of(path, IMPORTED), TYPES))
             return
         old, new = self._old.symbols(path), self._new.symbols(path)
         if _order(old, new) != _order(new, old) or _imported(old) != _imported(new):
-            yield node(path, IMPORTED), path
+            yield entry_of(path, IMPORTED), path
         # A module's types can matter to others only through what it exports or declares.
         is_sealed = any(s.kind == Kind.IMPORT for s in new.values()) and not any(
             name.endswith(EXPORT) or name.startswith(("* from", COMMONJS, "<statement declare"))
             for name in (*old, *new)
         )
-        types = node(path, IMPORTED) if is_sealed and TYPES in self._entries else TYPES
+        types = entry_of(path, IMPORTED) if is_sealed and TYPES in self._entries else TYPES
         for name in {**new, **old}:
             before, after = old.get(name), new.get(name)
             if before and after and before.digest == after.digest:
                 continue
             symbols = [symbol for symbol in (before, after) if symbol]
             if before and after and all(map(_is_plain_function, symbols)):
-                yield node(path, name), node(path, name)
+                yield entry_of(path, name), entry_of(path, name)
                 if before.signature != after.signature:  # Its `length` can be read without a call.
-                    yield node(path, IMPORTED), node(path, name)
+                    yield entry_of(path, IMPORTED), entry_of(path, name)
                 is_alone = before.definitions == after.definitions == 1  # with no overloads
                 if is_alone and marked(before, "typed") and before.traits == after.traits:
                     continue
             elif TYPE not in name and not all("erased" in symbol.traits for symbol in symbols):
-                yield node(path, IMPORTED), path
+                yield entry_of(path, IMPORTED), path
             yield types, path
 
     def _is_read_unseen(self, path: str) -> bool:

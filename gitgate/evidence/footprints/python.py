@@ -19,13 +19,14 @@ from gitgate.evidence.footprints.entries import (
     DOCSTRINGS,
     HELD,
     TESTS,
+    entry_of,
     mark,
     paths_with,
 )
 from gitgate.evidence.footprints.served import words_of
 from gitgate.graph.changes import moved
 from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.core.interface import IMPORTED, node
+from gitgate.languages.core.interface import IMPORTED
 from gitgate.languages.python.modules import stem_of
 from gitgate.languages.python.vocabulary import DOC, FUTURE, ITEM, LOAD, MAIN, SHAPE, WRAPS_UNSEEN
 
@@ -51,13 +52,13 @@ class PythonChanges:
         """Each entry that a changed file touches, and the cause."""
         versions = [tree.facts(path) for tree in (self._old, self._new) if path in tree.files]
         if any(facts is None or facts.unreadable for facts in versions):
-            yield node(path, IMPORTED), path
+            yield entry_of(path, IMPORTED), path
             return
         old, new = (
             tree.symbols(path) if path in tree.files else {} for tree in (self._old, self._new)
         )
         if _imports(old, new) != _imports(new, old):
-            yield node(path, IMPORTED), f"the order of imports in {path}"
+            yield entry_of(path, IMPORTED), f"the order of imports in {path}"
         reordered = moved(old, new)
         for name in {**new, **old}:
             before, after = old.get(name), new.get(name)
@@ -70,7 +71,9 @@ class PythonChanges:
                 self.changes_loading = True
                 touched = self._redefined(path, name)
             cause = name.partition("@")[0]
-            cause = node(path, cause) if cause and "<" not in cause else f"a statement in {path}"
+            cause = (
+                entry_of(path, cause) if cause and "<" not in cause else f"a statement in {path}"
+            )
             yield from ((entry, cause) for entry in touched)
 
     def naming(self, words: Iterable[str]) -> Iterator[str]:
@@ -79,7 +82,7 @@ class PythonChanges:
             for path in self._spelling(word):
                 for symbol in self._symbols(path):
                     if symbol.kind == Kind.FUNCTION and word in words_of(symbol):
-                        yield node(path, symbol.name)
+                        yield entry_of(path, symbol.name)
 
     def naming_file(self, file: str) -> Iterator[str]:
         """What may read a data file through native code, which no recorder sees."""
@@ -94,12 +97,12 @@ class PythonChanges:
     def _read_by(self, path: str, reader: Symbol) -> Iterator[str]:
         """What is touched when a symbol's body, or something that it reads, changes."""
         if reader.name == MAIN:
-            yield from [node(path, IMPORTED)] if self._is_a_librarys(path) else []
+            yield from [entry_of(path, IMPORTED)] if self._is_a_librarys(path) else []
         elif reader.kind != Kind.FUNCTION:
             yield from self._redefined(path, reader.name)
         else:
-            yield node(path, reader.name)
-            is_compiled = node(path, reader.name) not in self._entries
+            yield entry_of(path, reader.name)
+            is_compiled = entry_of(path, reader.name) not in self._entries
             if is_compiled and any(map(WRAPS_UNSEEN.search, reader.traits)):
                 yield from self._redefined(path, reader.name)
 
@@ -119,20 +122,20 @@ class PythonChanges:
         trees = (tree for tree in (self._old, self._new) if path in tree.files)
         versions = [(tree, found) for tree in trees if (found := tree.symbols(path).get(name))]
         kinds, (owner, _, short) = {symbol.kind for _, symbol in versions}, name.rpartition(".")
-        yield node(path, name)
+        yield entry_of(path, name)
         if any(self.effects.of(tree, path, symbol) for tree, symbol in versions) or name == FUTURE:
-            yield node(path, IMPORTED)
+            yield entry_of(path, IMPORTED)
         elif name.endswith(DOC):
             yield from (DOCSTRINGS, *self.naming(_READS_DOCSTRINGS))
             yield from [(path, name.removesuffix(DOC))] if name != DOC else []
         elif name.endswith(LOAD):
             yield path, name.removesuffix(LOAD)
         elif name == MAIN:
-            yield from [node(path, IMPORTED)] if self._is_a_librarys(path) else []
+            yield from [entry_of(path, IMPORTED)] if self._is_a_librarys(path) else []
         elif name.endswith(SHAPE) or kinds in ({Kind.ATTRIBUTE}, {Kind.EFFECT}):
             pass  # The code that makes it has changed too.
         elif name.startswith("*") or any(self._loads_a_new_library(s) for _, s in versions):
-            yield node(path, IMPORTED)
+            yield entry_of(path, IMPORTED)
         elif (
             kinds == {Kind.FUNCTION}
             and short.startswith("test")
@@ -147,24 +150,24 @@ class PythonChanges:
 
     def _of_global(self, path: str, name: str, kinds: set[Kind]) -> Iterator[str | tuple[str, str]]:
         readers = list(self._readers(path, name))
-        yield node(path, HELD)
+        yield entry_of(path, HELD)
         if Kind.TYPE in kinds:
             # A library may make its objects, with no code naming it.
             members = (one for one in self._symbols(path) if one.name.startswith(f"{name}."))
-            yield from (node(path, one.name) for one in members if one.kind == Kind.FUNCTION)
+            yield from (entry_of(path, one.name) for one in members if one.kind == Kind.FUNCTION)
             yield from self.naming(["__subclasses__"])
-            yield from [node(path, IMPORTED)] if self._finds_subclasses_on_import else []
+            yield from [entry_of(path, IMPORTED)] if self._finds_subclasses_on_import else []
         is_named = any(is_by_name for _, _, is_by_name in readers)
         if path in self._test_files:
-            yield from [node(path, TESTS)] if kinds != {Kind.TYPE} else []
+            yield from [entry_of(path, TESTS)] if kinds != {Kind.TYPE} else []
         elif name.startswith("__") and name not in _READ_BY_NAME:
-            yield node(path, IMPORTED)
+            yield entry_of(path, IMPORTED)
         elif self._is_a_librarys(path):
             is_value = not kinds <= {Kind.FUNCTION, Kind.TYPE, Kind.IMPORT} or name.isupper()
-            yield from [node(path, IMPORTED)] if is_value or not kinds or not is_named else []
+            yield from [entry_of(path, IMPORTED)] if is_value or not kinds or not is_named else []
         for file, reader, _ in readers:
             if reader.name.startswith("*"):
-                yield (file, name) if name != "__all__" else node(file, IMPORTED)
+                yield (file, name) if name != "__all__" else entry_of(file, IMPORTED)
             elif reader.kind == Kind.FUNCTION and not any(map(WRAPS_UNSEEN.search, reader.traits)):
                 yield from self._read_by(file, reader)
             else:
@@ -224,7 +227,7 @@ class PythonChanges:
         return any(mark("name", top) not in self._entries for top in foreign)
 
     def _is_a_librarys(self, path: str) -> bool:
-        return node(path, BY_A_LIBRARY) in self._entries
+        return entry_of(path, BY_A_LIBRARY) in self._entries
 
     @cached_property
     def _take_any_module(self) -> list[tuple[str, Symbol]]:

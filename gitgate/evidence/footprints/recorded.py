@@ -19,12 +19,13 @@ from gitgate.evidence.footprints.entries import (
     SOURCE,
     TESTS,
     TYPES,
+    entry_of,
     mark,
     paths_with,
 )
 from gitgate.evidence.footprints.served import CHILD, LIBRARY, Kept
 from gitgate.languages.core.facts import Kind
-from gitgate.languages.core.interface import EXISTS, IMPORTED, node
+from gitgate.languages.core.interface import EXISTS, IMPORTED
 from gitgate.runner.logs import Entry, Log, Span
 
 _HOLD_CODE = (Kind.FUNCTION, Kind.VARIABLE, Kind.EFFECT)
@@ -160,7 +161,7 @@ class _Recorded:
         found: set[str] = set()
         while log.parent:
             log = log.parent
-            found.update(node(e.path, BYTES) for e in log.entries if e.kind == "module")
+            found.update(entry_of(e.path, BYTES) for e in log.entries if e.kind == "module")
         return found
 
     def _entries_of(self, entry: Entry, language: str) -> tuple[str, ...]:
@@ -170,11 +171,11 @@ class _Recorded:
         if kind == "module" and language == "javascript":
             return javascript.used_of(self._tree, entry.path, detail.split())
         if kind == "module":
-            return node(path, IMPORTED), *([node(path, BY_A_LIBRARY)] if detail else [])
+            return entry_of(path, IMPORTED), *([entry_of(path, BY_A_LIBRARY)] if detail else [])
         if kind == "listed":
-            return (node(path, BELOW if detail == "deep" else LISTING),)
+            return (entry_of(path, BELOW if detail == "deep" else LISTING),)
         if kind in _OF_A_PATH:
-            return (node(path, _OF_A_PATH[kind]),)
+            return (entry_of(path, _OF_A_PATH[kind]),)
         if kind == "template":
             return (mark(kind, path),)
         fixed = {"docstrings": DOCSTRINGS, "types": TYPES, "library": LIBRARY, "child": CHILD}
@@ -184,16 +185,16 @@ class _Recorded:
         path, outer = storable(entry.path), entry.detail.partition(".<locals>")[0]
         facts = self._tree.facts(entry.path) if _needs_facts(entry) else None
         if outer == "<module>" and path.endswith(".py"):
-            yield node(path, IMPORTED)
+            yield entry_of(path, IMPORTED)
         elif facts is None or facts.unreadable:  # such as a compiled template
-            yield node(path, BYTES)
+            yield entry_of(path, BYTES)
         elif (named := facts.symbols.get(outer)) and named.kind != Kind.VARIABLE:
-            yield node(path, outer if named.kind == Kind.FUNCTION else IMPORTED)
+            yield entry_of(path, outer if named.kind == Kind.FUNCTION else IMPORTED)
         else:  # A lambda has no name, and before 3.11 a method does not know its class.
             around = (s for s in facts.symbols.values() if s.line <= entry.line <= s.end)
             names = [symbol.name for symbol in around if symbol.kind in _HOLD_CODE]
             names += (name for name in facts.symbols if not names and name.endswith(f".{outer}"))
-            yield from (node(path, name) for name in names or [IMPORTED])
+            yield from (entry_of(path, name) for name in names or [IMPORTED])
 
 
 def _needs_facts(entry: Entry) -> bool:
@@ -222,13 +223,13 @@ def _left_by_each(log: Log) -> dict[int, list[str]]:
 def _with_data(uses: set[str]) -> set[str]:
     """What was read for a test file, and then not run, counts by its bytes."""
     read = paths_with(uses, SOURCE)
-    data = (node(path, BYTES) for path in read if node(path, IMPORTED) not in uses)
-    return uses.union(data) - {node(path, SOURCE) for path in read} if read else uses
+    data = (entry_of(path, BYTES) for path in read if entry_of(path, IMPORTED) not in uses)
+    return uses.union(data) - {entry_of(path, SOURCE) for path in read} if read else uses
 
 
 def _definitions(test: str) -> Iterator[str]:
     """What defines a test, beside the code that it runs."""
     path, *names = test.split("::")
-    yield node(path, TESTS)
-    yield from (node(path, ".".join(names[:depth])) for depth in range(1, len(names) + 1))
+    yield entry_of(path, TESTS)
+    yield from (entry_of(path, ".".join(names[:depth])) for depth in range(1, len(names) + 1))
     yield from (mark("test", name) for name in names[-1:])

@@ -13,8 +13,9 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from gitgate.cache.snapshot import Snapshot
+from gitgate.evidence.footprints.entries import entry_of
 from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.core.interface import IMPORTED, node, split
+from gitgate.languages.core.interface import IMPORTED, Node
 from gitgate.languages.python.vocabulary import (
     CALLED,
     CLS,
@@ -27,8 +28,12 @@ from gitgate.languages.python.vocabulary import (
     WRAPS_UNSEEN,
 )
 
-LIBRARY = node("", "<a library>")  # between a caller and a callee, where the recorder cannot tell
-CHILD = node("", "<a child process>")  # between the function that starts one, and what that uses
+LIBRARY = entry_of(
+    "", "<a library>"
+)  # between a caller and a callee, where the recorder cannot tell
+CHILD = entry_of(
+    "", "<a child process>"
+)  # between the function that starts one, and what that uses
 _IN_MEMORY = (CONTAINER_METHODS | MAPPING_METHODS) - {"add"}
 _STORES_AND_ANSWERS = re.compile(r"(\w+_)?(create|insert|save|set|put|store)\w*").fullmatch
 _GETS_OR_STORES = re.compile(r"get_or_(?!(raise|fail|404|none|default)$)").search
@@ -43,12 +48,12 @@ def words_of(symbol: Symbol) -> set[str]:
 
 
 def short_name(entry: str) -> str:
-    return split(entry)[1].rpartition(".")[2]
+    return Node.parse(entry).name.rpartition(".")[2]
 
 
 def _called_as(entry: str) -> str:
     """A function's name, a method's after a dot, and a special method's class."""
-    *owners, name = split(entry)[1].split(".")
+    *owners, name = Node.parse(entry).name.split(".")
     return name if not owners else owners[-1] if name.startswith("__") else f".{name}"
 
 
@@ -95,11 +100,11 @@ class Kept:
         self._named: dict[str, set[str]] = defaultdict(set)  # the functions that tests ran
 
     def _symbol_of(self, entry: str) -> Symbol | None:
-        path, name = split(entry)
-        return self._tree.symbol(entry) if path in self._tree.files and name[:1] != "<" else None
+        place = Node.parse(entry)
+        return None if place.name.startswith("<") else self._tree.symbol(place)
 
     def _is_in_tests(self, entry: str) -> bool:
-        return split(entry)[0] in self._tests
+        return Node.parse(entry).path in self._tests
 
     def _words_in(self, entry: str) -> set[str]:
         return words_of(symbol) if (symbol := self._symbol(entry)) else set()
@@ -114,7 +119,9 @@ class Kept:
             found.update(f".{part}" for part in rest)
             if first not in (SELF, CLS, SUPER, UNKNOWN):
                 found.update([first, *takewhile(str.isidentifier, rest)])
-            if (bound := self._symbol(node(split(entry)[0], first))) and bound.kind == Kind.IMPORT:
+            if (
+                bound := self._symbol(entry_of(Node.parse(entry).path, first))
+            ) and bound.kind == Kind.IMPORT:
                 found.update(value[-1] for value in bound.values)
         return found
 

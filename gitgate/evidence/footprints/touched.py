@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from gitgate.cache.snapshot import Snapshot
 from gitgate.claims.record import storable
 from gitgate.claims.tables import Table
-from gitgate.evidence.footprints.entries import BELOW, BYTES, LISTING, mark, marked
+from gitgate.evidence.footprints.entries import BELOW, BYTES, LISTING, entry_of, mark, marked
 from gitgate.graph.releases import is_unread_release
-from gitgate.languages.core.interface import EXISTS, IMPORTED, node, split
+from gitgate.languages.core.interface import EXISTS, IMPORTED, Node
 from gitgate.languages.packages import owner_of
 from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, is_documentation, role_of
@@ -90,7 +90,7 @@ class Touched:
         return JavaScriptChanges(self._old, self._new, self._table.entries)
 
     def _is_loaded(self, path: str) -> bool:
-        return node(storable(path), IMPORTED) in self._table.entries
+        return entry_of(storable(path), IMPORTED) in self._table.entries
 
     def _has(self, language: str) -> bool:
         return mark("language", language) in self._table.entries
@@ -99,7 +99,7 @@ class Touched:
         before, after, role = self._old.files.get(path), self._new.files.get(path), role_of(path)
         if path not in self._command.files and is_unread_release(self._old, self._new, path):
             return
-        plain = [node(path, BYTES), *(node(f or ".", BELOW) for f in folders_above(path))]
+        plain = [entry_of(path, BYTES), *(entry_of(f or ".", BELOW) for f in folders_above(path))]
         parts = path.split("/")
         plain += (mark("template", "/".join(parts[start:])) for start in range(len(parts)))
         if not (before and after and before.mode == after.mode):
@@ -125,7 +125,7 @@ class Touched:
         for place in (path, *filter(None, folders_above(path))):
             if place != path and all(_holds(tree, place) for tree in (self._old, self._new)):
                 return
-            yield from (node(place, EXISTS), node(posixpath.dirname(place) or ".", LISTING))
+            yield from (entry_of(place, EXISTS), entry_of(posixpath.dirname(place) or ".", LISTING))
             if path.endswith(".py"):
                 yield from self._module_names(place.removesuffix(".py").removesuffix("/__init__"))
 
@@ -139,7 +139,9 @@ class Touched:
     def _behind_a_link(self, path: str, is_submodule: bool) -> Iterator[str]:
         """Footprints hold the paths that links lead to, and nothing tells who went through one."""
         if is_submodule:
-            yield from (entry for entry in self._table.entries if is_under(split(entry)[0], path))
+            yield from (
+                entry for entry in self._table.entries if is_under(Node.parse(entry).path, path)
+            )
         else:
             yield from (mark("language", language) for language in _LANGUAGES)
 
@@ -157,7 +159,7 @@ class Touched:
             owner = "javascript" if _OF_JAVASCRIPT(name) else getattr(owner_of(path), "name", "")
             package = self._new.package_of(path)
             if owner == "javascript" and package and role != Role.LOCKFILE:
-                yield from (e for e in self._table.entries if is_under(split(e)[0], package))
+                yield from (e for e in self._table.entries if is_under(Node.parse(e).path, package))
             else:
                 yield from (mark("language", one) for one in _LANGUAGES if owner in (one, ""))
 

@@ -109,7 +109,7 @@ class Session:
 
     def _is_news(self, finding: Finding) -> bool:
         """True once for each change on the target, and again only if it turns into a break."""
-        change = (finding.cause or finding.kind, finding.commit)
+        change = (str(finding.cause) if finding.cause.name else finding.kind, finding.commit)
         is_new = self._is_first(digest(change))
         return self._is_first(digest([*change, "replan"])) if finding.level == "replan" else is_new
 

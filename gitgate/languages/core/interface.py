@@ -7,16 +7,46 @@ from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from msgspec import Struct
+
 from gitgate.languages.core.facts import FileFacts
 from gitgate.trees import Entry
 
 if TYPE_CHECKING:
     from gitgate.languages.core.tracking import TrackedTree
 
-# A symbol is `path::name`. A name that was looked up and not found is a node too, so that
-# defining it later is a change to its readers. Other nodes are `::<what>` or `path::<what>`.
-Node = str
 
+class Node(Struct, frozen=True, order=True, array_like=True, gc=False, cache_hash=True):
+    """A point of the graph: a symbol, or a mark such as `<import>`. Some marks have no path.
+
+    A name that was looked up and not found is a node too, so that defining it later is a change
+    to its readers.
+    """
+
+    path: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.path}::{self.name}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Node":
+        """From `path::name`, as people and stored claims write it."""
+        path, _, name = text.rpartition("::")
+        return cls(path, name)
+
+    def plus(self, suffix: str) -> "Node":
+        return Node(self.path, self.name + suffix)
+
+    def bare(self) -> "Node":
+        """The symbol that this is a part of, as `f` of `f@doc`."""
+        return Node(self.path, self.name.partition("@")[0])
+
+    def less(self, suffix: str) -> "Node":
+        return Node(self.path, self.name.removesuffix(suffix))
+
+
+NOWHERE = Node("", "")
 ON_IMPORT = "<import>"  # all that happens when the file is loaded
 IMPORTED = "<imported>"  # stands for ON_IMPORT, whose objects importers do not get hold of
 EVERYTHING = "<everything>"  # every symbol of the file, and all that they reach
@@ -25,51 +55,44 @@ IMPORT_CYCLE = "<import cycle>"  # changes when an import of the file closes one
 EXISTS = "<exists>"  # changes when the file comes or goes
 TEXT = "<text>"  # changes with any byte of the file, for those who read it as text
 IF_UNNAMED = "<if unnamed>"  # reaches EVERYTHING if no other file imports this one
+NAMED = "@named"  # the suffix of a `shallow` node
 CONTENT = "<content>"  # changes with anything in the file that is not inert; reaches nothing
-
-
-def node(path: str, name: str) -> Node:
-    return f"{path}::{name}"
-
-
-def split(symbol: Node) -> tuple[str, str]:
-    path, _, name = symbol.rpartition("::")
-    return path, name
 
 
 def shallow(symbol: Node) -> Node:
     """Changes with a symbol, but does not reach what the symbol does."""
-    return f"{symbol}@named"
+    return Node(symbol.path, symbol.name + NAMED)
 
 
 def package_node(name: str) -> Node:
     """A third-party package, by the name that code imports it under."""
-    return node("", f"<package {name}>")
+    return Node("", f"<package {name}>")
 
 
 def folder_node(folder: str) -> Node:
     """Observed by everything under the folder."""
-    return node("", f"<folder {folder}>")
+    return Node("", f"<folder {folder}>")
 
 
 def folder_of(observer: Node) -> str | None:
     """The folder, if this is a folder's node."""
-    return observer[10:-1] if observer.startswith("::<folder ") else None
+    is_folder = not observer.path and observer.name.startswith("<folder ")
+    return observer.name.removeprefix("<folder ").removesuffix(">") if is_folder else None
 
 
 def code_node(folder: str) -> Node:
     """Reaches all code under the folder, tests aside: where a cone widens to."""
-    return node("", f"<code under {folder or '.'}>")
+    return Node("", f"<code under {folder or '.'}>")
 
 
 def library_node(package: str) -> Node:
     """Reaches all that a library may find and call by itself, for whoever enters one."""
-    return node("", f"<what a library may call{package and f' in {package}'}>")
+    return Node("", f"<what a library may call{package and f' in {package}'}>")
 
 
 def member_node(name: str) -> Node:
     """A member of some type, which one being unknown. The name may hold `*`."""
-    return node("", f".{name}")
+    return Node("", f".{name}")
 
 
 class ConditionalEdge(NamedTuple):
@@ -92,7 +115,7 @@ class Problem(NamedTuple):
 
     @property
     def key(self) -> tuple[str, ...]:
-        return self.kind, split(self.user)[1], self.subject, self.detail
+        return self.kind, self.user.name, self.subject, self.detail
 
 
 @dataclass
@@ -127,8 +150,8 @@ class Links:
 
 
 UNNAMED_MEMBER = member_node("<one that no code names>")  # so only a computed name can reach it
-USES_A_LIBRARY = node("", "<a library>")  # one that may load what it is told the name of
-OUTSIDE = node("", "<outside>")  # state that is not the repository's, such as the environment
+USES_A_LIBRARY = Node("", "<a library>")  # one that may load what it is told the name of
+OUTSIDE = Node("", "<outside>")  # state that is not the repository's, such as the environment
 
 
 class SourceTree(Protocol):

@@ -19,9 +19,7 @@ from gitgate.languages.core.interface import (
     code_node,
     folder_node,
     member_node,
-    node,
     package_node,
-    split,
 )
 from gitgate.languages.core.signatures import call_misfit
 from gitgate.languages.core.tracking import TrackedTree
@@ -61,7 +59,7 @@ class FileLinks:
                 everything |= {code_node(tree.package_of(path)), member_node("*")}
 
     def node(self, name: str) -> Node:
-        return node(self.path, name)
+        return Node(self.path, name)
 
     def edges(self, name: str) -> set[Node]:
         return self.links.edges[self.node(name)]
@@ -70,7 +68,7 @@ class FileLinks:
         """`trail` is all that was consulted, found or not; `sure` the one thing that it names."""
         itself = self.node(user.name)
         self.links.edges[itself].update(trail)
-        named = symbols_of(self.tree, split(sure)[0]).get(split(sure)[1]) if sure else None
+        named = symbols_of(self.tree, sure.path).get(sure.name) if sure else None
         if not (sure and named):
             return
         if named.kind == Kind.CONSTANT and ref.use not in (Use.WRITE, Use.IMPORT):
@@ -104,7 +102,7 @@ class FileLinks:
     def file(self, path: str) -> Node:
         """A file that the code is known to read, and which so concerns nobody else by default."""
         self.links.files.add(path)
-        return node(path, CONTENT)
+        return Node(path, CONTENT)
 
     def test(self, name: str, reaches: Iterable[Node]) -> None:
         """A test that a runner can be asked for by name; with no name, the file as one test."""

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from gitgate.languages.core.facts import FileFacts
-from gitgate.languages.core.interface import CONTENT, Links, SourceTree, node
+from gitgate.languages.core.interface import CONTENT, Links, Node, SourceTree
 from gitgate.languages.go.project import Project, Scope
 from gitgate.trees import is_under
 
@@ -68,7 +68,7 @@ class Testdata:
             else:
                 reader = TESTDATA
             links.files.add(path)
-            links.edges[owner.part(reader)].add(node(path, CONTENT))
+            links.edges[owner.part(reader)].add(Node(path, CONTENT))
 
 
 def _is_glob(text: str) -> bool:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cache
 
 from gitgate.languages.core.facts import FileFacts, Kind
-from gitgate.languages.core.interface import ON_IMPORT, Links, node, shallow
+from gitgate.languages.core.interface import ON_IMPORT, Links, Node, shallow
 from gitgate.languages.go.project import Project, Scope
 from gitgate.languages.go.startup import IMPORTERS
 
@@ -46,5 +46,5 @@ class Cycles:
 
         for file, name, scope in sure:
             if file.scope in needed_by(scope):
-                causes = shallow(node(file.path, name)), file.scope.part(IMPORTERS)
-                links.edges[node(file.path, ON_IMPORT)].update(causes)
+                causes = shallow(Node(file.path, name)), file.scope.part(IMPORTERS)
+                links.edges[Node(file.path, ON_IMPORT)].update(causes)

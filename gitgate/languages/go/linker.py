@@ -13,7 +13,6 @@ from gitgate.languages.core.interface import (
     Node,
     code_node,
     member_node,
-    node,
     shallow,
 )
 from gitgate.languages.core.linking import FileLinks, is_unreadable
@@ -84,7 +83,7 @@ class _FileLinker:
         start = self._folder.part(_TESTS_START) if file.is_test else self._scope.part(_START)
         edges[start].add(out.node(IMPORTED))
         out.on_import |= {start, self._folder.part(_START)}
-        edges[shallow(node(self._scope.folder, EXISTS))].add(shallow(out.node(HEADER)))
+        edges[shallow(Node(self._scope.folder, EXISTS))].add(shallow(out.node(HEADER)))
         if HEADER in file.symbols and "debug" in file.symbols[HEADER].traits:
             out.on_import.add(out.node(HEADER))
         if file.is_test or file.package == "main":
@@ -92,7 +91,7 @@ class _FileLinker:
         for other in map(self._project.file, self._project.folders[file.scope.folder]):
             names = {one.package.removesuffix("_test") for one in (file, other)}
             if len(names) > 1 and "ignored" not in (file.scope.variant, other.scope.variant):
-                self._fails_to_build([out.node(HEADER), node(other.path, HEADER)])
+                self._fails_to_build([out.node(HEADER), Node(other.path, HEADER)])
         self._links.is_aside = file.is_test
         if owner := assets.owner_of_testdata(file.path):
             edges[owner.part(assets.TESTDATA)].add(out.node(CONTENT))
@@ -261,7 +260,7 @@ class _FileLinker:
         if not self._file.is_test:
             self._links.edges[importers].add(self._scope.part(startup.IMPORTERS))
         if not exists and one.is_sure:
-            trail = [node(scope.folder, EXISTS)]
+            trail = [Node(scope.folder, EXISTS)]
             self._problem("dangling-reference", one.symbol, one.symbol.line, one.path, trail)
 
     def _problem(

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from gitgate.languages.core.facts import Kind
-from gitgate.languages.core.interface import Node, member_node, node
+from gitgate.languages.core.interface import Node, member_node
 from gitgate.languages.go.project import Definition, File, Import, Package, Project, Scope
 from gitgate.languages.go.vocabulary import (
     COLLECTION,
@@ -44,7 +44,7 @@ def method_node(scope: Scope, name: str) -> Node:
 
 def demand_node(scope: Scope, name: str) -> Node:
     """An interface asks for the method, which need not be called for that to matter."""
-    return method_node(scope, name).replace(".", ".<asked for> ", 1)
+    return member_node(f"<asked for> {method_node(scope, name).name[1:]}")
 
 
 class Names:
@@ -86,7 +86,7 @@ class Names:
         if name == UNKNOWN:
             return Found()
         if named := self._imported(file).get(name):
-            return Found((node(file.path, named.symbol.name),), package=named)
+            return Found((Node(file.path, named.symbol.name),), package=named)
         found = self._in_scope(file, file.scope, name)
         if (
             name in PREDECLARED
@@ -96,7 +96,7 @@ class Names:
             return found
         # The name may come from a dot import, or be a package that is not named as its path is.
         for one in self._project.imports(file):
-            trail = (*found.trail, node(file.path, one.symbol.name))
+            trail = (*found.trail, Node(file.path, one.symbol.name))
             if one.name == "." and one.scope:
                 other = self._in_scope(file, one.scope, name)
                 found = other if other.named or not other.missing else found
@@ -129,7 +129,7 @@ class Names:
         files = sorted(self.package(scope, True).files.values(), key=lambda file: file is user)
         if not files or not self._seen_by(user, scope).is_readable:
             return None
-        return Missing(name, tuple(node(file.path, name) for file in files))
+        return Missing(name, tuple(Node(file.path, name) for file in files))
 
     def _next(self, file: File, before: Found, step: str) -> Found:
         named, package = before.named, before.package
@@ -210,7 +210,7 @@ class Names:
             level, is_sure = deeper, is_sure and is_closed
         if not is_sure:
             return Found(tuple(trail))
-        nodes = (node(p, member) for s, member in places for p in self.package(s, True).files)
+        nodes = (Node(p, member) for s, member in places for p in self.package(s, True).files)
         missing = Missing(f"{owner.symbol.name}.{name}", (owner.node, *nodes))
         return Found(tuple(trail), missing=missing)
 

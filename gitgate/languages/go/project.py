@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gitgate.languages.core.facts import FileFacts, Kind, Symbol
-from gitgate.languages.core.interface import Node, node
+from gitgate.languages.core.interface import Node
 from gitgate.languages.core.linking import is_unreadable, symbols_of
 from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.go.modules import Modules
@@ -23,11 +23,11 @@ class Scope(NamedTuple):
 
     def name(self, name: str) -> Node:
         """Stands for a name, whichever files define it, if any."""
-        return node(f"{self.folder}/{self.variant}/", name)
+        return Node(f"{self.folder}/{self.variant}/", name)
 
     def part(self, what: str) -> Node:
         """Something that a package has beside its names."""
-        return node("", f"<{what} of {self.folder or '.'}{self.variant and ' '}{self.variant}>")
+        return Node("", f"<{what} of {self.folder or '.'}{self.variant and ' '}{self.variant}>")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Definition(NamedTuple):
 
     @property
     def node(self) -> Node:
-        return node(self.file.path, self.symbol.name)
+        return Node(self.file.path, self.symbol.name)
 
 
 class Import(NamedTuple):

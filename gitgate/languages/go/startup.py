@@ -30,7 +30,7 @@ def track(out: FileLinks, scope: Scope, user: Symbol, ref: Ref, found: Found) ->
     # Whether it fills another package's variable at all depends on who imports this one.
     other = variable or named
     if is_start and other and other.file.scope != scope and ref.use != Use.READ:
-        filler = out.links.loads[itself] = f"{itself}@filling"
+        filler = out.links.loads[itself] = itself.plus("@filling")
         out.links.edges[filler] |= {itself, scope.part(IMPORTERS)}
 
 

@@ -20,7 +20,7 @@ def parameters(method: Symbol) -> tuple[str, ...]:
 
 def assigners(field: Node) -> Node:
     """Reaches the constructors that give a field its value."""
-    return f"{field}@assigned"
+    return field.plus("@assigned")
 
 
 def _fits(arguments: str, method: Symbol) -> bool:

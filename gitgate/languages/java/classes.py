@@ -32,7 +32,7 @@ def link_type(out: FileLinks, own: Type, tests: Collection[str]) -> None:
     header.add(own.outer.header if own.outer else global_node(f"<package {own.file.package}>"))
     held.add(own.header)
     reflected.add(own.held)
-    gates.append(ConditionalEdge(MAKES_LAMBDA, own.held, own.header + AS_LAMBDA))
+    gates.append(ConditionalEdge(MAKES_LAMBDA, own.held, own.header.plus(AS_LAMBDA)))
     for base in filter(None, (found.type for found in own.bases)):
         header.add(base.header)
         held.add(base.held)

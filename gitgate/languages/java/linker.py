@@ -10,12 +10,12 @@ from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     IMPORTED,
+    NAMED,
     Links,
     Node,
     code_node,
     folder_node,
     member_node,
-    node,
     shallow,
 )
 from gitgate.languages.core.linking import FileLinks
@@ -43,12 +43,12 @@ def _by_name(name: str) -> Node:
 
 def _wired(name: str) -> Node:
     """The same for a resource. A suite that lists test classes does not tie them together."""
-    return f"{_by_name(name)}@wired"
+    return _by_name(name).plus("@wired")
 
 
 def _plain(trail: list[Node]) -> list[Node]:
     """The symbols behind the nodes that were consulted."""
-    return [step.removesuffix(SHAPE).removesuffix(shallow("")) for step in trail]
+    return [step.less(SHAPE).less(NAMED) for step in trail]
 
 
 class JavaLinker:
@@ -70,7 +70,7 @@ class JavaLinker:
             user = folder_node(sources if sources.endswith("src/test") else tree.package_of(path))
             if service in self._catalogue.declaring:
                 user = global_node(f"<providers of {service}>")
-                links.edges[user].add(node(path, CONTENT))
+                links.edges[user].add(Node(path, CONTENT))
                 links.files.add(path)
             links.edges[user].update(map(_wired, names))
         return links
@@ -157,7 +157,7 @@ class _FileLinker:
         for state in walk.written:
             links.writes.add((itself, state))
         runs_on_load = itself in links.loads and not ref.words  # not in an anonymous class
-        if owner and runs_on_load and any(".new()" not in callee for callee in walk.callees):
+        if owner and runs_on_load and any(".new()" not in callee.name for callee in walk.callees):
             # Any use of the class runs the repository's code that computes this value.
             self._edges[owner.header].add(itself)
         for field in walk.assigned if ".new()" in symbol.name else ():
@@ -250,7 +250,7 @@ class _FileLinker:
                 )
                 is_missing = not is_found and not found.type.may_have(member)
             # An import that nothing uses only has to name something.
-            edges.update(step for step in trail if not step.endswith("@reflected"))
+            edges.update(step for step in trail if not step.name.endswith("@reflected"))
             if found.type or project.is_own(target):
                 self.out.links.own_imports[target] = is_found
             if is_missing:

@@ -7,7 +7,7 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple, TypeVar
 
 from gitgate.languages.core.facts import Symbol
-from gitgate.languages.core.interface import EVERYTHING, IMPORTED, Node, node, shallow
+from gitgate.languages.core.interface import EVERYTHING, IMPORTED, Node, shallow
 from gitgate.languages.core.linking import is_unreadable, symbols_of
 from gitgate.languages.java.catalogue import Catalogue, owner_of
 from gitgate.languages.java.declarations import PACKAGE, import_name
@@ -31,7 +31,7 @@ _is_well_known = re.compile(
 
 def global_node(name: str) -> Node:
     """A node that no file owns, such as a qualified name. Chains do not show it."""
-    return node("<java>", name)
+    return Node("<java>", name)
 
 
 class Found(NamedTuple):
@@ -71,7 +71,7 @@ class File:
         self.types: Mapping[str, Type] = _Group(self, "<types>", lambda n: Type(self, n[0]))
 
     def node(self, name: str) -> Node:
-        return node(self.path, name)
+        return Node(self.path, name)
 
     def qualified(self, name: str) -> str:
         return f"{self.package}.{name}" if self.package else name
@@ -93,14 +93,14 @@ class Type:
         self.fields = _Group(file, f"{name} fields", lambda names: file.symbols[names[-1]])
         self.methods = _Group(file, f"{name} methods", file.named)
         self.header = file.node(self.name)
-        self.held = f"{self.header}@held"  # reached by whoever may have an instance
-        self.reflected = f"{self.header}@reflected"  # and by whoever may make one unseen
+        self.held = self.header.plus("@held")  # reached by whoever may have an instance
+        self.reflected = self.header.plus("@reflected")  # and by whoever may make one unseen
         self._lineage: list[Type] = []
         self._is_pending = False
         self._bases: list[Found] | None = None
 
     def node(self, member: str) -> Node:
-        return f"{self.header}.{member}"
+        return self.header.plus(f".{member}")
 
     def outwards(self) -> Iterator["Type"]:
         scope: Type | None = self
@@ -180,7 +180,7 @@ class Project:
         """A type that is not in the tree may be generated, or in a file that cannot be read."""
         package, _, simple = name.rpartition(".")
         unseen = self.catalogue.unseen.get(simple, ())
-        trail += [node(path, IMPORTED) for path in unseen]
+        trail += [Node(path, IMPORTED) for path in unseen]
         if made := generated_from(simple):
             origin = (made[1] or made[2]).partition("_")[0]
             for one in self.declaring(f"{package or file.package}.{origin}".lstrip(".")):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gitgate.languages.core.facts import FileFacts, Symbol, Use
-from gitgate.languages.core.interface import Node, node, shallow
+from gitgate.languages.core.interface import Node, shallow
 from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.javascript.modules import Modules
 from gitgate.languages.javascript.vocabulary import COMMONJS, EXPORT, MODULE, TEST
@@ -70,7 +70,7 @@ class Exports:
         for file in (files := [path]):  # This grows.
             for star in self.stars(file):
                 others = [p for p in self._star_files(file, star) if p not in ways]
-                ways |= dict.fromkeys(others, (*ways[file], shallow(node(file, star.name))))
+                ways |= dict.fromkeys(others, (*ways[file], shallow(Node(file, star.name))))
                 files += others
         del ways[path]
         return ways

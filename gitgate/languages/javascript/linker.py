@@ -5,12 +5,16 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
+from msgspec.structs import astuple
+
 from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
 from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     EXISTS,
     IMPORTED,
+    NAMED,
+    NOWHERE,
     OUTSIDE,
     TEXT,
     UNNAMED_MEMBER,
@@ -20,10 +24,8 @@ from gitgate.languages.core.interface import (
     code_node,
     folder_node,
     member_node,
-    node,
     package_node,
     shallow,
-    split,
 )
 from gitgate.languages.core.linking import FileLinks, is_unreadable
 from gitgate.languages.core.tracking import TrackedTree
@@ -70,7 +72,7 @@ class Linker:
         for folder, paths in modules.settings.items():
             if any("sconfig" in posixpath.basename(path) for path in paths):
                 configs = modules.configs(folder)
-                links.edges[folder_node(folder)].update(node(p, CONTENT) for p in configs)
+                links.edges[folder_node(folder)].update(Node(p, CONTENT) for p in configs)
             links.edges[suites.setup_node(folder)].update(suites.setup(names, folder))
         return links
 
@@ -136,8 +138,8 @@ class _File(FileLinks):
         for name, givers in self._names.exports.starred(self.path).items():
             if name + EXPORT not in self.symbols:
                 for file, stars in givers:
-                    self.edges(shallow(name + EXPORT)).update(
-                        stars, [shallow(node(file, name + EXPORT))]
+                    self.edges(name + EXPORT + NAMED).update(
+                        stars, [shallow(Node(file, name + EXPORT))]
                     )
         if "__mocks__/" in self.path:  # A runner puts it in place of the module of that name.
             mocked = self.path.replace("__mocks__/", "")
@@ -195,7 +197,7 @@ class _File(FileLinks):
             for name, *files in self._names.ambiguous(barrel):
                 is_party = _IS_TYPED(barrel) and self.path in (barrel, *files)
                 if is_party or (barrel, name) in imported:
-                    one, other = (node(file, name + EXPORT) for file in files)
+                    one, other = (Node(file, name + EXPORT) for file in files)
                     line = self._names.symbols(files[0])[name + EXPORT].line
                     yield Problem("duplicate-definition", one, line, name, (other,))
 
@@ -218,7 +220,7 @@ class _File(FileLinks):
         )
         # To import a namespace is not yet to use all that is in it.
         steps = (*found.trail, *as_type.trail, *map(member_node, found.rest))
-        edges.update(s for s in steps if is_passed_on or not s.endswith((EXPORTS, KEYS)))
+        edges.update(s for s in steps if is_passed_on or not s.name.endswith((EXPORTS, KEYS)))
         if found.missing:
             is_import = symbol.values[0][0].startswith(MODULE)
             if is_import or found.missing != "member":
@@ -239,12 +241,12 @@ class _File(FileLinks):
             loader.add(code_node(module.anywhere_in))
         for path in module.paths:
             if specifier.endswith("?raw"):
-                for reader in (user.name, shallow(user.name)):
-                    self.edges(reader).add(node(path, TEXT))
+                for reader in (user.name, user.name + NAMED):
+                    self.edges(reader).add(Node(path, TEXT))
             if self.tree.facts(path) is None:
                 self._data(path)
             elif not is_erased and not is_declaration(path):
-                loader.add(node(path, IMPORTED))
+                loader.add(Node(path, IMPORTED))
                 if loader is self.on_import:
                     self.links.imports[path] = None
 
@@ -315,10 +317,10 @@ class _File(FileLinks):
         paths = self._names.module(self.path, root).paths
         if not paths or not all(map(self.tree.facts, paths)):
             return found
-        return Found(tuple(step for step in found.trail if not split(step)[0]))
+        return Found(tuple(step for step in found.trail if not step.path))
 
     def _constructor(self, found: Found) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
-        path, name = split(found.target or "")
+        path, name = astuple(found.target or NOWHERE)
         return path, (), (name, INSTANCE, "constructor")
 
     def _unresolved(self, user: Symbol, ref: Ref, found: Found) -> None:
@@ -341,14 +343,15 @@ class _File(FileLinks):
             subject = ".".join(part.removeprefix(MODULE) for part in ref.parts if part != INSTANCE)
             if root.startswith(MODULE) and ref.parts[1:]:
                 subject = f"{'.'.join(ref.parts[1:])} from {root.removeprefix(MODULE)}"
-            places = (s[len("::<module ") : -1] for s in found.trail if s.startswith("::<module "))
-            files = [node(f"{p}{s}", EXISTS) for p in places for s in (".ts", ".tsx", ".js")]
-            trail = [*files, *(step.removesuffix(shallow("")) for step in found.trail)]
+            marks = (step.name for step in found.trail if not step.path)
+            places = (mark[len("<module ") : -1] for mark in marks if mark.startswith("<module "))
+            files = [Node(f"{p}{s}", EXISTS) for p in places for s in (".ts", ".tsx", ".js")]
+            trail = [*files, *(step.less(NAMED) for step in found.trail)]
             told = ((problem.user, problem.subject) for problem in self.links.problems)
             if "unchecked" not in user.traits and (self.node(user.name), subject) not in told:
                 self.problem("dangling-reference", user, ref.line, subject, trail)
         elif self.node(root) in found.trail and not is_builtin(root):
-            trail = [step for step in found.trail if split(step)[0]]
+            trail = [step for step in found.trail if step.path]
             itself = self.node(user.name)
             self._free.append(Problem("dangling-reference", itself, ref.line, root, tuple(trail)))
 

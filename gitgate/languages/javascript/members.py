@@ -1,7 +1,9 @@
 """What holding a class, an object or a module reaches."""
 
+from msgspec.structs import astuple
+
 from gitgate.languages.core.facts import Kind, Symbol
-from gitgate.languages.core.interface import node, split
+from gitgate.languages.core.interface import Node
 from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.javascript.names import EXPORTS, Names
 from gitgate.languages.javascript.vocabulary import (
@@ -21,7 +23,7 @@ def link_member(file: FileLinks, names: Names, symbol: Symbol) -> None:
     if name.startswith("*") or name.partition(".")[0] == COMMONJS or name.endswith(EXPORT):
         file.edges(EXPORTS).add(itself)
     if name.endswith(KEYS):
-        file.edges(name).add(itself.removesuffix(KEYS))
+        file.edges(name).add(itself.less(KEYS))
     if "class" in symbol.traits and "abstract" not in symbol.traits and symbol.values:
         _check_implemented(file, names, symbol)
     if owner is None:
@@ -31,7 +33,7 @@ def link_member(file: FileLinks, names: Names, symbol: Symbol) -> None:
         file.edges(name).add(holder)
     if owner_name + KEYS in file.symbols:
         file.edges(owner_name + KEYS).update(
-            [itself, *[itself + KEYS] * (name + KEYS in file.symbols)]
+            [itself, *[itself.plus(KEYS)] * (name + KEYS in file.symbols)]
         )
         file.member(holder, f"this.{key}", itself)
     if "class" in owner.traits:
@@ -42,12 +44,12 @@ def link_member(file: FileLinks, names: Names, symbol: Symbol) -> None:
 
 def _check_implemented(file: FileLinks, names: Names, symbol: Symbol) -> None:
     classes, _ = names.lineage(file.path, symbol)
-    for index, (path, base) in enumerate(map(split, classes)):
+    for index, (path, base) in enumerate(map(astuple, classes)):
         is_abstract = "abstract" in names.symbols(path)[base].traits
         for key, member in names.tree.members(path, base).items() if is_abstract else ():
             is_owed, name = "abstract" in member.traits, member.name
-            if is_owed and not any(names.symbol(f"{heir}.{key}") for heir in classes[:index]):
-                trail = [node(path, name)]
+            if is_owed and not any(names.symbol(heir.plus(f".{key}")) for heir in classes[:index]):
+                trail = [Node(path, name)]
                 file.problem("signature", symbol, symbol.line, name, trail, "does not implement it")
 
 
@@ -64,8 +66,8 @@ def _of_class(file: FileLinks, names: Names, owner: Symbol, key: str, symbol: Sy
         file.links.calls.add((holder, itself))
     if symbol.kind != Kind.FUNCTION or key == "constructor":
         return
-    overridden = [f"{base}.{key}" for base in classes[1:]]
-    file.edges(symbol.name).update(member + TYPE for member in overridden)
+    overridden = [base.plus(f".{key}") for base in classes[1:]]
+    file.edges(symbol.name).update(member.plus(TYPE) for member in overridden)
     base = next((member for member in overridden if names.symbol(member)), None)
     inherited = names.symbol(base)
     if base and symbol.signature and inherited and inherited.signature:

@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from msgspec.structs import astuple
+
 from gitgate.languages.core.facts import Kind, Symbol
 from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     IMPORTED,
+    NOWHERE,
     Node,
     code_node,
     member_node,
-    node,
     package_node,
     shallow,
-    split,
 )
 from gitgate.languages.core.linking import is_unreadable, symbols_of
 from gitgate.languages.javascript.exports import Exports
@@ -54,11 +55,11 @@ class Found(NamedTuple):
 
 def module_node(place: str) -> Node:
     """Reaches the coming and going of each file that a specifier for `place` could name."""
-    return node("", f"<module {re.sub(':+', ':', stem_of(place))}>")
+    return Node("", f"<module {re.sub(':+', ':', stem_of(place))}>")
 
 
 def global_node(name: str) -> Node:
-    return node("", f"<global {name}>")
+    return Node("", f"<global {name}>")
 
 
 def _either(options: list[Found]) -> Found:
@@ -81,7 +82,7 @@ class Names:
         self._depth = 0
 
     def symbol(self, target: Node | None) -> Symbol | None:
-        path, name = split(target or "")
+        path, name = astuple(target or NOWHERE)
         return self.symbols(path).get(name)
 
     def _module(self, path: str, root: str) -> Module:
@@ -92,7 +93,7 @@ class Names:
         if (found := self._known.get(key)) is not None:
             return found
         if self._depth > _LONGEST:
-            return Found((node(path, EVERYTHING),))
+            return Found((Node(path, EVERYTHING),))
         self._known[key] = Found()  # for an alias of itself
         self._depth += 1
         found = self._known[key] = self._resolve(path, scopes, parts, is_type)
@@ -113,20 +114,20 @@ class Names:
         for scope in (*scopes, ""):
             if found := self._declared(path, scope + root, rest, is_type):
                 return found.after(*tried) if tried else found
-            tried.append(node(path, scope + root + TYPE * is_type))
+            tried.append(Node(path, scope + root + TYPE * is_type))
         if root in ("globalThis", "window", "global", "self") and rest:
             tried.append(global_node(rest[0]))
-        return Found((*tried, node(path, root), global_node(root)), rest=rest, missing="name")
+        return Found((*tried, Node(path, root), global_node(root)), rest=rest, missing="name")
 
     def _declared(self, path: str, name: str, rest: Parts, is_type: bool) -> Found | None:
         symbols = self.symbols(path)
-        symbol, itself = symbols.get(name), node(path, name)
+        symbol, itself = symbols.get(name), Node(path, name)
         if name + TYPE in symbols and (not symbol or (is_type and not rest)):
             if len(rest) == 2 and rest[0] == INSTANCE and f"{name}{TYPE}.{rest[1]}" in symbols:
-                method = f"{itself}{TYPE}.{rest[1]}"
-                return Found((itself + TYPE, method), method)
+                method = itself.plus(f"{TYPE}.{rest[1]}")
+                return Found((itself.plus(TYPE), method), method)
             is_merged = symbol is not None and "class" in symbol.traits
-            return Found((itself + TYPE, *[itself] * is_merged), itself + TYPE, rest)
+            return Found((itself.plus(TYPE), *[itself] * is_merged), itself.plus(TYPE), rest)
         if symbol is None:
             return None
         if symbol.kind == Kind.IMPORT:
@@ -136,14 +137,14 @@ class Names:
         if INSTANCE in rest[:1]:
             return Found()
         if rest and (inner := self._declared(path, f"{name}.{rest[0]}", rest[1:], is_type)):
-            is_alias = shallow(f"{itself}.{rest[0]}") in inner.trail
+            is_alias = shallow(itself.plus(f".{rest[0]}")) in inner.trail
             is_own = symbol.kind == Kind.VARIABLE and not is_alias
-            door = [shallow(f"{itself}.{rest[0]}{EXPORT}")] if symbol.kind == Kind.TYPE else []
+            door = [shallow(itself.plus(f".{rest[0]}{EXPORT}"))] if symbol.kind == Kind.TYPE else []
             return (inner._replace(state=itself) if is_own else inner).after(itself, *door)
-        trail = [itself, *([itself + KEYS] if name + KEYS in symbols else [])]
+        trail = [itself, *([itself.plus(KEYS)] if name + KEYS in symbols else [])]
         missing = ""
         if rest and {"object", "enum"}.intersection(symbol.traits):
-            trail.append(f"{itself}.{rest[0]}")
+            trail.append(itself.plus(f".{rest[0]}"))
             is_closed = "open" not in symbol.traits and name not in self._written(path)
             missing = "member" if is_closed and _is_plain(rest[0]) else ""
         return Found(tuple(trail), itself, rest, itself, missing)
@@ -153,12 +154,12 @@ class Names:
         holder = self.symbol(found.target)
         if not (holder and found.rest and (classes := marked(holder, "of"))):
             return None
-        path, scopes = split(found.target or "")[0], tuple(marked(holder, "in"))
+        path, scopes = (found.target or NOWHERE).path, tuple(marked(holder, "in"))
         return self.resolve(path, scopes, (classes[0], INSTANCE, *found.rest))
 
     def lineage(self, path: str, symbol: Symbol) -> tuple[list[Node], bool]:
         """A class and its ancestors, and whether that is all of them."""
-        classes = [node(path, symbol.name)]
+        classes = [Node(path, symbol.name)]
         while symbol.values:
             base = self.aliased(path, symbol)
             parent = self.symbol(base.target)
@@ -166,7 +167,7 @@ class Names:
                 return classes, False
             if "class" not in parent.traits:
                 return classes, False
-            path, symbol = split(base.target)[0], parent
+            path, symbol = base.target.path, parent
             classes.append(base.target)
         return classes, all(s and "open" not in s.traits for s in map(self.symbol, classes))
 
@@ -178,12 +179,14 @@ class Names:
             classes, rest = classes[1:], rest[1:] or ("constructor",)
         trail, state = [itself], itself if is_static else None
         for owner in classes if rest else ():
-            trail.append(member := f"{owner}.{rest[0]}")
-            if found := self._declared(*split(member), rest[1:], False):
+            trail.append(member := owner.plus(f".{rest[0]}"))
+            if found := self._declared(member.path, member.name, rest[1:], False):
                 return found._replace(state=state).after(*trail)
             own = self.symbol(owner)
-            is_whole &= not self.symbol(owner + TYPE) and bool(own and "indexed" not in own.traits)
-            is_whole &= split(owner)[1] not in self._written(split(owner)[0])
+            is_whole &= not self.symbol(owner.plus(TYPE)) and bool(
+                own and "indexed" not in own.traits
+            )
+            is_whole &= owner.name not in self._written(owner.path)
         is_missing = is_whole and rest and _is_plain(rest[0])
         return Found(tuple(trail), None, rest, state, "member" if is_missing else "")
 
@@ -195,10 +198,10 @@ class Names:
             return Found((*trail, code_node(module.anywhere_in)), rest=rest)
         if not module.paths:
             missing = "export" if module.is_own else ""
-            files = (node(place, CONTENT) for place in module.places)
+            files = (Node(place, CONTENT) for place in module.places)
             return Found((*trail, *files), None, rest, None, missing, module.package)
         if "?" in root:  # A bundler makes something else of it: its text, a URL, a worker.
-            return Found(tuple(node(p, n) for p in module.paths for n in (CONTENT, EVERYTHING)))
+            return Found(tuple(Node(p, n) for p in module.paths for n in (CONTENT, EVERYTHING)))
         found = _either([self._exported(file, rest, is_type) for file in module.paths])
         return found.after(*trail)
 
@@ -206,13 +209,13 @@ class Names:
         if self.tree.facts(path) is None:
             is_code = role_of(path) == Role.SOURCE and not language_of(path)
             unseen = (code_node(self.tree.package_of(path)), member_node("*")) if is_code else ()
-            return Found((node(path, CONTENT), *unseen), rest=rest)
-        whole = Found((node(path, EXPORTS),), rest=rest)
+            return Found((Node(path, CONTENT), *unseen), rest=rest)
+        whole = Found((Node(path, EXPORTS),), rest=rest)
         if is_unreadable(self.tree, path):
-            return whole.after(node(path, IMPORTED), node(path, EVERYTHING))
+            return whole.after(Node(path, IMPORTED), Node(path, EVERYTHING))
         if rest and (found := self._by_name(path, rest, is_type)):
             return found
-        consulted = [shallow(node(path, rest[0] + EXPORT))] if rest else []
+        consulted = [shallow(Node(path, rest[0] + EXPORT))] if rest else []
         if self._is_commonjs(path):
             is_interop = rest[:1] == ("default",) and f"{COMMONJS}.default" not in self.symbols(
                 path
@@ -221,16 +224,16 @@ class Names:
         if not rest or not _is_plain(rest[0]):
             return whole
         files, unknown = self.exports.closure(path)
-        consulted += (shallow(node(file, rest[0] + EXPORT)) for file in files)
-        consulted += (node(file, f"{COMMONJS}.{rest[0]}") for file in files)
+        consulted += (shallow(Node(file, rest[0] + EXPORT)) for file in files)
+        consulted += (Node(file, f"{COMMONJS}.{rest[0]}") for file in files)
         if unknown and rest[0] != "default":
             options = [self.aliased(file, star, rest, is_type) for file, star in unknown]
-            stars = (shallow(node(file, star.name)) for file, star in unknown)
+            stars = (shallow(Node(file, star.name)) for file, star in unknown)
             return _either(options)._replace(missing="").after(*consulted, *stars)
         if is_declaration(path):  # It exports what it declares, with or without the word.
             return (self._declared(path, rest[0], rest[1:], is_type) or whole).after(*consulted)
         if COMMONJS in self._written(path):  # in a branch or a wrapper
-            return Found((*consulted, node(path, EVERYTHING)), rest=rest)
+            return Found((*consulted, Node(path, EVERYTHING)), rest=rest)
         return Found(tuple(consulted), missing="export")
 
     def _by_name(self, path: str, rest: Parts, is_type: bool) -> Found | None:
@@ -240,7 +243,7 @@ class Names:
         options = [self._declared(file, rest[0] + EXPORT, rest[1:], is_type) for file in givers]
         if not options:
             return None
-        return _either(list(filter(None, options))).after(shallow(node(path, rest[0] + EXPORT)))
+        return _either(list(filter(None, options))).after(shallow(Node(path, rest[0] + EXPORT)))
 
     def _with_spreads(self, path: str, rest: Parts, is_type: bool) -> Found:
         """`module.exports = { ...require("./a") }` is a barrel too."""
@@ -251,21 +254,23 @@ class Names:
         options = [found, *(self.aliased(path, star, rest, is_type) for star in stars)]
         for index, option in enumerate(options):
             if option.missing or (index == 0 and option.rest == rest):
-                trail = tuple(step for step in option.trail if not step.endswith((EXPORTS, KEYS)))
+                trail = tuple(
+                    step for step in option.trail if not step.name.endswith((EXPORTS, KEYS))
+                )
                 options[index] = Found(trail, missing="member", rest=rest)
-        best = _either(options).after(*(shallow(node(path, star.name)) for star in stars))
+        best = _either(options).after(*(shallow(Node(path, star.name)) for star in stars))
         return best._replace(missing="").after(*found.trail) if best.missing else best
 
     def _commonjs(self, path: str, rest: Parts, is_type: bool) -> Found:
-        name, shell = ".".join((COMMONJS, *rest[:1])), node(path, COMMONJS)
+        name, shell = ".".join((COMMONJS, *rest[:1])), Node(path, COMMONJS)
         if rest and (found := self._declared(path, name, rest[1:], is_type)):
             return found.after(shallow(shell), *[shell] * (COMMONJS + KEYS in self.symbols(path)))
         if found := self._declared(path, COMMONJS, rest, is_type):
             if not rest:
-                return found.after(node(path, EXPORTS))
-            return found.after(node(path, name))
+                return found.after(Node(path, EXPORTS))
+            return found.after(Node(path, name))
         is_missing = rest and _is_plain(rest[0]) and COMMONJS not in self._written(path)
-        trail = node(path, EXPORTS), shell, node(path, name)
+        trail = Node(path, EXPORTS), shell, Node(path, name)
         return Found(trail, None, rest, shell, "member" if is_missing else "")
 
     def ambiguous(self, barrel: str) -> Iterator[tuple[str, str, str]]:
@@ -275,7 +280,7 @@ class Names:
             meanings = {
                 found.target: file
                 for file, stars in (givers if givers[1:] else ())
-                if not any(exported in self.symbols(split(star)[0]) for star in stars)
+                if not any(exported in self.symbols(star.path) for star in stars)
                 and (found := self._declared(file, exported, (), False))
                 and found.target
                 and not is_declaration(file)

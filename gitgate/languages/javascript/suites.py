@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from gitgate.languages.core.facts import Kind, Symbol, Use
-from gitgate.languages.core.interface import EVERYTHING, IMPORTED, ON_IMPORT, Node, node, split
+from gitgate.languages.core.interface import EVERYTHING, IMPORTED, ON_IMPORT, Node
 from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.javascript.exports import Shape
 from gitgate.languages.javascript.modules import RUNNER_CONFIG, is_declaration, table, texts
@@ -32,7 +32,7 @@ def is_test_file(path: str, shape: Shape) -> bool:
 
 
 def setup_node(folder: str) -> Node:
-    return node("", f"<test set-up of {folder or '.'}>")
+    return Node("", f"<test set-up of {folder or '.'}>")
 
 
 def is_config(path: str) -> bool:
@@ -51,16 +51,16 @@ def setup(names: Names, folder: str) -> Iterator[Node]:
         for file in names.modules.resolve(folder, f"./{text}").paths:
             has_tests = _IS_NAMED_TEST(file) or names.exports.shape(file).get("has tests")
             if not is_config(file) and not has_tests:
-                yield from (node(file, IMPORTED), node(file, ON_IMPORT))
+                yield from (Node(file, IMPORTED), Node(file, ON_IMPORT))
                 # The runner calls what a hook or a transformer exports, but not an entry point.
-                yield from () if _IS_ENTRY(file) else [node(file, EXPORTS)]
+                yield from () if _IS_ENTRY(file) else [Node(file, EXPORTS)]
 
 
 def add_config(file: FileLinks) -> None:
     """The tests run with whatever code their configuration uses, such as a plugin."""
     used = {step for name in (ON_IMPORT, *file.symbols) for step in file.edges(name)}
     file.links.edges[setup_node(posixpath.dirname(file.path))].update(
-        setup_node(posixpath.dirname(path)) if is_config(path := split(step)[0]) else step
+        setup_node(posixpath.dirname(path)) if is_config(path := step.path) else step
         for step in used
     )
 
@@ -98,7 +98,7 @@ def add_tests(file: FileLinks, names: Names) -> None:
         path for path in file.links.imports if is_test_file(path, names.exports.shape(path))
     ]
     if included:
-        file.test("", [*(node(path, EVERYTHING) for path in included), *shared])
+        file.test("", [*(Node(path, EVERYTHING) for path in included), *shared])
     if not file.links.tests or ((facts := file.tree.facts(file.path)) and facts.unreadable):
         file.test("", [file.node(EVERYTHING), *shared])
 
@@ -110,4 +110,4 @@ def _changed_by(file: FileLinks, names: Names, symbol: Symbol) -> set[Node]:
         r for r in symbol.refs if r.use == Use.WRITE or (r.parts[0] and r.parts[-1] in MUTATORS)
     )
     states = (names.resolve(file.path, scopes, ref.parts).state for ref in refs)
-    return {state for state in states if state and state.startswith(file.node(""))}
+    return {state for state in states if state and state.path == file.path}

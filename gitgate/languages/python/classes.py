@@ -9,8 +9,8 @@ from gitgate.languages.core.interface import (
     UNNAMED_MEMBER,
     ConditionalEdge,
     Links,
+    Node,
     member_node,
-    node,
     shallow,
 )
 from gitgate.languages.python import vocabulary
@@ -28,24 +28,24 @@ def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) ->
     classes, outside, ancestry = names.hierarchy(itself)
     edges, named = links.edges[itself.node], links.edges[shallow(itself.node)]
     named.update(map(shallow, ancestry))
-    if is_driven(names, itself) or links.edges.get(itself.node + LOAD):
+    if is_driven(names, itself) or links.edges.get(itself.node.plus(LOAD)):
         links.edges[class_name_node(itself.name.rpartition(".")[2])].add(itself.node)
     links.problems += override_problems(names, itself)
     for ancestor in classes[1:]:
         links.edges[dispatch_node(ancestor, "__subclasses__")].add(itself.node)
     if is_driven(names, itself):
-        edges.add(shallow(itself.node + DOC))
-        edges.update(node(c.path, m.name) for c in classes for m in _members(names, c).values())
+        edges.add(shallow(itself.node.plus(DOC)))
+        edges.update(Node(c.path, m.name) for c in classes for m in _members(names, c).values())
     for base in filter(vocabulary.CONTAINER_BASE.fullmatch, outside):
         is_mapping = re.search("Map|[Dd]ict|Counter", base)
         usual = vocabulary.MAPPING_METHODS if is_mapping else vocabulary.CONTAINER_METHODS
         members = (
             (c, m) for c in classes for short, m in _members(names, c).items() if short in usual
         )
-        edges.update(node(c.path, member.name) for c, member in members)
+        edges.update(Node(c.path, member.name) for c, member in members)
     if _has_its_fields_read(names, itself):
-        edges.add(itself.node + ALL_FIELDS)
-    links.edges[itself.node + ALL_FIELDS].update(c.node + ALL_FIELDS for c in classes[1:])
+        edges.add(itself.node.plus(ALL_FIELDS))
+    links.edges[itself.node.plus(ALL_FIELDS)].update(c.node.plus(ALL_FIELDS) for c in classes[1:])
     edges.add(shallow(itself.node))
     subclasses = dispatch_node(itself, "__subclasses__")
     links.conditional_edges.append(
@@ -55,15 +55,15 @@ def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) ->
         any(b.endswith("Protocol") for b in outside),
         itself.name.rpartition(".")[2],
     )
-    if any(hook.endswith(".__new__") for hook in links.edges.get(itself.node + LOAD, ())):
+    if any(hook.name.endswith(".__new__") for hook in links.edges.get(itself.node.plus(LOAD), ())):
         edges.add(UNNAMED_MEMBER)  # A metaclass is handed every member.
     # A stand-in that a test derives from the product's class is there to be called, seen or not.
     is_stand_in = is_test_code and any(owner.path != itself.path for owner in classes)
     is_suite = any(short.startswith("test") for short in _members(names, itself))
     if (is_stand_in and not is_suite) or _is_searched_by_a_decorator(names, itself):
-        edges.update(node(itself.path, member.name) for member in _members(names, itself).values())
+        edges.update(Node(itself.path, member.name) for member in _members(names, itself).values())
     for short, member in _members(names, itself).items():
-        target = node(itself.path, member.name)
+        target = Node(itself.path, member.name)
         if short.startswith(("test", "Test")) and is_test_code:
             continue  # Each is a test of its own, and no part of its neighbours.
         is_implicit = vocabulary.IMPLICIT.fullmatch(short) or member.kind == Kind.EFFECT
@@ -76,7 +76,7 @@ def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) ->
         ):
             named.add(shallow(target))
         if member.kind in _FIELDS or "" in decorators(names, itself.path, member):  # or marked
-            links.edges[itself.node + ALL_FIELDS].add(target)
+            links.edges[itself.node.plus(ALL_FIELDS)].add(target)
         if is_implicit:
             edges.add(target)
         elif member.kind != Kind.ATTRIBUTE:
@@ -155,7 +155,7 @@ def _link_overrides(names: Names, itself: Value, classes: tuple[Value, ...], lin
             definers[short].append(owner)
     for short, owners in definers.items():
         for replacement in owners if has_mixins else owners[:1]:
-            target = node(replacement.path, f"{replacement.name}.{short}")
+            target = Node(replacement.path, f"{replacement.name}.{short}")
             others = (other for other in owners if other != replacement and "@" not in short)
             links.conditional_edges += (
                 ConditionalEdge(dispatch_node(other, short), itself.node, target)
@@ -167,13 +167,13 @@ def _link_lookups(names: Names, itself: Value, classes: tuple[Value, ...], links
     """`getattr(self, f"visit_{kind}")` reaches the matching members of the class that is held."""
     for owner in classes:
         for looker, patterns in names.lookups(owner):
-            if "__dir__" in patterns and not looker.endswith(".__dir__"):
+            if "__dir__" in patterns and not looker.name.endswith(".__dir__"):
                 links.conditional_edges.append(
-                    ConditionalEdge(looker, itself.node, itself.node + ALL_FIELDS)
+                    ConditionalEdge(looker, itself.node, itself.node.plus(ALL_FIELDS))
                 )
             for source in classes:
                 for short, member in _members(names, source).items():
                     if any(fnmatchcase(short, pattern) for pattern in patterns):
                         links.conditional_edges.append(
-                            ConditionalEdge(looker, itself.node, node(source.path, member.name))
+                            ConditionalEdge(looker, itself.node, Node(source.path, member.name))
                         )

@@ -14,7 +14,6 @@ from gitgate.languages.core.interface import (
     Node,
     Problem,
     member_node,
-    node,
 )
 from gitgate.languages.core.tracking import owner_of
 from gitgate.languages.python.libraries import INTO_A_PLUGIN
@@ -70,16 +69,16 @@ class Collection:
         if self._project.runs_doctests(path):
             for symbol in symbols.values():
                 if symbol.kind == Kind.DOC and "doctest" in symbol.traits:
-                    test = node(path, f"<doctest {symbol.name.removesuffix(DOC)}>")
-                    self._add(test, path, [node(path, symbol.name)], self._scopes(path), [], links)
+                    test = Node(path, f"<doctest {symbol.name.removesuffix(DOC)}>")
+                    self._add(test, path, [Node(path, symbol.name)], self._scopes(path), [], links)
         if not self.is_test_file(path):
             return
         # What goes wrong on import fails the whole file, and tests may be generated there.
-        links.tests[node(path, ON_IMPORT)] = path
+        links.tests[Node(path, ON_IMPORT)] = path
         facts = self._names.tree.facts(path)
         if facts and facts.unreadable:
             everything = self._widening.whole_package(path)
-            self._add(node(path, "<tests>"), path, everything, self._scopes(path), [], links)
+            self._add(Node(path, "<tests>"), path, everything, self._scopes(path), [], links)
         for name, value in self._visible(path).items():
             self._collect(path, name, value, [], links)
 
@@ -147,10 +146,10 @@ class Collection:
         )
         direct = [
             value.node,
-            node(path, name.partition("::")[0]),
+            Node(path, name.partition("::")[0]),
             *(holder.node for holder in within),
         ]
-        direct += [node(owner.path, f"{owner.name}.{short}") for owner in classes]
+        direct += [Node(owner.path, f"{owner.name}.{short}") for owner in classes]
         if symbol.kind == Kind.VARIABLE:
             direct.append(member_node("test*"))
         marked = [value, *classes, *(c._replace(name=f"{c.name}.pytestmark") for c in classes)]
@@ -158,7 +157,7 @@ class Collection:
         # A variable may be no test, and pytest refuses an id that names none.
         test_id = f"{path}::{name}" if symbol.kind == Kind.FUNCTION else path
         self._add(
-            node(path, f"<test {name.replace('::', '.')}>"), test_id, direct, scopes, marked, links
+            Node(path, f"<test {name.replace('::', '.')}>"), test_id, direct, scopes, marked, links
         )
 
     def _scopes_of(self, path: str) -> list[Scope]:
@@ -221,7 +220,7 @@ class Collection:
             for name, value in self._fixtures((path, owner)).items():
                 offered = _scope_node((path, owner), f"<fixture {name}>")
                 links.edges[offered] |= (
-                    {value.node, node(path, name)} if not owner else {value.node}
+                    {value.node, Node(path, name)} if not owner else {value.node}
                 )
                 if name in self._automatic((path, owner)):
                     links.edges[_scope_node((path, owner), _AUTOMATIC)].add(offered)
@@ -236,10 +235,10 @@ class Collection:
                 automatic |= {
                     step for name in hooks for step in self._names.global_name(path, name).trail
                 }
-                automatic.add(node(path, IMPORTED))
+                automatic.add(Node(path, IMPORTED))
                 facts = self._names.tree.facts(path)
                 if facts and facts.unreadable:
-                    automatic.add(node(path, EVERYTHING))
+                    automatic.add(Node(path, EVERYTHING))
 
     def _add(
         self,
@@ -341,7 +340,7 @@ def _filled(test: Symbol) -> list[str]:
 
 
 def _scope_node(scope: Scope, what: str) -> Node:
-    return node(scope[0], f"{scope[1]}.{what}" if scope[1] else what)
+    return Node(scope[0], f"{scope[1]}.{what}" if scope[1] else what)
 
 
 def _is_fixture(symbol: Symbol) -> bool:

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.core.interface import ON_IMPORT, OUTSIDE, Links, Node, node, shallow
+from gitgate.languages.core.interface import ON_IMPORT, OUTSIDE, Links, Node, shallow
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.names import Is, Names, Resolution, Value
 from gitgate.languages.python.vocabulary import CALLED, DOC, ITEM, LOAD, SELF, SHAPE, STEPS
@@ -23,13 +23,13 @@ class Effects:
         self._links = links
         self._is_test_code = is_test_code
         self._is_apart = is_apart
-        self._on_import = links.edges[node(path, ON_IMPORT)]
+        self._on_import = links.edges[Node(path, ON_IMPORT)]
 
     def _resolve(self, user: Symbol, ref: Ref) -> Resolution:
         return self._names.resolve(self._path, ref.parts, user.name.rpartition(".")[0])
 
     def link_state(self, user: Symbol, ref: Ref, found: Resolution) -> None:
-        itself, links = node(self._path, user.name), self._links
+        itself, links = Node(self._path, user.name), self._links
         if (ref.use in _CALLS and not ref.later) or (
             user.kind == Kind.VARIABLE and ref.use != Use.NAMED
         ):
@@ -64,7 +64,7 @@ class Effects:
             ):
                 links.writes.add((itself, state.node))
                 if on_import and not self._is_test_code:
-                    links.edges[state.node].add(itself.removesuffix(LOAD))
+                    links.edges[state.node].add(itself.less(LOAD))
                 elif on_import or symbol.kind != Kind.FUNCTION:
                     links.edges[state.node].add(shallow(itself))  # Its callers reach the rest.
                 if user.kind == Kind.FUNCTION and _reads_back(user, ref):
@@ -132,7 +132,7 @@ class Effects:
         return False
 
     def link_effect(self, effect: Symbol) -> None:
-        itself = node(self._path, effect.name)
+        itself = Node(self._path, effect.name)
         active = [ref for ref in effect.refs if ref.use in (Use.WRITE, Use.COMMAND)]
         # Filling a table matters to the table's readers, not to all who import the module.
         others = [ref for ref in active if not self.table_filled(effect, ref)]
@@ -175,15 +175,15 @@ class Effects:
                     members = self._names.members(owner.path, owner.name)
                     run = _RUN_BY_A_CALL if value.what != Is.INSTANCE else ("__call__",)
                     run += ("__call__",) if decorates else ()
-                    callees += (node(owner.path, members[m].name) for m in run if m in members)
+                    callees += (Node(owner.path, members[m].name) for m in run if m in members)
             elif value.what in (Is.SYMBOL, Is.BOUND):
                 callees.append(value.node)
         return callees
 
     def link_load(self, load: Symbol) -> None:
         """A load reaches the code that runs when its definition does, not what that defines."""
-        itself = node(self._path, load.name)
-        defined, edges, reads = itself.removesuffix(LOAD), set[Node](), set[Node]()
+        itself = Node(self._path, load.name)
+        defined, edges, reads = itself.less(LOAD), set[Node](), set[Node]()
         for ref in load.refs:
             found = self._resolve(load, ref)
             self.link_state(load, ref, found)
@@ -224,14 +224,14 @@ class Effects:
             if not vocabulary.SELF_CONTAINED.fullmatch(name):
                 self._on_import.add(defined)  # A library may call it with nobody naming it.
             if not vocabulary.IGNORES_DOCSTRING.fullmatch(name):
-                self._links.edges[defined].add(shallow(defined + DOC))
+                self._links.edges[defined].add(shallow(defined.plus(DOC)))
         if (
             not found.externals
             and any(map(self._is_variable, found.state))
             and not self._is_test_code
         ):
             self._links.edges[defined].add(
-                shallow(defined + DOC)
+                shallow(defined.plus(DOC))
             )  # as `@app.get` does, for its schema
 
     def _class_hooks(self, base: Value) -> list[Node]:
@@ -246,7 +246,7 @@ class Effects:
             wanted = (
                 ("__new__", "__init__", "__prepare__") if is_metaclass else ("__init_subclass__",)
             )
-            hooks += (node(owner.path, members[name].name) for name in wanted if name in members)
+            hooks += (Node(owner.path, members[name].name) for name in wanted if name in members)
             symbol = self._names.symbol(owner)
             for ref in symbol.refs if symbol and not is_metaclass else ():
                 if ref.use == Use.BASE and ref.parts not in symbol.values and ITEM not in ref.parts:  # type: ignore[union-attr]

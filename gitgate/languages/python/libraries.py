@@ -19,7 +19,6 @@ from gitgate.languages.core.interface import (
     Node,
     library_node,
     member_node,
-    node,
 )
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.names import Is, Names, Resolution
@@ -27,9 +26,9 @@ from gitgate.languages.roles import Role, is_documentation, role_of
 
 LIBRARY = library_node("")
 # Ends of weak edges.
-BUILDS_FROM_ANNOTATIONS = node("", "<injection by annotation>")
-ROUTES_REQUESTS = node("", "<a request>")
-_ANY_FRAMEWORK = node("", "<a framework>")
+BUILDS_FROM_ANNOTATIONS = Node("", "<injection by annotation>")
+ROUTES_REQUESTS = Node("", "<a request>")
+_ANY_FRAMEWORK = Node("", "<a framework>")
 INTO_A_PLUGIN = (_ANY_FRAMEWORK, ROUTES_REQUESTS)  # where a fixture from outside leads
 ROUTE_TABLE = "urlpatterns"
 
@@ -104,7 +103,7 @@ class Libraries:
         self, links: Links, path: str, user: Symbol, ref: Ref, found: Resolution, is_product: bool
     ) -> None:
         """Code that uses a library enters it. A test may do so to drive a framework."""
-        itself = node(path, user.name)
+        itself = Node(path, user.name)
         if ref.use == Use.NAMED or any(value.what == Is.MODULE for value in found.values):
             return
         for name in found.externals:
@@ -128,13 +127,13 @@ class Libraries:
             for name in {"django", *(text.partition(".")[0] for text in apps.strings)}:
                 self._add_framework(links, name)
         if apps or _IS_SETTINGS(path):
-            links.edges[LIBRARY].add(node(path, EVERYTHING))
+            links.edges[LIBRARY].add(Node(path, EVERYTHING))
         elif vocabulary.MAIN not in symbols and role_of(path) == Role.SOURCE:
-            links.edges[LIBRARY].add(node(path, IF_UNNAMED))
+            links.edges[LIBRARY].add(Node(path, IF_UNNAMED))
 
 
 def _entry(library: str, routes: bool) -> Node:
-    return node("", f"<the library {library}{', which may route' * routes}>")
+    return Node("", f"<the library {library}{', which may route' * routes}>")
 
 
 def _registers(user: Symbol, ref: Ref, name: str) -> bool:

@@ -25,7 +25,6 @@ from gitgate.languages.core.interface import (
     code_node,
     folder_node,
     member_node,
-    node,
     package_node,
     shallow,
 )
@@ -66,7 +65,7 @@ from gitgate.languages.python.widening import (
 )
 from gitgate.trees import folders_above
 
-_EXPECTS_FAILURE = node("", "<an expected failure>")
+_EXPECTS_FAILURE = Node("", "<an expected failure>")
 _MODULE_PATTERN = re.compile(r"([\w.]+)\.\w*\*\w*")
 # These pass on the name that their caller used, and that use is a reference already.
 _FORWARDERS = (".__getattr__", ".__getattribute__", ".__dir__")
@@ -93,17 +92,17 @@ class PythonLinker:
             if path.endswith(".py") and not entry.is_file and not entry.is_submodule:
                 named = os.fsdecode(self.names.tree.read(path))
                 real = posixpath.normpath(posixpath.join(posixpath.dirname(path), named))
-                links.edges[node(path, EVERYTHING)] |= {node(real, EVERYTHING), node(path, CONTENT)}
-                links.edges[node(path, ON_IMPORT)].add(node(real, IMPORTED))
+                links.edges[Node(path, EVERYTHING)] |= {Node(real, EVERYTHING), Node(path, CONTENT)}
+                links.edges[Node(path, ON_IMPORT)].add(Node(real, IMPORTED))
             elif path.endswith((".txt", ".rst", ".md")):
                 options = self.project.pytest(path)
                 patterns = options.flag_values("--doctest-glob") or ["test*.txt"]
                 matches = any(fnmatchcase(posixpath.basename(path), p) for p in patterns)
                 if matches and options.is_collected(path) and b">>>" in self.names.tree.read(path):
-                    test = node(path, "<doctest>")
+                    test = Node(path, "<doctest>")
                     links.tests[test] = path
                     links.edges[test] |= {
-                        node(path, CONTENT),
+                        Node(path, CONTENT),
                         member_node("*"),
                         *self.widening.whole_package(path),
                     }
@@ -121,7 +120,7 @@ class _FileLinker:
         is_aside = self._is_apart or bool(IN_TESTS.search(path))
         self._is_product = not (self._is_test_code or self._is_apart or is_for_a_tool(path))
         self._links = Links(is_aside=is_aside and not self._is_test_code)
-        self._on_import = self._links.edges[node(path, ON_IMPORT)]
+        self._on_import = self._links.edges[Node(path, ON_IMPORT)]
         self._effects = Effects(self._names, path, self._links, self._is_test_code, self._is_apart)
 
     def link(self) -> Links:
@@ -142,21 +141,21 @@ class _FileLinker:
         )
         for part in (stem, *folders_above(stem)):
             if part == stem or not self._names.modules.files.get(part):
-                edges[top_level_node(posixpath.basename(part))].add(node(path, EXISTS))
-        edges[node(path, STARS)].update(node(path, star) for star in self._names.members(path, "*"))
-        everything, itself = edges[node(path, EVERYTHING)], node(path, MODULE_OBJECT)
-        everything |= {node(path, IMPORTED), node(path, EXISTS)}
+                edges[top_level_node(posixpath.basename(part))].add(Node(path, EXISTS))
+        edges[Node(path, STARS)].update(Node(path, star) for star in self._names.members(path, "*"))
+        everything, itself = edges[Node(path, EVERYTHING)], Node(path, MODULE_OBJECT)
+        everything |= {Node(path, IMPORTED), Node(path, EXISTS)}
         for name, symbol in self._names.members(path).items():
             if symbol.kind not in (Kind.DOC, Kind.LOAD):
-                attribute = node(path, name)
+                attribute = Node(path, name)
                 if name == ROUTE_TABLE:
-                    gate = ConditionalEdge(ROUTES_REQUESTS, node(path, EVERYTHING), attribute)
+                    gate = ConditionalEdge(ROUTES_REQUESTS, Node(path, EVERYTHING), attribute)
                     self._links.conditional_edges.append(gate)
                 else:
                     everything.add(attribute)
                 if symbol.kind == Kind.IMPORT:
                     found = self._names.global_name(path, name)
-                    attribute = node(path, f"<imported {name}>")
+                    attribute = Node(path, f"<imported {name}>")
                     stems = (value.path for value in found.values if value.what == Is.MODULE)
                     edges[attribute].update(found.trail, map(self._widening.module_object, stems))
                     everything.update(self._as_whole(found))
@@ -167,10 +166,10 @@ class _FileLinker:
             for reader in (everything, edges[itself]):
                 reader.update(
                     self._as_value(self._names.resolve(path, star.values[0])),
-                    [node(path, star.name)],
+                    [Node(path, star.name)],
                 )
         if not self._is_test_code:
-            edges[code_node(posixpath.dirname(path))].add(node(path, EVERYTHING))
+            edges[code_node(posixpath.dirname(path))].add(Node(path, EVERYTHING))
         for inner, outer in self._names.tree.folders_led_by(path):
             if self._widening.is_apart(f"{inner}/") == self._widening.is_apart(f"{outer}/"):
                 edges[code_node(outer)].add(code_node(inner))
@@ -179,9 +178,9 @@ class _FileLinker:
         self._links.conditional_edges += self._widening.given_imports(path)
         facts = self._names.tree.facts(path)
         if facts and facts.unreadable:
-            everything |= {node(path, CONTENT), member_node("*")}
-            edges[itself].add(node(path, EVERYTHING))
-            self._on_import.add(node(path, EVERYTHING))
+            everything |= {Node(path, CONTENT), member_node("*")}
+            edges[itself].add(Node(path, EVERYTHING))
+            self._on_import.add(Node(path, EVERYTHING))
 
     def _as_whole(self, found: Resolution) -> list[Node]:
         """An imported name as part of the whole module. A package's submodules belong to it."""
@@ -196,12 +195,12 @@ class _FileLinker:
 
     def _link_import(self, symbol: Symbol) -> None:
         """A binding does not reach what it names: each user is linked through it instead."""
-        self._links.edges[node(self._path, symbol.name)].add(node(self._path, IMPORTED))
+        self._links.edges[Node(self._path, symbol.name)].add(Node(self._path, IMPORTED))
         for ref in symbol.refs:
             if ref.parts[0].startswith(":"):
                 self._import(symbol, ref, self._on_import if ref.use == Use.IMPORT else set())
             else:  # the condition that it stands under
-                self._links.edges[node(self._path, symbol.name)].update(
+                self._links.edges[Node(self._path, symbol.name)].update(
                     self._resolve(symbol, ref).trail
                 )
 
@@ -225,7 +224,7 @@ class _FileLinker:
         if outside or not found.values:
             edges.update(found.trail)
         if not found.values:
-            edges.add(node(self._path, user.name))
+            edges.add(Node(self._path, user.name))
         # An outside module counts too: if a side still has it, the other side removed it.
         if not found.values or (outside and not stems and top not in sys.stdlib_module_names):
             self._report_missing(user, ref, found)
@@ -237,16 +236,16 @@ class _FileLinker:
         if not ref.optional:
             words = (part.strip(":<>") for part in ref.parts if part not in STEPS)
             subject = ".".join(words).replace("..", ".", ref.parts[0].endswith("."))
-            where = node(self._path, user.name)
+            where = Node(self._path, user.name)
             self._links.problems.append(
                 Problem("dangling-reference", where, ref.line, subject, tuple(found.trail))
             )
 
     def _link_symbol(self, symbol: Symbol) -> None:
-        path, itself = self._path, node(self._path, symbol.name)
+        path, itself = self._path, Node(self._path, symbol.name)
         edges, owner = self._links.edges[itself], symbol.name.rpartition(".")[0]
         if symbol.kind == Kind.DOC:
-            holder = itself.removesuffix(DOC) if symbol.name != DOC else node(path, IMPORTED)
+            holder = itself.less(DOC) if symbol.name != DOC else Node(path, IMPORTED)
             self._links.conditional_edges.append(
                 ConditionalEdge(member_node("__doc__"), holder, shallow(itself))
             )
@@ -254,11 +253,11 @@ class _FileLinker:
                 return
             self._links.conditional_edges.append(ConditionalEdge(RUNS_DOCTESTS, holder, itself))
             edges.add(IN_DOCTEST)
-        edges.add(node(path, IMPORTED))
+        edges.add(Node(path, IMPORTED))
         if owner and symbol.kind == Kind.FUNCTION:
-            edges.add(node(path, owner))
+            edges.add(Node(path, owner))
         if symbol.name + LOAD in self._symbols or symbol.name.rpartition(".")[2].startswith("test"):
-            edges.add(itself + LOAD)
+            edges.add(itself.plus(LOAD))
         for ref in symbol.refs:
             self._link_ref(symbol, ref, self._message_of(itself) if ref.on_failure else edges)
         if USES_A_LIBRARY in edges:  # It may call any method of a class that it is handed.
@@ -292,20 +291,20 @@ class _FileLinker:
     def _message_of(self, user: Node) -> set[Node]:
         """A failed assertion fails a test whatever its message does, unless it is expected."""
         self._links.conditional_edges.append(
-            ConditionalEdge(_EXPECTS_FAILURE, user, f"{user}@message")
+            ConditionalEdge(_EXPECTS_FAILURE, user, user.plus("@message"))
         )
-        return self._links.edges[f"{user}@message"]
+        return self._links.edges[user.plus("@message")]
 
     def _link_ref(self, user: Symbol, ref: Ref, edges: set[Node]) -> None:
         if ref.use == Use.IMPORT:
             self._import(user, ref, edges)
             return
-        itself, found = node(self._path, user.name), self._resolve(user, ref)
+        itself, found = Node(self._path, user.name), self._resolve(user, ref)
         if ref.use in (Use.WRITE, Use.COMMAND) and (table := self._effects.table_filled(user, ref)):
             trail = self._names.resolve(
                 self._path, ref.parts[:-1], user.name.rpartition(".")[0]
             ).trail
-            edges.update(step + SHAPE if step == table.node else step for step in trail)
+            edges.update(step.plus(SHAPE) if step == table.node else step for step in trail)
         elif ref.parts[-1] == "__doc__" and _sets_a_docstring(user, ref.line):
             # To pass a docstring on is not to read it.
             edges.update(step for step in found.trail if step != member_node("__doc__"))
@@ -337,20 +336,20 @@ class _FileLinker:
                     edges.add(self._widening.module_object(stem))
         if "__dict__" in ref.parts[1:]:
             owner = self._names.resolve(self._path, ref.parts[: ref.parts.index("__dict__")])
-            edges.update(v.node + ALL_FIELDS for v in owner.values if self._names.is_class(v))
+            edges.update(v.node.plus(ALL_FIELDS) for v in owner.values if self._names.is_class(v))
         if ref.use == Use.NAMED:
-            edges.add(node(self._path, FUTURE))
+            edges.add(Node(self._path, FUTURE))
         is_broad = self._is_test_code and ref.parts[-1] in ("Exception", "BaseException")
         if ref.use != Use.CALL and (
             is_broad or ref.parts[-1] in ("AssertionError", "failureException")
         ):
             edges.add(_EXPECTS_FAILURE)
         if len(ref.parts) > 2 and f"{ref.parts[0]}/{ref.parts[1]}" in self._symbols:
-            edges.add(node(self._path, f"{ref.parts[0]}/{ref.parts[1]}"))
+            edges.add(Node(self._path, f"{ref.parts[0]}/{ref.parts[1]}"))
         elif len(ref.parts) > 2 and ref.parts[0] in self._symbols:  # Another module must load it.
             inner = self._names.resolve(self._path, ref.parts[:2]).values
             files = (self._names.modules.files[v.path] for v in inner if v.what == Is.MODULE)
-            edges.update(node(file, LOADED) for file in files)
+            edges.update(Node(file, LOADED) for file in files)
         self._libraries.link_use(self._links, self._path, user, ref, found, self._is_product)
         for name in found.externals:
             edges.update(self._widening.of_external(self._path, ref, name))
@@ -359,7 +358,7 @@ class _FileLinker:
             and ref.use == Use.PASSED
             and self._calls_own_code(user, ref.line)
         ):
-            edges.add(node(self._path, EVERYTHING))
+            edges.add(Node(self._path, EVERYTHING))
         if not found.values and ref.use != Use.WRITE:
             self._report_missing(user, ref, found)
             if (
@@ -424,7 +423,7 @@ class _FileLinker:
             ):
                 members = self._names.hierarchy(value).classes
                 yield from (
-                    node(c.path, m.name)
+                    Node(c.path, m.name)
                     for c in members
                     for m in self._names.members(c.path, c.name).values()
                 )

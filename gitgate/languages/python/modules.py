@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from functools import lru_cache
 
-from gitgate.languages.core.interface import EXISTS, Node, node
+from gitgate.languages.core.interface import EXISTS, Node
 from gitgate.languages.core.tracking import TrackedTree
 from gitgate.trees import folders_above
 
@@ -21,11 +21,11 @@ def is_package_file(path: str) -> bool:
 
 def top_level_node(name: str) -> Node:
     """Changes when a module that can be imported as `name` comes or goes."""
-    return node("", f"<module {name}>")
+    return Node("", f"<module {name}>")
 
 
 def existence(stem: str) -> tuple[Node, Node]:
-    return node(f"{stem}.py", EXISTS), node(posixpath.join(stem, "__init__.py"), EXISTS)
+    return Node(f"{stem}.py", EXISTS), Node(posixpath.join(stem, "__init__.py"), EXISTS)
 
 
 class Modules:

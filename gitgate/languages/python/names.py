@@ -8,14 +8,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from gitgate.languages.core.facts import FileFacts, Kind, Symbol, Use
-from gitgate.languages.core.interface import (
-    EVERYTHING,
-    Node,
-    member_node,
-    node,
-    shallow,
-    split,
-)
+from gitgate.languages.core.interface import EVERYTHING, Node, member_node, shallow
 from gitgate.languages.core.tracking import TrackedTree, owner_of
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.modules import Modules, existence, top_level_node
@@ -42,7 +35,7 @@ class Value(NamedTuple):
 
     @property
     def node(self) -> Node:
-        return node(self.path, self.name)
+        return Node(self.path, self.name)
 
 
 ANYTHING = Value(Is.UNKNOWN)
@@ -66,7 +59,7 @@ class Hierarchy(NamedTuple):
 
 def dispatch_node(owner: Value, member: str) -> Node:
     """A call of a method that a subclass may override."""
-    return node(owner.path, f"<override of {owner.name}.{member}>")
+    return Node(owner.path, f"<override of {owner.name}.{member}>")
 
 
 class Names:
@@ -90,8 +83,7 @@ class Names:
         return self.symbols(value.path).get(value.name) if value.name and value.path else None
 
     def is_defined(self, step: Node) -> bool:
-        path, name = split(step)
-        return name in self.symbols(path)
+        return step.name in self.symbols(step.path)
 
     def is_class(self, value: Value) -> bool:
         symbol = self.symbol(value)
@@ -100,7 +92,7 @@ class Names:
     def lookups(self, owner: Value) -> list[tuple[Node, set[str]]]:
         """The methods that look up members of `self` by computed names, with those names."""
         found = self._lookups(owner.path).get(owner.name, ())
-        return [(node(owner.path, method), patterns) for method, patterns in found]
+        return [(Node(owner.path, method), patterns) for method, patterns in found]
 
     def resolve(self, path: str, parts: tuple[str, ...], owner: str = "") -> Resolution:
         """What a reference in `path`, within the class `owner`, may mean."""
@@ -117,7 +109,7 @@ class Names:
 
     def _root(self, path: str, name: str, owner: str) -> Resolution:
         if name in (SELF, CLS) and owner:
-            return Resolution([Value(Is.INSTANCE, path, owner)], [node(path, owner)])
+            return Resolution([Value(Is.INSTANCE, path, owner)], [Node(path, owner)])
         if name in (UNKNOWN, SELF, CLS, SUPER):
             return Resolution([ANYTHING])
         if name.startswith(":"):
@@ -125,7 +117,7 @@ class Names:
         found = self.global_name(path, name)
         if not found.values and name in vocabulary.BUILTINS:
             builtin = f"builtins.{name}"
-            trail = [step for step in found.trail if not step.endswith((STARS, "::__all__"))]
+            trail = [step for step in found.trail if step.name not in (STARS, "__all__")]
             return Resolution([Value(Is.EXTERNAL, name=builtin)], trail, externals=[builtin])
         return found
 
@@ -164,15 +156,15 @@ class Names:
     def _look_up(self, path: str, name: str) -> Resolution:
         facts = self.tree.facts(path)
         if facts is None or facts.unreadable:
-            return Resolution([ANYTHING], [node(path, EVERYTHING)])
-        found = Resolution(trail=[node(path, name)])
+            return Resolution([ANYTHING], [Node(path, EVERYTHING)])
+        found = Resolution(trail=[Node(path, name)])
         if symbol := facts.symbols.get(name):
             self._definition(path, symbol, found)
         stars = self.members(path, "*").values()
         for star in stars:
             self._through_star(path, star, name, found)
         if not found.values:
-            found.trail.append(node(path, STARS))
+            found.trail.append(Node(path, STARS))
         found.values = list(dict.fromkeys(found.values))
         found.trail = list(dict.fromkeys(found.trail))
         return found
@@ -208,7 +200,7 @@ class Names:
                     and name not in vocabulary.BUILTINS
                 ):
                     found.values.append(Value(Is.EXTERNAL, name=f"{source.name}.{name}"))
-                    found.trail.append(node(path, star.name))
+                    found.trail.append(Node(path, star.name))
                 continue
             listed = self.symbols(file).get("__all__")
             if name.startswith("_") and not listed:
@@ -217,15 +209,15 @@ class Names:
             self._module_attribute(source.path, name, offered, lenient=False)
             found.trail += offered.trail
             if listed and not self._exports(file, listed, name):
-                found.trail += [node(file, "__all__")] if offered.values else []
+                found.trail += [Node(file, "__all__")] if offered.values else []
             elif offered.values:
                 if found.values and listed:
-                    found.trail.append(node(file, "__all__"))
-                found.trail.append(node(path, star.name))
+                    found.trail.append(Node(file, "__all__"))
+                found.trail.append(Node(path, star.name))
                 found.values += offered.values
                 found.state = [*found.state, *offered.state]
         if found.values:
-            found.trail = [step for step in found.trail if not step.endswith(STARS)]
+            found.trail = [step for step in found.trail if step.name != STARS]
 
     def _exports(self, path: str, listed: Symbol, name: str) -> bool:
         if f"={name}" in listed.traits or "computed" in listed.traits:
@@ -255,7 +247,7 @@ class Names:
                     tables = self._returned(value.path).get(value.name, ()) if value.name else ()
                     found.state += (Value(Is.SYMBOL, value.path, name) for name in tables)
             elif part == "__doc__" and value.what in (Is.SYMBOL, Is.BOUND):
-                found.trail.append(shallow(value.node + vocabulary.DOC))
+                found.trail.append(shallow(value.node.plus(vocabulary.DOC)))
                 found.values.append(ANYTHING)
             elif part == "__class__" and value.what == Is.INSTANCE:
                 found.values.append(value)
@@ -300,13 +292,13 @@ class Names:
         if inner in self.modules.files:
             found.values.append(Value(Is.MODULE, inner))
         elif lenient and not own.values and file:
-            found.trail.append(node(file, "__getattr__"))
+            found.trail.append(Node(file, "__getattr__"))
             if name.startswith("__") or "__getattr__" in self.symbols(file):
                 found.values.append(ANYTHING)
             if name == "__dict__":
-                found.trail.append(node(file, EVERYTHING))
+                found.trail.append(Node(file, EVERYTHING))
             if name == "__doc__":
-                found.trail.append(shallow(node(file, vocabulary.DOC)))
+                found.trail.append(shallow(Node(file, vocabulary.DOC)))
 
     def hierarchy(self, start: Value) -> Hierarchy:
         return self._hierarchy(Value(Is.SYMBOL, start.path, start.name))

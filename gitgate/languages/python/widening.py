@@ -17,7 +17,6 @@ from gitgate.languages.core.interface import (
     Node,
     code_node,
     member_node,
-    node,
     package_node,
 )
 from gitgate.languages.python import vocabulary
@@ -29,10 +28,10 @@ from gitgate.trees import folders_above, is_under
 
 # Ends of weak edges. A name that is only passed along is one of the strings that the observer
 # reaches, or a word in a data file that it names.
-MEMBER_BY_NAME = node("", "<a member looked up by a given name>")
-IN_DOCTEST = node("", "<a doctest>")
-RUNS_DOCTESTS = node("", "<a doctest runner>")
-NAMES_PYTHON = node("", "<a mention of Python>")
+MEMBER_BY_NAME = Node("", "<a member looked up by a given name>")
+IN_DOCTEST = Node("", "<a doctest>")
+RUNS_DOCTESTS = Node("", "<a doctest runner>")
+NAMES_PYTHON = Node("", "<a mention of Python>")
 MODULE_OBJECT = "<module object>"  # whose attributes are reached as an object's members are
 _SET_APART = re.compile(r"docs?|examples?|\w*bench(marks)?")
 IN_TESTS = re.compile(r"(^|/)(tests?/|test_|conftest)")
@@ -44,15 +43,15 @@ _CLASS_NAME = re.compile(r"(\w+\.)?([A-Z][a-z]\w*)")
 
 def class_name_node(name: str) -> Node:
     """Any class of this name, as ORMs and serialisers look them up."""
-    return node("", f"<class named {name}>")
+    return Node("", f"<class named {name}>")
 
 
 def module_by_name(package: str) -> Node:
-    return node("", f"<a module imported by a given name in {package or '.'}>")
+    return Node("", f"<a module imported by a given name in {package or '.'}>")
 
 
 def unknown_program(package: str) -> Node:
-    return node("", f"<a child process in {package or '.'}>")
+    return Node("", f"<a child process in {package or '.'}>")
 
 
 class Widening:
@@ -72,11 +71,11 @@ class Widening:
 
     def whole_module(self, stem: str) -> list[Node]:
         file = self._names.modules.files[stem]
-        return [node(file, EVERYTHING)] if file else [code_node(stem)]
+        return [Node(file, EVERYTHING)] if file else [code_node(stem)]
 
     def module_object(self, stem: str) -> Node:
         file = self._names.modules.files[stem]
-        return node(file, MODULE_OBJECT) if file else code_node(stem)
+        return Node(file, MODULE_OBJECT) if file else code_node(stem)
 
     def if_given(
         self, path: str, user: Node, text: str, is_test_code: bool
@@ -120,7 +119,7 @@ class Widening:
     def loaded(self, stem: str) -> list[Node]:
         """Importing a module runs it and the packages above it."""
         files = (self._names.modules.files.get(part) for part in (stem, *folders_above(stem)))
-        return [node(file, IMPORTED) for file in files if file]
+        return [Node(file, IMPORTED) for file in files if file]
 
     def dotted(self, path: str, name: str) -> Resolution:
         """A name given as text, whose module part is as long as it can be."""
@@ -140,7 +139,7 @@ class Widening:
     def named(self, path: str, name: str) -> list[Node]:
         found = self.dotted(path, name)
         if not found.values:  # most likely no name at all, as "index.html" is none
-            return [step for step in found.trail if not step.endswith(IMPORTED)]
+            return [step for step in found.trail if step.name != IMPORTED]
         modules = (value.path for value in found.values if value.what == Is.MODULE)
         return [*found.trail, *(whole for stem in modules for whole in self.whole_module(stem))]
 
@@ -154,7 +153,7 @@ class Widening:
             if self._names.is_class(value) or value.what == Is.INSTANCE:
                 for owner in self._names.hierarchy(value).classes:
                     members = self._names.members(owner.path, owner.name).values()
-                    yield from (node(owner.path, m.name) for m in members if "@" not in m.name)
+                    yield from (Node(owner.path, m.name) for m in members if "@" not in m.name)
 
     def _of_string(self, folder: str, text: str) -> tuple[Node, ...]:
         path = posixpath.join(folder, "_.py")
@@ -176,10 +175,10 @@ class Widening:
         if "*" in name:
             every = modules.files.values() if name.strip("*") != ".py" else ()
             similar = (file for file in every if fnmatchcase(posixpath.basename(file), name))
-            return [node(file, EVERYTHING) for file in similar if file]
+            return [Node(file, EVERYTHING) for file in similar if file]
         tail = re.sub(r"^(.*\*/?|(\.*/)*)", "", posixpath.join(folder, name))
         files = [file for file in modules.named(name) if f"/{file}".endswith(f"/{tail}")]
-        return [node(file, EVERYTHING) for file in files]
+        return [Node(file, EVERYTHING) for file in files]
 
     def of_external(self, path: str, ref: Ref, name: str) -> Iterator[Node]:
         """What a use of a name from outside the repository leads back to within it."""
@@ -200,7 +199,7 @@ class Widening:
             elif kind == "docstring":
                 yield member_node("__doc__")
             elif kind == "module":
-                yield node(path, EVERYTHING)
+                yield Node(path, EVERYTHING)
             elif kind == "folder":
                 yield code_node(posixpath.dirname(path))
             elif kind == "entry points":
@@ -208,7 +207,7 @@ class Widening:
                     yield from self.named(entry.manifest, entry.target)
 
     def _import(self, path: str, words: tuple[str, ...], by_path: bool) -> Iterator[Node]:
-        here, own = posixpath.dirname(path), node(path, EVERYTHING)
+        here, own = posixpath.dirname(path), Node(path, EVERYTHING)
         relative = not by_path and (
             words[0].startswith(".") or (words[0] == GIVEN and HERE in words)
         )
@@ -258,7 +257,7 @@ class Widening:
             # Its own package is imported already.
             if is_top_level and not is_under(importer, stem) and not self.is_apart(file):
                 yield ConditionalEdge(
-                    _spelt(posixpath.basename(stem)), trigger, node(file, EVERYTHING)
+                    _spelt(posixpath.basename(stem)), trigger, Node(file, EVERYTHING)
                 )
 
     def _spawn(self, path: str, words: list[str]) -> Iterator[Node]:
@@ -295,7 +294,7 @@ class Widening:
 
 
 def _spelt(text: str) -> Node:
-    return node("", f"<the text {text}>")
+    return Node("", f"<the text {text}>")
 
 
 def _words(text: str) -> set[str]:

@@ -29,7 +29,9 @@ class Catalogue:
         self.homes = table("rust homes", {key: tuple(home) for key, home in layout.homes.items()})
         self.seats = table("rust seats", seats)
         self.strays = table("rust strays", {p: 1 for p in seats if layout.seats[p][0].is_stray})
-        self.candidates = table("rust candidates", dict(layout.candidates))
+        self.candidates = table(
+            "rust candidates", {str(n): f for n, f in layout.candidates.items()}
+        )
         self.files_of = table("rust crates", dict(layout.files_of))
         written, unreadable = _Written(), {}
         for path in layout.sources:

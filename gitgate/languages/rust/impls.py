@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from gitgate.languages.core.facts import Kind, Symbol, Use
-from gitgate.languages.core.interface import ConditionalEdge, Node, node, shallow, split
+from gitgate.languages.core.interface import ConditionalEdge, Node, shallow
 from gitgate.languages.core.linking import FileLinks, is_unreadable
 from gitgate.languages.rust.members import SCOPE, Members, associated_node
 from gitgate.languages.rust.modules import Module
@@ -17,12 +17,12 @@ _IS_CONSTRUCTOR = re.compile(r"new|[A-Z][a-z]\w*").fullmatch
 
 def _members_node(trait: Item) -> Node:
     """Held by whoever can call a trait's methods, with or without naming it."""
-    return f"{trait.node}@members"
+    return trait.node.plus("@members")
 
 
 def _duties_node(trait: Item) -> Node:
     """Changes with what an `impl` of the trait must define."""
-    return f"{trait.node}@required"
+    return trait.node.plus("@required")
 
 
 class Impls:
@@ -61,7 +61,7 @@ class Impls:
         ]
         if UNKNOWN in owners.outside:  # A macro makes the type, and its users ask for this name.
             names = {name for (name,) in tagged(symbol, "owner")}
-            holders += [n for n in owners.trail if split(n)[1].rpartition(".")[2] in names]
+            holders += [n for n in owners.trail if n.name.rpartition(".")[2] in names]
         return holders
 
     def _link_impl(self, item: Item, symbol: Symbol) -> None:
@@ -81,7 +81,7 @@ class Impls:
             if traits.outside or symbol.kind in (Kind.TYPE, Kind.EFFECT):
                 self._edges[header].add(item.node)
             for trait in traits.items:
-                self._edges[item.node].add(shallow(f"{trait.node}.{member_name(symbol)}"))
+                self._edges[item.node].add(shallow(trait.node.plus(f".{member_name(symbol)}")))
                 for holder in holders or [_members_node(trait)]:
                     self._gate(holder, symbol, is_open_to_outside=True)
             return
@@ -107,7 +107,7 @@ class Impls:
         others = {other.node for found in named for other in found.items} - set(holders)
         # Converting takes a value of the other type, which one who has none cannot do.
         source = header.name.partition("@")[2].partition(" for ")[0].partition("<")[2][:-1]
-        sources = [n for n in others if split(n)[1] == source and not header.name.endswith(">")]
+        sources = [n for n in others if n.name == source and not header.name.endswith(">")]
         if holders and sources and traits.outside[0][-1] in ("From", "TryFrom"):
             self._gates += (
                 ConditionalEdge(one, holder, item.node) for one in sources for holder in holders
@@ -130,7 +130,7 @@ class Impls:
         ):
             return
         for name in {**declared, **given}:
-            own, duty, trail = given.get(name), declared.get(name), [f"{trait.node}.{name}"]
+            own, duty, trail = given.get(name), declared.get(name), [trait.node.plus(f".{name}")]
             subject = f"{trait.name}::{name}"
             counts = {len(s.signature.parameters) for s in (own, duty) if s and s.signature}
             if own and not duty:
@@ -164,7 +164,7 @@ class Impls:
 
     def bring_into_scope(self, module: Module, importer: Symbol, name: str, found: Found) -> None:
         """A method call needs its trait imported, though it does not name it."""
-        scope, target = module.node(SCOPE), node(module.path, importer.name)
+        scope, target = module.node(SCOPE), Node(module.path, importer.name)
         for method in self._methods(found):
             self._file.member(scope, method, target)
             self._gates.append(ConditionalEdge(associated_node(method), scope, target))

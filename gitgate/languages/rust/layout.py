@@ -4,7 +4,7 @@ import posixpath
 from collections import defaultdict
 from typing import NamedTuple
 
-from gitgate.languages.core.interface import Node, SourceTree, node
+from gitgate.languages.core.interface import Node, SourceTree
 from gitgate.languages.core.linking import symbols_of
 from gitgate.languages.rust.cargo import Package, joined, likely_name, read_packages
 from gitgate.languages.rust.vocabulary import Path, prefix_of, tagged
@@ -82,7 +82,7 @@ class Layout:
                 named = set(files)
                 for (own,) in tagged(symbol, "file"):
                     files += [joined(folder, f"{own}.rs"), joined(folder, own, "mod.rs")]
-                self.candidates[node(path, name)] += files
+                self.candidates[Node(path, name)] += files
                 inside = (*seat.names, *(names[:-1] if tagged(symbol, "include") else names))
                 child = seat._replace(names=inside, parent=(path, prefix), declaration=name)
                 for file in filter(self.sources.__contains__, dict.fromkeys(files)):

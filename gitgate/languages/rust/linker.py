@@ -14,7 +14,6 @@ from gitgate.languages.core.interface import (
     Node,
     code_node,
     folder_node,
-    node,
 )
 from gitgate.languages.core.limits import room_to_recurse
 from gitgate.languages.core.linking import FileLinks, is_unreadable
@@ -93,13 +92,13 @@ class _File:
         on_import = self._file.on_import
         for seat in self._seats:
             if seat.parent:
-                on_import |= {node(seat.parent[0], name) for name in (seat.declaration, IMPORTED)}
+                on_import |= {Node(seat.parent[0], name) for name in (seat.declaration, IMPORTED)}
                 continue
             package = Home._make(self._modules.catalogue.homes[seat.package])
             on_import.add(folder_node(package.folder))
             if seat.kind != "build":
                 for script in package.scripts or [joined(package.folder, "build.rs")]:
-                    on_import |= {node(script, name) for name in ("main", IMPORTED)}
+                    on_import |= {Node(script, name) for name in ("main", IMPORTED)}
             if seat.kind == "test" and not seat.has_harness:
                 self._file.test("", [self._file.node("main")])
         for includer in self._modules.includers(Module(self._path)):
@@ -161,29 +160,29 @@ class _File:
             self._file.edges(f"{prefix[:-1]}@mod").add(itself)
         for root in self._modules.roots(self._path):
             if "global" in marks:
-                self._edges[node(root, ON_IMPORT)].add(itself)
+                self._edges[Node(root, ON_IMPORT)].add(itself)
             if symbol.name.endswith("!"):
                 self._edges[macro_node(root, member_name(symbol)[:-1])].add(itself)
         if "exported" in marks:
             self._file.links.exported.add(itself)
         if "no_mangle" in marks:
-            self._edges[node("", f"<linked as {member_name(symbol)}>")].add(itself)
+            self._edges[Node("", f"<linked as {member_name(symbol)}>")].add(itself)
         # Two definitions of one name in a program, a crate or a module would clash.
         if "macro_export" in marks:
             roots = self._modules.roots(self._path)
             self._edges[itself].update(macro_node(root, member_name(symbol)[:-1]) for root in roots)
         if symbol.kind in (Kind.IMPORT, Kind.TYPE) and "mod" not in marks:
-            self._edges[itself].add(f"{itself}@mod")
+            self._edges[itself].add(itself.plus("@mod"))
         if "ffi" in marks or "no_mangle" in marks:
-            self._edges[itself].add(node("", f"<linked as {member_name(symbol)}>"))
+            self._edges[itself].add(Node("", f"<linked as {member_name(symbol)}>"))
         if "twice" in marks and symbol.kind < Kind.EFFECT and member_name(symbol)[0] not in "*_":
             self._file.problem("duplicate-definition", symbol, symbol.line, symbol.name, [itself])
         if any(ref.parts[-1] == "distributed_slice" for ref in symbol.refs):
             for ref in (ref for ref in symbol.refs if ref.optional):
                 for registry in self._reached(module, ref.parts, ref.use)[0].items:
                     self._edges[registry.node].add(itself)
-        if files := self._modules.catalogue.candidates.get(itself):
-            trail = [node(file, EXISTS) for file in files]
+        if files := self._modules.catalogue.candidates.get(str(itself)):
+            trail = [Node(file, EXISTS) for file in files]
             self._edges[itself].update(trail)
             is_there = any(file in self._file.tree.files for file in files)
             self._file.links.own_imports[f"mod {symbol.name[:-4]}"] = is_there
@@ -198,7 +197,7 @@ class _File:
             found = self._names.resolve(module, path, Space.ANY)
             self._impls.bring_into_scope(module, symbol, member_name(symbol), found)
             if "crate" in symbol.traits and "macro_use" not in symbol.traits and found.modules:
-                self._file.on_import.update(node(m.path, IMPORTED) for m in found.modules)
+                self._file.on_import.update(Node(m.path, IMPORTED) for m in found.modules)
         for path in tagged(symbol, "glob"):
             target = self._names.globs(module)[symbol.name, path]
             self._edges[module.node(SCOPE)].update(other.node(SCOPE) for other in target.modules)

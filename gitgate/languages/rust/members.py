@@ -3,7 +3,7 @@
 from functools import cache
 
 from gitgate.languages.core.facts import Symbol
-from gitgate.languages.core.interface import Node, member_node, node
+from gitgate.languages.core.interface import Node, member_node
 from gitgate.languages.core.linking import symbols_of
 from gitgate.languages.rust.modules import Module
 from gitgate.languages.rust.names import UNKNOWN, Found, Item, Names, Space
@@ -24,7 +24,7 @@ _LONGEST_ALIAS = 8
 
 def associated_node(name: str) -> Node:
     """A member that is asked of a type from outside, which only a trait can add to."""
-    return node("", f"<associated {name}>")
+    return Node("", f"<associated {name}>")
 
 
 class Members:
@@ -134,7 +134,7 @@ class Members:
         if not owner.sole or (not symbols and self._may_inherit(owner.sole, name)):
             found.outside.append(UNKNOWN)
         elif not symbols:
-            found.trail.append(f"{owner.sole.node}.{name}")
+            found.trail.append(owner.sole.node.plus(f".{name}"))
         return found
 
     def _may_inherit(self, owner: Item, name: str) -> bool:

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from gitgate.languages.core.facts import Symbol
-from gitgate.languages.core.interface import Node, node
+from gitgate.languages.core.interface import Node
 from gitgate.languages.core.linking import symbols_of
 from gitgate.languages.rust.catalogue import Catalogue
 from gitgate.languages.rust.layout import Home, Seat
@@ -17,7 +17,7 @@ class Module(NamedTuple):
     prefix: str = ""
 
     def node(self, name: str) -> Node:
-        return node(self.path, self.prefix + name)
+        return Node(self.path, self.prefix + name)
 
 
 class Modules:
@@ -39,7 +39,7 @@ class Modules:
     def children(self, path: str, declaration: Symbol) -> Iterator[Module]:
         if "inline" in declaration.traits:
             yield Module(path, f"{declaration.name.removesuffix('@mod')}.")
-        files = dict.fromkeys(self.catalogue.candidates.get(node(path, declaration.name), ()))
+        files = dict.fromkeys(self.catalogue.candidates.get(f"{path}::{declaration.name}", ()))
         yield from (Module(file) for file in files if file in self.catalogue.sources)
 
     def parents(self, module: Module) -> list[Module]:

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from gitgate.languages.core.facts import Kind, Symbol
-from gitgate.languages.core.interface import IMPORTED, Node, node
+from gitgate.languages.core.interface import IMPORTED, Node
 from gitgate.languages.core.linking import is_unreadable, symbols_of
 from gitgate.languages.rust.cargo import likely_name
 from gitgate.languages.rust.catalogue import Catalogue, Only
@@ -31,7 +31,7 @@ _LONGEST_CHAIN = 40  # of re-exports
 
 
 # By module, what each glob opens: its name and its path, then `Found`'s modules and outside.
-Globs = Mapping[Node, list[tuple[str, Path, list[tuple[str, str]], list[Path]]]]
+Globs = Mapping[str, list[tuple[str, Path, list[tuple[str, str]], list[Path]]]]
 
 
 class Space(Enum):
@@ -57,7 +57,7 @@ class Item(NamedTuple):
 
     @property
     def node(self) -> Node:
-        return node(self.path, self.name)
+        return Node(self.path, self.name)
 
 
 @dataclass
@@ -84,7 +84,7 @@ class Found:
 
 def macro_node(root: str, name: str) -> Node:
     """Every `macro_rules!` of this name in a crate."""
-    return node(root, f"<macro {name}>")
+    return Node(root, f"<macro {name}>")
 
 
 def _fits(symbol: Symbol, space: Space) -> bool:
@@ -194,7 +194,7 @@ class Names:
         """Where a name may come from that is written nowhere."""
         visited, doubts = self._surroundings(module)
         hub = GENERATED if space == Space.ITEM and not name[:1].isupper() else GENERATED_TYPES
-        trail = [node(outer.path, IMPORTED) for outer in visited]
+        trail = [Node(outer.path, IMPORTED) for outer in visited]
         makers = [
             item.node
             for item in doubts.items
@@ -242,7 +242,7 @@ class Names:
                 for other in crate.modules:
                     found.take(self.inside(other, name, Space.MACRO))
                 if name not in STANDARD_MACROS and name not in PRELUDE and name[0] != "_":
-                    found.trail.append(node(root, symbol.name))
+                    found.trail.append(Node(root, symbol.name))
         found.trail += [item.node for item in found.items]
         return found
 
@@ -264,7 +264,7 @@ class Names:
             onward = [(other, way) for other in self.modules.includers(outer)]
             for (glob, _), target in self.globs(outer).items():
                 if sees_all or "pub" in self._symbols(outer.path)[glob].traits:
-                    onward += [(other, [*way, node(outer.path, glob)]) for other in target.modules]
+                    onward += [(other, [*way, Node(outer.path, glob)]) for other in target.modules]
             pending += [(other, outer, longer) for other, longer in onward if other not in seen]
             seen.update(other for other, _ in onward)
         return found
@@ -311,7 +311,7 @@ class Names:
 
     def globs(self, module: Module) -> dict[tuple[str, Path], Found]:
         """What each glob import of a module opens. An enum is opened as a module is."""
-        if module not in self._globs and (known := self._settled.get(module.node(""))):
+        if module not in self._globs and (known := self._settled.get(str(module.node("")))):
             self._globs[module] = {
                 (name, path): Found([], [], list(map(Module._make, opened)), outside)
                 for name, path, opened, outside in known
@@ -343,7 +343,7 @@ def settle_globs(catalogue: Catalogue) -> Globs:
     """Once for the tree: one glob may need all others, and their cycles a fixed order."""
     names = Names(Modules(catalogue), {})
     return {
-        module.node(""): [
+        str(module.node("")): [
             (name, path, [(m.path, m.prefix) for m in found.modules], found.outside)
             for (name, path), found in names.globs(module).items()
         ]

@@ -8,9 +8,9 @@ from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     IMPORTED,
+    Node,
     code_node,
     member_node,
-    node,
 )
 from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.rust.cargo import joined
@@ -81,7 +81,7 @@ class Widening:
         for path in self._catalogue.strays:  # It may declare them as modules.
             stem = posixpath.basename(path.removesuffix("/mod.rs")).removesuffix(".rs")
             if {stem, "automod"} & words and is_under(path, posixpath.dirname(self._path)):
-                self._edges[item.node].add(node(path, EVERYTHING))
+                self._edges[item.node].add(Node(path, EVERYTHING))
 
     def link_files(self, symbol: Symbol) -> None:
         """Embedded files, and sources that are named by a pattern, as trybuild's cases are."""
@@ -89,13 +89,13 @@ class Widening:
         if symbol.strings and any(ref.parts[-1] in _EMBEDS for ref in symbol.refs):
             for path in (joined(posixpath.dirname(self._path), s) for s in symbol.strings):
                 is_there = path in self._file.tree.files
-                edges.add(self._file.file(path) if is_there else node(path, CONTENT))
+                edges.add(self._file.file(path) if is_there else Node(path, CONTENT))
         for pattern in (s for s in symbol.strings if s.endswith(".rs") and "*" in s):
             wanted = joined(package.folder, pattern.replace("**/", ""))
             lists = any(ref.parts[-1].strip(".") in ("glob", "read_dir") for ref in symbol.refs)
             sources = self._catalogue.sources if lists else self._catalogue.strays
             for path in (path for path in sources if fnmatchcase(path, wanted)):
-                edges |= {node(path, EVERYTHING), node(path, CONTENT)}
+                edges |= {Node(path, EVERYTHING), Node(path, CONTENT)}
 
     def link_programs(self, symbol: Symbol) -> None:
         """Code that starts a process may run the repository's own binaries."""
@@ -112,6 +112,6 @@ class Widening:
         roots = [root for name, root in everywhere if name in named]
         if not roots and (is_own or self._modules.is_test_code(self._path)):
             roots = [root for _, root in package.programs or everywhere]
-        edges.update(node(root, name) for root in roots for name in ("main", IMPORTED))
+        edges.update(Node(root, name) for root in roots for name in ("main", IMPORTED))
         if starts and named & {"cargo", "CARGO"}:
             edges |= {code_node(package.folder), member_node("*")}

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from gitgate.commands.report import Report
 from gitgate.drift.findings import Finding, label
+from gitgate.languages.core.interface import Node
 from gitgate.views.excerpts import Compared, Excerpt, Row
 from gitgate.views.page.markup import Content, Markup, tag
 from gitgate.wording import count
@@ -161,7 +162,7 @@ def _excerpt(excerpt: Excerpt, room: int, line: int) -> Markup:
         "div.diff",
         tag(
             "p",
-            tag("code", path, tag("b", " ", label(f"{path}::{name}")) if name else None),
+            tag("code", path, tag("b", " ", label(Node(path, name))) if name else None),
             tag("span.quiet", " ", excerpt.remark) if excerpt.remark else None,
         ),
         _lines(shown),

@@ -7,6 +7,7 @@ from unicodedata import east_asian_width
 
 from gitgate.commands.report import Report
 from gitgate.drift.findings import label
+from gitgate.languages.core.interface import Node
 from gitgate.views.excerpts import Compared, Comparison, Excerpt, Side, Spot
 from gitgate.views.lines import plain
 from gitgate.views.page.findings import tone
@@ -69,7 +70,7 @@ def _changes(side: Side, excerpts: list[list[Excerpt]], name: str) -> list[_Box]
 
 def _change(spot: Spot, style: str) -> _Box:
     if spot.name:
-        return _Box(label("::".join(spot)), spot.path, style)
+        return _Box(label(Node(*spot)), spot.path, style)
     folder, _, name = spot.path.rpartition("/")
     return _Box(name, folder and f"{folder}/", style)
 
@@ -93,7 +94,7 @@ def _overlap(report: Report, compared: list[Compared]) -> list[_Box]:
 
 
 def _observer(chain: tuple[str, ...]) -> str:
-    return f"in {label(chain[0])}" if chain and "::" in chain[0] else ""
+    return f"in {label(Node.parse(chain[0]))}" if chain and "::" in chain[0] else ""
 
 
 class _Drawing:

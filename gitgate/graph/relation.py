@@ -1,0 +1,104 @@
+"""Pairs of node ids as sorted arrays, so that a whole level of a search is one look-up."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gitgate.cache.nodes import Flags, Ids
+from gitgate.cache.segments import ranges
+
+_SHIFT = 32
+_LOW = (1 << _SHIFT) - 1
+
+
+def packed(firsts: Ids, seconds: Ids) -> Ids:
+    """Each pair as one number, which sorts as the pair does."""
+    pairs = firsts.astype(np.int64)
+    pairs <<= _SHIFT
+    pairs |= seconds
+    return pairs
+
+
+def unpacked(pairs: Ids) -> tuple[Ids, Ids]:
+    return pairs >> _SHIFT, pairs & _LOW
+
+
+def distinct(ids: Ids) -> Ids:
+    """In order. Sorting is several times as fast as `np.unique`."""
+    ids = np.sort(ids)
+    return np.concatenate([ids[:1], ids[1:][ids[1:] != ids[:-1]]])
+
+
+class _Pairs:
+    """Sorted when they are first looked up."""
+
+    def __init__(self, firsts: Ids, seconds: Ids, flipped: "_Pairs | None" = None) -> None:
+        self.firsts, self.seconds = firsts, seconds
+        self.flipped = flipped or _Pairs(seconds, firsts, self)
+
+    @cached_property
+    def _sorted(self) -> Ids:
+        pairs = packed(self.firsts, self.seconds)
+        pairs.sort()
+        return pairs
+
+    def bounds(self, ids: Ids) -> tuple[Ids, Ids]:
+        lowest = ids.astype(np.int64) << _SHIFT
+        return self._sorted.searchsorted(lowest), self._sorted.searchsorted(lowest + _LOW)
+
+    def expand(self, ids: Ids) -> tuple[Ids, Ids]:
+        which, places = ranges(*self.bounds(ids))
+        return which, self._sorted[places] & _LOW
+
+
+class Relation:
+    """Immutable. A sum shares its terms' arrays, so a small overlay costs little."""
+
+    def __init__(self, *parts: _Pairs) -> None:
+        self._parts = parts
+
+    @classmethod
+    def of(cls, firsts: Ids, seconds: Ids) -> "Relation":
+        return cls(_Pairs(firsts, seconds))
+
+    def __add__(self, other: "Relation") -> "Relation":
+        """All but the largest part are joined, since each costs a look-up at every step."""
+        largest, *rest = sorted([*self._parts, *other._parts], key=lambda part: -len(part.firsts))
+        return Relation(largest, _Pairs(*Relation(*rest).columns()))
+
+    def inverse(self) -> "Relation":
+        return Relation(*(part.flipped for part in self._parts))
+
+    def columns(self) -> tuple[Ids, Ids]:
+        firsts = np.concatenate([part.firsts for part in self._parts])
+        return firsts, np.concatenate([part.seconds for part in self._parts])
+
+    def degrees(self, ids: Ids) -> Ids:
+        bounds = (part.bounds(ids) for part in self._parts)
+        return np.asarray(sum(ends - starts for starts, ends in bounds))
+
+    def expand(self, ids: Ids) -> tuple[Ids, Ids]:
+        """Each pair that starts at one of the ids: that id's place, and the pair's end."""
+        which, ends = zip(*(part.expand(ids) for part in self._parts), strict=True)
+        return np.concatenate(which), np.concatenate(ends)
+
+    def step(self, ids: Ids) -> Ids:
+        return self.expand(ids)[1]
+
+    def closure(self, start: Ids, seen: Flags) -> Flags:
+        """`seen` and all that the start leads to, where nothing is followed on from `seen`."""
+        seen = seen.copy()
+        while len(start := distinct(start[~seen[start]])):
+            seen[start] = True
+            start = self.step(start)
+        return seen
+
+    def closures(self, origins: Ids, starts: Ids) -> tuple[Ids, Ids]:
+        """Many closures at once: each origin, with all that its own starts lead to."""
+        seen: set[int] = set()
+        while new := set(packed(origins, starts).tolist()) - seen:
+            seen |= new
+            origins, starts = unpacked(np.fromiter(new, np.int64))
+            which, starts = self.expand(starts)
+            origins = origins[which]
+        return unpacked(np.fromiter(seen, np.int64))
