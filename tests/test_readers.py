@@ -16,7 +16,7 @@ from gitgate.claims.policy import Policy, parse_policy
 from gitgate.claims.record import Claim, encode
 from gitgate.errors import GateError, UsageError
 from gitgate.git.repo import Repo
-from gitgate.integrations import githooks, server
+from gitgate.integrations import pre_push, server
 from gitgate.integrations.agents import gitline, shell, skips
 from gitgate.integrations.agents.event import Event
 from gitgate.integrations.agents.triage import needs_a_look
@@ -203,7 +203,7 @@ def test_a_garbled_update_never_lets_an_unverified_push_through(make_team, hook)
         updates = data.decode(errors="surrogateescape")
         url = team.remote.path.as_uri()
         try:
-            pushes = githooks.pre_push(repo, "origin", url, updates)
+            pushes = pre_push.pre_push(repo, "origin", url, updates)
             rulings = list(pushes if is_client else server.pre_receive(repo, updates))
         except GateError as error:
             refused += 1

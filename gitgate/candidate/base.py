@@ -10,7 +10,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 
-from gitgate.candidate.base_candidates import BaseCandidate, Lower, Past, Work, namesakes
+from gitgate.candidate.base_candidates import (
+    BaseCandidate,
+    Lower,
+    Past,
+    Work,
+    dropped_from,
+    namesakes,
+)
 from gitgate.candidate.patch_identity import PatchIdentity
 from gitgate.candidate.target import Target
 from gitgate.git import diffs, history, shallow
@@ -39,23 +46,23 @@ class Base:
 
 
 def find_base(repo: Repo, now: Work, tip: str, target: Target, subject: str, ref: str) -> Base:
-    """`tip` is the head with uncommitted work on top; for `subject` and `ref`, see `Past`."""
-    with Future(lambda: Past(repo, now, target, subject, ref)) as recalled:
+    """The work's base. `tip` has uncommitted work on top; for `subject` and `ref`, see `Past`."""
+    with Future(lambda: dropped_from(repo, target, now.head, now.merge_base)) as dropped:
         identity = PatchIdentity(repo, now, tip, target.sha)
-        copies = namesakes(repo, identity.own, now.head, target.sha)
-    past = recalled()
+    with Future(lambda: namesakes(repo, identity.own, now.head, target.sha)) as copies:
+        past = Past(repo, now, target, subject, ref, identity.line)
     identity.follow(past.amendments())
     found = [
-        *past.states(identity.own, copies, identity.loose),
+        *past.states(identity.own, copies(), identity.loose),
         *(BaseCandidate(work.merge_base, "history", work) for work in identity.before_merges),
     ]
-    if dropped := past.dropped:
-        found.append(BaseCandidate(dropped, "reflog"))
+    if fork := dropped():
+        found.append(BaseCandidate(fork, "reflog"))
     states = list(_same_work(found, identity, now))
     works = [state.work for state in states if state.work]
     copied = (commit for work in works for commit in identity.commits(work))
     is_cut = {c.sha for c in identity.commits(now)} - {c.sha for c in identity.own} if works else ()
-    commits = [*identity.own, *(c for c in copied if c.sha not in is_cut)]
+    commits = list(dict.fromkeys([*identity.own, *(c for c in copied if c.sha not in is_cut)]))
     states += _in_trailers(repo, commits)
     is_ancestor = cache(repo.is_ancestor)
 

@@ -3,11 +3,12 @@
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from gitgate.candidate.pins import PIN_VARIABLE, read_pin, session_pin
+from gitgate.candidate.records import records_of
 from gitgate.candidate.target import Target
 from gitgate.claims.record import storable
 from gitgate.git import history
@@ -16,9 +17,8 @@ from gitgate.git.history import Move, Written
 from gitgate.git.objects import changed_paths
 from gitgate.git.repo import Repo
 from gitgate.languages.roles import POLICY_FILE, Role, role_of
-from gitgate.ledger.store import Ledger
 
-_BRANCH_MOVES, _HEAD_MOVES, _RECORDS, _NAMESAKES = 100, 20, 20, 20
+_BRANCH_MOVES, _HEAD_MOVES, _NAMESAKES = 100, 20, 20
 _MOST_WORDS = 50
 _KEEPS_MERGE_BASE = ("commit: ", "commit (amend)", "revert: ")
 
@@ -65,18 +65,35 @@ def namesakes(repo: Repo, own: list[Written], head: str, target: str) -> list[st
     return [commit.sha for commit in copies if commit.sha not in parents][:_NAMESAKES]
 
 
-class Past:
-    """`subject` is what the candidate is recorded under, `ref` its branch or HEAD, if any."""
+def dropped_from(repo: Repo, target: Target, head: str, merge_base: str) -> str | None:
+    """The commit of the target that `head` was built on, if a forced push has removed it."""
+    if not target.remote or head == merge_base:
+        return None
+    fork = repo.ask("merge-base", "--fork-point", f"refs/remotes/{target.ref}", head)
+    return fork if fork and not repo.is_ancestor(fork, merge_base) else None
 
-    def __init__(self, repo: Repo, now: Work, target: Target, subject: str, ref: str) -> None:
+
+class Past:
+    """The earlier states of a patch.
+
+    `subject` is what it is recorded under, and `ref` its branch or HEAD, if any. `line` are commits
+    that are known to have its merge base, which spares a walk of the branch for each.
+    """
+
+    def __init__(
+        self, repo: Repo, now: Work, target: Target, subject: str, ref: str, line: Collection[str]
+    ) -> None:
+        self._line = line
         self._repo, self._now, self._target, self._subject = repo, now, target, subject
         self._is_here = repo.root is not None and repo.find_commit("HEAD") == now.head
         moves = Future(lambda: history.reflog(repo, ref, _BRANCH_MOVES) if ref else [])
         self._head_moves = history.reflog(repo, "HEAD", _HEAD_MOVES) if self._is_here else []
         self._moves = moves()
         visited = {move.sha for move in (*self._moves, *self._head_moves)}
-        self._unlanded = history.beyond(repo, visited, target.sha)
-        self.dropped = self.dropped_from_target(now.head, now.merge_base)
+        self._unlanded = {
+            *line,
+            *history.beyond(repo, visited - {now.merge_base, *line}, target.sha),
+        }
 
     def states(
         self, own: list[Written], copies: list[str], loose: Callable[[], set[str]]
@@ -107,36 +124,34 @@ class Past:
 
     def at(self, head: str, source: str, tree: str = "") -> Iterator[BaseCandidate]:
         """The state that a commit stands for."""
-        if merge_base := self._repo.merge_base(head, self._target.sha):
+        if merge_base := self._merge_base(head):
             work = Work(merge_base, head, tree or head)
             yield BaseCandidate(merge_base, source, work)
-            if dropped := self.dropped_from_target(head, merge_base):
+            if dropped := dropped_from(self._repo, self._target, head, merge_base):
                 yield BaseCandidate(dropped, "reflog", Work(dropped, head, tree or head))
 
-    def dropped_from_target(self, head: str, merge_base: str) -> str | None:
-        """The commit of the target that `head` was built on, if a forced push has removed it."""
-        if not self._target.remote or head == merge_base:
-            return None
-        tracking = f"refs/remotes/{self._target.ref}"
-        fork = self._repo.ask("merge-base", "--fork-point", tracking, head)
-        return fork if fork and not self._repo.is_ancestor(fork, merge_base) else None
+    def _merge_base(self, head: str) -> str | None:
+        if head in self._line:
+            return self._now.merge_base
+        return self._repo.merge_base(head, self._target.sha)
 
     def _recorded(self, subject: str) -> Iterator[BaseCandidate]:
         repo, target = self._repo, self._target
-        claims = Ledger(repo, shared=False).about("candidate", subject, newest=_RECORDS)
-        keys = ("base", "merge_base", "head", "tree")
-        records = [[str(claim.statement.get(key)) for key in keys] for claim in claims]
-        present = history.existing(repo, itertools.chain(*records)) if records else set()
-        unlanded = history.beyond(repo, present & {r[2] for r in records}, target.sha)
-        for claim, (base, merge_base, head, tree) in zip(claims, records, strict=True):
-            is_for_another = claim.scope.get("target") != storable(target.ref)
-            if not present.issuperset((base, merge_base)) or (
+        records = records_of(repo, subject)
+        present = history.existing(repo, {oid for r in records for oid in r[:4]}) if records else ()
+        heads = {r.head for r in records if r.head in present and r.head not in self._line}
+        unlanded = history.beyond(repo, heads, target.sha)
+        for head, base, merge_base, tree, _, recorded_target in records:
+            is_for_another = recorded_target != storable(target.ref)
+            if not (base in present and merge_base in present) or (
                 is_for_another and not repo.is_ancestor(base, target.sha)
             ):
                 continue
             head = head if head in present else merge_base
             tree = tree if tree in present else head  # The private folder may have been cleared.
-            meets = (repo.merge_base(head, target.sha) or merge_base) if head in unlanded else head
+            meets = head
+            if head in unlanded or head in self._line:
+                meets = self._merge_base(head) or merge_base
             if meets != merge_base and repo.is_ancestor(merge_base, meets):
                 yield BaseCandidate(
                     base, "record", Work(meets, head, tree), Lower(merge_base, meets)

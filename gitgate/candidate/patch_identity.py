@@ -16,7 +16,7 @@ _MERGES = 10  # looked at, from each end of the patch
 
 
 class PatchIdentity:
-    """`tip` is the head with any uncommitted work, and any merge in progress, on top."""
+    """A patch's commits and lines. `tip` is the head with uncommitted work or a merge on top."""
 
     def __init__(self, repo: Repo, now: Work, tip: str, target: str) -> None:
         self._repo, self._now = repo, now
@@ -25,6 +25,9 @@ class PatchIdentity:
         self.loose = cache(self._loose)
         self.own = history.written(repo, f"{now.merge_base}..{tip}")
         shas = {commit.sha for commit in self.own}
+        # Without a merge, each commit leads straight to the merge base. These are their places.
+        is_straight = all(len(commit.parents) == 1 for commit in self.own)
+        self.line = {c.sha: place for place, c in enumerate(self.own)} if is_straight else {}
         joined = [p for c in self.own if c.parents[1:] for p in c.parents if p in shas]
         self.before_merges: list[Work] = []
         for parent in dict.fromkeys([*joined[:_MERGES], *joined[-_MERGES:]]):
@@ -79,6 +82,8 @@ class PatchIdentity:
         return {path for path in listed if is_staged or role_of(path) != Role.SOURCE}
 
     def _commits(self, work: Work) -> list[Written]:
+        if work.merge_base == self._now.merge_base and work.head in self.line:
+            return self.own[: self.line[work.head] + 1]
         span = f"{work.merge_base}..{work.head}"
         return history.written(self._repo, span) if work.merge_base != work.head else []
 

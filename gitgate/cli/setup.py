@@ -9,7 +9,7 @@ import click
 
 from gitgate.candidate.pins import pin
 from gitgate.candidate.resolve import record_candidate
-from gitgate.cli.hook import announce
+from gitgate.cli.git_hook import announce
 from gitgate.cli.output import echo, here
 from gitgate.commands.check import report_on
 from gitgate.errors import GateError, UsageError

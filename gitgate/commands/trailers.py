@@ -1,7 +1,10 @@
 """What a commit's message must carry, so that other clones judge the work as this one does."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gitgate.candidate.base import (
     BASE_TRAILER,
@@ -11,10 +14,11 @@ from gitgate.candidate.base import (
     stack_trailer,
 )
 from gitgate.candidate.resolve import Situation, may_note_base
-from gitgate.commands.report import Report
-from gitgate.drift.findings import Finding
-from gitgate.evidence.acknowledgements import trailer
 from gitgate.git import history
+
+if TYPE_CHECKING:
+    from gitgate.commands.report import Report
+    from gitgate.drift.findings import Finding
 
 
 def missing_trailers(report: Report) -> list[str]:
@@ -52,17 +56,22 @@ def _base_trailers(situation: Situation) -> list[str]:
 
 
 def _stack_trailer(situation: Situation) -> list[str]:
-    """For the first commit on top of another branch."""
+    """The trailer for the first commit on top of another branch."""
     repo, candidate, work = situation.repo, situation.candidate, situation.candidate.work
-    if not situation.policy.base_trailer or repo.is_ancestor(work.head, work.merge_base):
+    if not situation.policy.base_trailer or work.head == work.merge_base:
         return []
     listing = ("for-each-ref", "--format=%(refname)", f"--contains={work.head}")
     own = "/" + candidate.ref.removeprefix("refs/heads/")
     holders = repo.git(*listing, "refs/heads", "refs/remotes").split("\n")
     is_stacked = any(ref and not ref.endswith(own) for ref in holders)
+    is_stacked = is_stacked and not repo.is_ancestor(work.head, work.merge_base)
     return [stack_trailer(repo, work)] if is_stacked else []
 
 
 def _acknowledgements(findings: tuple[Finding, ...]) -> list[str]:
+    if not findings:
+        return []
+    from gitgate.evidence.acknowledgements import trailer
+
     given = ((finding, finding.acknowledged) for finding in findings)
     return [trailer(finding, how.reason) for finding, how in given if how and how.is_implied]

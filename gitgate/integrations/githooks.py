@@ -1,13 +1,22 @@
-"""What the git hooks do. Each yields what there is to say, and whether it stops the action."""
+"""git's hooks, and what those around a commit do. Each yields what there is to say.
+
+Most commits need no check, and loading it would be much of their cost.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from gitgate.candidate import commit_records
+from gitgate.candidate.base import BASE_TRAILER
+from gitgate.candidate.records import draft_record
 from gitgate.candidate.resolve import (
     Request,
     Situation,
@@ -16,126 +25,26 @@ from gitgate.candidate.resolve import (
     record_candidate,
     resolve,
 )
-from gitgate.candidate.target import Target, find_target
-from gitgate.commands.audit import note_judgement, noting_unknown
-from gitgate.commands.check import report_on
-from gitgate.commands.report import REPLAN, Report
 from gitgate.commands.trailers import add_trailers
-from gitgate.errors import GateError, UsageError
+from gitgate.errors import GateError
 from gitgate.git import history, workspace
-from gitgate.git.push import LANDING_VARIABLE
-from gitgate.git.remote import contact, default_remote, fetch_commit
-from gitgate.git.repo import HEADS, Repo
+from gitgate.git.repo import Repo
+
+if TYPE_CHECKING:
+    from gitgate.commands.report import Report
 
 CLONE_HOOKS = ("pre-push", "prepare-commit-msg", "commit-msg", "post-commit", "post-merge")
 SERVER_HOOKS = ("pre-receive",)
+PROBE_VARIABLE = "GITGATE_PROBE"  # `doctor` only asks whether gitgate is reached
 STRICT_VARIABLE = "GITGATE_STRICT"
 WRAPPED_VARIABLE = "GITGATE_WRAPPED"  # `run` judges and records this commit itself
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(NamedTuple):
     about: str
     result: Report | GateError
     exit_code: int = 0
     runs_count: bool = True  # A server asks for none unless the policy names signers.
-
-
-def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling]:
-    """Judges every pushed branch. Tags and deletions carry no patch."""
-    for update in filter(None, updates.split("\n")):
-        fields = update.rsplit(" ", 3)  # From the right: a local ref may hold spaces.
-        if len(fields) != 4 or "\0" in update:
-            raise UsageError(
-                f"git sent the hook a line that it cannot read: {update!r}", "run gitgate init"
-            )
-        source, sha, destination, current = fields
-        if destination.startswith(HEADS) and sha.strip("0"):
-            if sha == os.environ.get(LANDING_VARIABLE):
-                continue
-            if not current.strip("0") and _is_first_push(repo, remote):
-                continue
-            head = source if repo.find_commit(source) == sha else sha
-            yield judge_push(repo, remote, url, head, destination.removeprefix(HEADS), current)
-
-
-def pre_push_under_pre_commit(repo: Repo) -> Iterator[Ruling]:
-    """pre-commit keeps git's arguments and input, and tells of one ref in its variables."""
-    source, sha, destination, remote, url = (
-        os.environ.get(f"PRE_COMMIT_{name}", "")
-        for name in ("LOCAL_BRANCH", "TO_REF", "REMOTE_BRANCH", "REMOTE_NAME", "REMOTE_URL")
-    )
-    sha = repo.commit(sha or source or "HEAD")  # It gives none for a push of a root commit.
-    if destination:
-        # Its FROM_REF is not always the remote's tip, so the remote is asked for that.
-        yield from pre_push(repo, remote, url, f"{source} {sha} {destination} 0")
-    else:  # `pre-commit run`, with no push under way
-        report = report_on(resolve(repo, Request(head=sha, action="push")))
-        yield Ruling("push", report, report.exit_code)
-
-
-def _is_first_push(repo: Repo, remote: str) -> bool:
-    """An empty remote has no target yet, and so no drift."""
-    with suppress(GateError):
-        if remote == default_remote(repo) and not repo.git(
-            "for-each-ref", f"refs/remotes/{remote}"
-        ):
-            return not contact(repo, remote, "ls-remote", "--heads", "--", remote)
-    return False
-
-
-def judge_push(
-    repo: Repo, remote: str, url: str, head: str | None, branch: str, current: str = ""
-) -> Ruling:
-    """A `head` of None is the workspace. With no `branch`, it is a merge into the target."""
-    about, is_wip = f"push to {branch}" if branch else "merge", branch.startswith("wip/")
-    is_target = not is_wip  # Until the target is known, any other branch may be it.
-    with suppress(GateError):
-        known = find_target(repo, None, head or "HEAD", online=False)
-        is_target = _is_target(repo, known, remote, url, branch)
-    try:
-        with noting_unknown(repo, "push", is_gate=True):
-            target = find_target(repo, None, head or "HEAD", online=True)
-        is_target = _is_target(repo, target, remote, url, branch)
-        if is_target and current.strip("0") and current != target.sha:
-            fetch_commit(repo, url, current)  # Git pushes only onto the commit that it told us.
-            target = replace(target, sha=current)
-        action = "merge" if is_target else "push"
-        situation = resolve(repo, Request(head=head, target=target, action=action))
-        record_candidate(situation)
-        with noting_unknown(repo, action, is_gate=True):
-            note_judgement(report := report_on(situation), is_gate=True)
-    except GateError as error:
-        blocks = is_target or (isinstance(error, UsageError) and not is_wip)
-        return Ruling(about, error, error.exit_code if blocks else 0)
-    if is_target and report.allowed and report.catch_up:
-        dropped = history.count(repo, situation.candidate.work.head, target.sha)
-        message = f"{target.ref} has {dropped} commit(s) that this push lacks, and would discard"
-        return Ruling(about, UsageError(message, " && ".join(report.catch_up)), REPLAN)
-    return Ruling(about, report, 0 if is_wip and not is_target else report.exit_code)
-
-
-def _is_target(repo: Repo, target: Target, remote: str, url: str, branch: str) -> bool:
-    if branch != target.branch:
-        return not branch
-    if target.remote in (None, remote):
-        return True
-    urls = (
-        repo.git("remote", "get-url", *flag, "--", target.remote or "")
-        for flag in ((), ("--push",))
-    )
-    return _place(repo, url) in (_place(repo, own) for own in urls)
-
-
-def _place(repo: Repo, url: str) -> str:
-    """A URL less what differs between two spellings of one repository."""
-    path = repo.folder / url.removeprefix("file://")
-    where = (
-        os.path.realpath(path)
-        if path.exists()
-        else url.rpartition("://")[2].rpartition("@")[2].replace(":", "/")
-    )
-    return where.rstrip("/").removesuffix(".git").rstrip("/")
 
 
 def commit_situation(repo: Repo, *, strict: bool = False) -> Situation:
@@ -145,20 +54,45 @@ def commit_situation(repo: Repo, *, strict: bool = False) -> Situation:
     return situation
 
 
-def prepare_commit(repo: Repo, message: Path, may_refuse: bool) -> Iterator[Ruling]:
-    """Adds the trailers, and refuses on `replan` if asked to. `--no-verify` does not skip this."""
+def prepare_commit(
+    repo: Repo, message: Path, may_refuse: bool, is_new: bool | None
+) -> Iterator[Ruling]:
+    """Adds the trailers, and refuses on `replan` if asked to. `--no-verify` does not skip this.
+
+    `is_new` says that the commit is no copy of another, so it brings no base of its own. With None,
+    that is as the last hook found it.
+    """
+    earlier = commit_records.take_draft(os.fspath(repo.git_dir))
     if workspace.is_rebasing(repo):
         return
     with suppress(GateError):  # The hook after the commit says what is wrong.
-        situation = commit_situation(repo)
+        situation, report = commit_situation(repo), None
         is_strict, candidate = may_refuse and situation.policy.strict, situation.candidate
-        has_taken_drift = candidate.base.sha != candidate.work.merge_base
-        report = report_on(situation) if is_strict or has_taken_drift else None
-        if is_strict and report and not report.allowed:
-            note_judgement(report, is_gate=True)
-            yield Ruling("commit", report, report.exit_code)
-        else:
-            add_trailers(situation, report.findings if report else (), message)
+        if is_strict or candidate.base.sha != candidate.work.merge_base:
+            from gitgate.commands.audit import note_judgement
+            from gitgate.commands.check import report_on
+
+            report = report_on(situation)
+            if is_strict and not report.allowed:
+                note_judgement(report, is_gate=True)
+                yield Ruling("commit", report, report.exit_code)
+                return
+        add_trailers(situation, report.findings if report else (), message)
+        if (earlier if is_new is None else is_new) and not _needs_a_check(situation):
+            _draft(situation, message)
+
+
+def _needs_a_check(situation: Situation) -> bool:
+    return situation.candidate.base.sha != situation.target.sha or not may_note_base(situation)
+
+
+def _draft(situation: Situation, message: Path) -> None:
+    """Leaves the commit's record for the next hook, unless the commit would change the base."""
+    candidate, base, work = situation.candidate, situation.candidate.base, situation.candidate.work
+    named = history.values_of(BASE_TRAILER, os.fsdecode(message.read_bytes()))
+    if not base.lost and set(named) <= {base.sha}:
+        state = work.head, base.sha, work.tree
+        draft_record(situation.repo, candidate.subject, *state, situation.target.ref)
 
 
 def after_merge(repo: Repo) -> None:
@@ -182,7 +116,10 @@ def after_commit(repo: Repo, always: bool = False) -> Iterator[Ruling]:
     try:
         situation = commit_situation(repo)
         record_candidate(situation)
-        if situation.candidate.base.sha != situation.target.sha or not may_note_base(situation):
+        if _needs_a_check(situation):
+            from gitgate.commands.audit import note_judgement
+            from gitgate.commands.check import report_on
+
             note_judgement(report := report_on(situation), is_gate=True)
             if always or (report.findings and report.next):
                 yield Ruling("commit", report)

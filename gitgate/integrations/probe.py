@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gitgate.git.repo import environment_without_git
+from gitgate.integrations.githooks import PROBE_VARIABLE
 from gitgate.runner.process import run_bounded
 
-PROBE_VARIABLE = "GITGATE_PROBE"
 REFUSED = 3  # So setting the variable lets nothing through, and a swallowed refusal shows.
 WAIT = 60
 

@@ -15,7 +15,8 @@ from gitgate.git.repo import HEADS, Repo
 from gitgate.git.workspace import current_branch
 from gitgate.integrations.agents.gitline import Git, is_gated, pull_request
 from gitgate.integrations.agents.shell import UNKNOWN, Command
-from gitgate.integrations.githooks import Ruling, judge_push, pre_push
+from gitgate.integrations.githooks import Ruling
+from gitgate.integrations.pre_push import judge_push, pre_push
 
 _MOVE_ANY_BRANCH = ("branch", "fetch", "update-ref")
 _MOVE_THIS_BRANCH = ("commit", "merge", "pull", "rebase", "cherry-pick", "reset")
