@@ -20,6 +20,7 @@ from gitgate.languages.core.tracking import Key
 _ROW_BITS = 23
 _ROW = (1 << _ROW_BITS) - 1
 _PRIME = 2**40 - 87  # folds a key into the bits that a row leaves
+_HEAD = 8  # bytes that say where the arrays end, and all else begins
 
 
 class _Row(NamedTuple):
@@ -35,13 +36,15 @@ class Segment:
         self.name = name or hashlib.sha256(data).hexdigest()[:24]
         self.rows: list[str]
         self.versions: list[str]  # the blob that each row was made from
-        self.rows, self.versions, self._details, self._nodes, tables, counts, keys = marshal.loads(
-            data
-        )
-        shaped = zip(tables, WIDTHS, strict=True)
-        self.tables = Tables(*(np.frombuffer(t, np.int32).reshape(-1, n) for t, n in shaped))
-        self.counts = np.frombuffer(counts, np.int32).reshape(len(self.rows), len(WIDTHS))
-        self.keys = np.frombuffer(keys, np.int64)
+        start = int.from_bytes(data[:_HEAD], "little")
+        header = marshal.loads(memoryview(data)[start:])
+        self.rows, self.versions, self._details, self._nodes, sizes = header
+        # The arrays are views of `data`, since a copy would double the memory that a check takes.
+        numbers = np.frombuffer(data, np.int32, sum(sizes), _HEAD)
+        keys, counts, *tables = np.split(numbers, np.cumsum(sizes[:-1]))
+        self.tables = Tables(*(t.reshape(-1, n) for t, n in zip(tables, WIDTHS, strict=True)))
+        self.counts = counts.reshape(len(self.rows), len(WIDTHS))
+        self.keys = keys.view(np.int64)
 
     @cached_property
     def nodes(self) -> Nodes:
@@ -74,23 +77,18 @@ class Part(NamedTuple):
     def size(self) -> int:
         return int(self.segment.counts[self.is_live].sum() + self.is_live.sum())
 
-    def tables(self) -> Tables[Ids]:
-        tables, is_live = self.segment.tables, self.is_live
-        if is_live.all():
-            return tables
-        # Rows lie in long runs, and a run is copied far faster than its lines one by one.
-        runs = np.flatnonzero(np.diff(is_live, prepend=False, append=False))
-        bounds = np.insert(self.segment.counts.cumsum(axis=0), 0, 0, axis=0)[runs].T.tolist()
-        return Tables(
-            *(
-                np.concatenate([table[:0], *map(table.__getitem__, map(slice, at[::2], at[1::2]))])
-                for table, at in zip(tables, bounds, strict=True)
-            )
-        )
+    def runs(self) -> list[Tables[Ids]]:
+        """The tables of each run of live rows. A run is copied far faster than its lines."""
+        ends = np.flatnonzero(np.diff(self.is_live, prepend=False, append=False))
+        bounds = np.insert(self.segment.counts.cumsum(axis=0), 0, 0, axis=0)[ends].tolist()
+        return [
+            Tables(*(t[a:b] for t, a, b in zip(self.segment.tables, starts, stops, strict=True)))
+            for starts, stops in zip(bounds[::2], bounds[1::2], strict=True)
+        ]
 
     def renumbered(self, number: Callable[[list[Node]], Ids]) -> Tables[Ids]:
         """Its tables, with the ids that `number` gives to their nodes."""
-        tables, nodes = self.tables(), self.segment.nodes
+        tables, nodes = concatenated(self.runs()), self.segment.nodes
         used = np.flatnonzero(nodes.flags(np.concatenate([table.ravel() for table in tables])))
         ids = np.zeros(len(nodes), np.int32)
         ids[used] = number(nodes.at(used))
@@ -142,15 +140,16 @@ def _encoded(
     rows: list[_Row], nodes: list[Node], tables: Tables[Ids], counts: list[Ids], keys: list[Ids]
 ) -> bytes:
     stored, ids = store_nodes(nodes)
-    return marshal.dumps(
-        (
-            *map(list, zip(*rows, strict=True)),
-            stored,
-            [ids[table].tobytes() for table in tables],
-            np.concatenate(counts).astype(np.int32).tobytes(),
-            np.sort(np.concatenate(keys)).tobytes(),
-        )
-    )
+    arrays = [
+        np.sort(np.concatenate(keys)).view(np.int32),
+        np.concatenate(counts).astype(np.int32),
+        *(ids[table] for table in tables),
+    ]
+    names, versions, details = map(list, zip(*rows, strict=True))
+    header = (names, versions, details, stored, [one.size for one in arrays])
+    start = _HEAD + sum(one.nbytes for one in arrays)
+    numbers = (one.ravel().data for one in arrays)
+    return b"".join([start.to_bytes(_HEAD, "little"), *numbers, marshal.dumps(header)])
 
 
 def _folded(keys: Ids) -> Ids:

@@ -65,8 +65,8 @@ class Flow:
 def _hub_of(graph: Graph) -> _Hub:
     """The symbol that the most paths lead through. Any choice gives the same answers."""
     every = np.arange(len(graph.nodes))
-    uses, users = (np.bincount(ends, minlength=len(every)) for ends in graph.edges.columns())
-    hub = int(np.argmax(uses * users * (uses > 3) * graph.nodes.has_path(every)))
+    uses, users = graph.edges.degrees(every), graph.edges.inverse().degrees(every)
+    hub = int(np.argmax(uses.astype(np.int64) * users * (uses > 3) * graph.nodes.has_path(every)))
     above = graph.edges.inverse().closure(as_ids([hub]), graph.nothing())
     return _Hub(above, graph.cone(hub, graph.nothing()))
 

@@ -135,7 +135,7 @@ def _graph_of_one_tree(tree: Snapshot) -> Graph:
     parts = tree.index().parts()
     stored = parts[0].segment.nodes if parts else Nodes(store_nodes([])[0])
     nodes, overlay = _translated(stored, parts[1:])
-    tables = concatenated([*(part.tables() for part in parts[:1]), overlay])
+    tables = concatenated([*(run for part in parts[:1] for run in part.runs()), overlay])
     plain = _plain(tables, nodes.flags(tables.values))
     return Graph(tree, nodes, Relation.of(*tables.edges.T), tables, plain)
 

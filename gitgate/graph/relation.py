@@ -9,6 +9,7 @@ from gitgate.cache.segments import ranges
 
 _SHIFT = 32
 _LOW = (1 << _SHIFT) - 1
+_LARGE = 30_000  # pairs; sorting them again costs more than looking them up apart
 
 
 def packed(firsts: Ids, seconds: Ids) -> Ids:
@@ -37,18 +38,20 @@ class _Pairs:
         self.flipped = flipped or _Pairs(seconds, firsts, self)
 
     @cached_property
-    def _sorted(self) -> Ids:
+    def _sorted(self) -> tuple[Ids, Ids]:
+        """Where the pairs of each id begin, and their second halves."""
         pairs = packed(self.firsts, self.seconds)
         pairs.sort()
-        return pairs
+        every = np.arange(self.firsts.max(initial=0) + 2, dtype=np.int64)
+        return pairs.searchsorted(every << _SHIFT).astype(np.int32), pairs.astype(np.int32)
 
     def bounds(self, ids: Ids) -> tuple[Ids, Ids]:
-        lowest = ids.astype(np.int64) << _SHIFT
-        return self._sorted.searchsorted(lowest), self._sorted.searchsorted(lowest + _LOW)
+        starts = self._sorted[0]
+        return starts.take(ids, mode="clip"), starts.take(ids + 1, mode="clip")
 
     def expand(self, ids: Ids) -> tuple[Ids, Ids]:
         which, places = ranges(*self.bounds(ids))
-        return which, self._sorted[places] & _LOW
+        return which, self._sorted[1][places]
 
 
 class Relation:
@@ -62,9 +65,11 @@ class Relation:
         return cls(_Pairs(firsts, seconds))
 
     def __add__(self, other: "Relation") -> "Relation":
-        """All but the largest part are joined, since each costs a look-up at every step."""
-        largest, *rest = sorted([*self._parts, *other._parts], key=lambda part: -len(part.firsts))
-        return Relation(largest, _Pairs(*Relation(*rest).columns()))
+        """The small parts are joined, since each costs a look-up at every step."""
+        parts = [*self._parts, *other._parts]
+        small = Relation(*(part for part in parts if len(part.firsts) < _LARGE))
+        large = (part for part in parts if len(part.firsts) >= _LARGE)
+        return Relation(*large, *([_Pairs(*small.columns())] if small._parts else []))
 
     def inverse(self) -> "Relation":
         return Relation(*(part.flipped for part in self._parts))
@@ -95,10 +100,11 @@ class Relation:
 
     def closures(self, origins: Ids, starts: Ids) -> tuple[Ids, Ids]:
         """Many closures at once: each origin, with all that its own starts lead to."""
-        seen: set[int] = set()
-        while new := set(packed(origins, starts).tolist()) - seen:
-            seen |= new
-            origins, starts = unpacked(np.fromiter(new, np.int64))
+        seen, level = np.empty(0, np.int64), distinct(packed(origins, starts))
+        while len(level):
+            seen = np.sort(np.concatenate([seen, level]), kind="stable")  # merges two sorted runs
+            origins, starts = unpacked(level)
             which, starts = self.expand(starts)
-            origins = origins[which]
-        return unpacked(np.fromiter(seen, np.int64))
+            level = distinct(packed(origins[which], starts))
+            level = level[seen.take(seen.searchsorted(level), mode="clip") != level]
+        return unpacked(seen)
