@@ -130,13 +130,25 @@ def test_a_ring_of_names_and_many_short_chains_are_read():
     assert extract(".py", f"c0 = 1\n{longest}").unreadable == TOO_LONG
 
 
-def test_a_chain_of_files_is_followed_further_than_the_stack_goes(team, monkeypatch):
-    monkeypatch.setattr(limits, "_FRAMES_A_LEVEL", 0)
-    files = {f"hop{n + 1}.py": f"from hop{n} import rate\n" for n in range(300)}
-    user = "from hop300 import rate\n\n\ndef f():\n    return rate\n"
-    commit = team.agent.commit({**files, "hop0.py": "rate = 1\n", "last.py": user})
-    links = Snapshots(Repo.discover(team.agent.path))[commit].index().link("last.py")
-    assert Node("hop0.py", "rate") in links.edges[Node("last.py", "f")]
+REEXPORT = "from hop{0} import Rate\n"
+SUBCLASS = "import hop{0}\n\n\nclass Rate(hop{0}.Rate):\n    pass\n"
+
+
+@pytest.mark.parametrize("hop", [REEXPORT, SUBCLASS], ids=["re-exports", "subclasses"])
+def test_a_chain_of_files_past_the_limit_still_leads_to_its_end(make_team, hop):
+    start = "class Rate:\n    def cents(self):\n        return {}\n"
+    files = {f"hop{n + 1}.py": hop.format(n) for n in range(250)}
+    test = "from hop250 import Rate\n\n\ndef test_rate():\n    assert Rate().cents()\n"
+    agent = make_team({**files, "hop0.py": start.format(1), "tests/test_rate.py": test}).agent
+    commit = agent.commit({"hop0.py": start.format(0)})
+    assert agent.json("affected", "HEAD~", "HEAD")["tests"] == ["tests/test_rate.py"]
+    # Links are as short, and the same, whatever was looked up before.
+    first, later = (Snapshots(Repo.discover(agent.path))[commit].index() for _ in range(2))
+    for number in range(0, 250, 10):
+        later.link(f"hop{number}.py")
+    edges = first.link("hop250.py").edges
+    assert edges == later.link("hop250.py").edges
+    assert "hop100.py" not in {used.path for own in edges.values() for used in own}
 
 
 def test_a_huge_source_is_not_read_and_may_reach_anything(make_team, monkeypatch):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from gitgate import languages, trees
+from gitgate import languages
 from gitgate.cache.store import Store
 from gitgate.cache.workers import WorkerDiedError, in_parallel
 from gitgate.errors import UnknownStateError
@@ -43,7 +43,9 @@ def version(language: str) -> str:
     """Of all that a language's facts rest on, so that nobody has to remember to raise a number."""
     shared = Path(languages.__file__).parent
     own = sorted(shared.glob(f"{language}/*.py"))
-    files = [Path(trees.__file__), *sorted([*shared.glob("*.py"), *shared.glob("core/*.py")]), *own]
+    files = sorted(
+        [*shared.parent.glob("*.py"), *shared.glob("*.py"), *shared.glob("core/*.py"), *own]
+    )
     tools = repr((sys.version_info[:2], _parsers())).encode()
     return hashlib.sha256(b"".join([tools, *map(Path.read_bytes, files)])).hexdigest()[:16]
 

@@ -25,11 +25,11 @@ def import_changes(
         return (tree if path in changed else graph.tree).index().summary(path)
 
     def loaded(tree: Snapshot, path: str) -> set[str]:
-        return closure([path], lambda file: summary(tree, file).runs)
+        return set(closure([path], lambda file: summary(tree, file).runs))
 
     @cache
     def imported(tree: Snapshot, path: str) -> set[str]:
-        return closure([path], lambda file: summary(tree, file).imports)
+        return set(closure([path], lambda file: summary(tree, file).imports))
 
     def in_cycle(tree: Snapshot, one: str, other: str) -> bool:
         return other in imported(tree, one) and one in imported(tree, other)

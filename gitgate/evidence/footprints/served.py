@@ -13,6 +13,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from gitgate.cache.snapshot import Snapshot
+from gitgate.closure import closure
 from gitgate.evidence.footprints.entries import entry_of
 from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
 from gitgate.languages.core.interface import IMPORTED, Node
@@ -72,10 +73,7 @@ def _serve(stores: list[_Store], tests: list[set[str]]) -> None:
 
     @cache
     def results(first: frozenset[int]) -> set[str]:
-        found = set(pending := list(first))
-        for number in pending:  # This grows.
-            pending += behind[number] - found
-            found |= behind[number]
+        found = closure(first, behind.__getitem__)
         return set().union(*(stores[number].results for number in found))
 
     for uses in tests:
@@ -139,13 +137,8 @@ class Kept:
         self, roots: Iterable[str], ran: set[str], callees: Callable[[str], set[str]]
     ) -> set[str]:
         """What of some tests' code may have run under these functions."""
-        pending = list(roots)
-        others = (ran | {LIBRARY, CHILD}).difference(pending)
-        for caller in pending:  # This grows.
-            if called := callees(caller) & others:
-                pending += called
-                others -= called
-        return set(pending)
+        among = ran | {LIBRARY, CHILD}
+        return set(closure(roots, lambda caller: callees(caller) & among))
 
     def on_import(self, spans: Iterable[set[str]]) -> set[str]:
         """What ran while a test loaded a module, and so counts for every test."""

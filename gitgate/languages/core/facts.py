@@ -1,10 +1,13 @@
 """What a language reports of one blob. Facts know nothing of the blob's path or its neighbours."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum
+from typing import Protocol
 
 from msgspec import Struct
+
+from gitgate.trees import Entry
 
 
 class Kind(IntEnum):
@@ -39,7 +42,7 @@ class Call(Struct, frozen=True, array_like=True, gc=False):
     spread: bool = False  # some arguments are unpacked, so more may be passed than is seen
 
 
-class Ref(Struct, frozen=True, array_like=True, gc=False):
+class Ref(Struct, frozen=True, array_like=True, gc=False, omit_defaults=True):
     """A dotted name in use. Each language gives the first part its meaning."""
 
     parts: tuple[str, ...]
@@ -48,8 +51,10 @@ class Ref(Struct, frozen=True, array_like=True, gc=False):
     call: Call | None = None
     optional: bool = False  # the code is prepared for it not to resolve
     later: bool = False  # in a wrapper, which its maker hands back and does not run
-    words: tuple[str, ...] = ()  # text arguments that say what a reflective call reaches
+    words: tuple[str, ...] = ()  # text arguments that name what a call looks up, loads or starts
     on_failure: bool = False  # in the message of an assertion
+    results: int = 0  # how many a call must give, where the language fixes that
+    local_bases: tuple[str, ...] = ()  # the supertypes of the nameless classes that it stands in
 
 
 class Parameter(Struct, frozen=True, array_like=True, gc=False):
@@ -102,6 +107,29 @@ class FileFacts(Struct, array_like=True, gc=False):
     symbols: dict[str, Symbol]  # in source order
     unreadable: str = ""  # why the file cannot be seen into; `symbols` is then a best effort
     migration: Migration | None = None
+
+
+class SourceTree(Protocol):
+    @property
+    def files(self) -> Mapping[str, Entry]: ...
+
+    @property
+    def sources(self) -> list[str]:
+        """The files in any supported language."""
+
+    @property
+    def packages(self) -> Collection[str]:
+        """The folders that have a manifest."""
+
+    def facts(self, path: str) -> FileFacts | None: ...
+
+    def prepare(self, paths: Iterable[str]) -> None:
+        """Loads the facts of many files at once, which is faster."""
+
+    def read(self, path: str) -> bytes: ...
+
+    def package_of(self, path: str) -> str:
+        """The nearest folder above `path` that has a manifest."""
 
 
 def digest(tokens: Iterable[str]) -> str:

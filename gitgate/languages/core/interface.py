@@ -1,7 +1,7 @@
 """What a language provides, and the graph vocabulary that it answers in."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from gitgate.languages.core.facts import FileFacts
-from gitgate.trees import Entry
+from gitgate.languages.core.facts import FileFacts, SourceTree
 
 if TYPE_CHECKING:
     from gitgate.languages.core.tracking import TrackedTree
@@ -128,9 +127,7 @@ class Links:
     writes: set[tuple[Node, Node]] = field(default_factory=set)  # possible writer, state
     caches: set[Node] = field(default_factory=set)  # writers that read back what they store
     loads: dict[Node, Node] = field(default_factory=dict)  # runs on import: what it defines
-    evaluated: set[Node] = field(
-        default_factory=set
-    )  # statements that run on import, and end there
+    evaluated: set[Node] = field(default_factory=set)  # statements whose effect ends on import
     imports: dict[str, None] = field(default_factory=dict)  # the files that it loads, in order
     packages: set[str] = field(default_factory=set)  # third-party ones, by import name
     files: set[str] = field(default_factory=set)  # opaque ones that it is known to read
@@ -143,6 +140,9 @@ class Links:
     is_aside: bool = False  # an example, or a file among the tests that no runner collects
     checks: list[Callable[[], Iterable[Problem]]] = field(default_factory=list)
 
+    def add_conditional(self, trigger: Node, holder: Node, target: Node) -> None:
+        self.conditional_edges.append(ConditionalEdge(trigger, holder, target))
+
     @cached_property
     def all_problems(self) -> list[Problem]:
         """`checks` are put off until now, as only the files that changed are ever asked."""
@@ -152,29 +152,6 @@ class Links:
 UNNAMED_MEMBER = member_node("<one that no code names>")  # so only a computed name can reach it
 USES_A_LIBRARY = Node("", "<a library>")  # one that may load what it is told the name of
 OUTSIDE = Node("", "<outside>")  # state that is not the repository's, such as the environment
-
-
-class SourceTree(Protocol):
-    @property
-    def files(self) -> Mapping[str, Entry]: ...
-
-    @property
-    def sources(self) -> list[str]:
-        """The files in any supported language."""
-
-    @property
-    def packages(self) -> Collection[str]:
-        """The folders that have a manifest."""
-
-    def facts(self, path: str) -> FileFacts | None: ...
-
-    def prepare(self, paths: Iterable[str]) -> None:
-        """Loads the facts of many files at once, which is faster."""
-
-    def read(self, path: str) -> bytes: ...
-
-    def package_of(self, path: str) -> str:
-        """The nearest folder above `path` that has a manifest."""
 
 
 class Linker(Protocol):

@@ -1,21 +1,19 @@
-"""The edges that mean the same in every language with braces."""
+"""The edges and problems that mean the same in every language."""
 
 import posixpath
 import re
 from collections.abc import Iterable
 
-from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
+from gitgate.languages.core.facts import Kind, Ref, SourceTree, Symbol, Use
 from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
     EXISTS,
     IMPORTED,
     ON_IMPORT,
-    ConditionalEdge,
     Links,
     Node,
     Problem,
-    SourceTree,
     code_node,
     folder_node,
     member_node,
@@ -37,26 +35,30 @@ def is_unreadable(tree: SourceTree, path: str) -> bool:
 
 
 class FileLinks:
-    """Builds one file's `links`. Each symbol already reaches the file's import and its folder."""
+    """Builds one file's `links`. Its import already reaches its folder."""
 
     def __init__(self, tree: TrackedTree, path: str, is_test_code: bool) -> None:
         self.tree, self.path, self.links = tree, path, Links()
-        self.symbols = symbols_of(tree, path)
-        self.on_import = self.edges(ON_IMPORT)
+        self.symbols, self.is_test_code = symbols_of(tree, path), is_test_code
+        self.is_unreadable = is_unreadable(tree, path)
+        self.on_import, self.everything = self.edges(ON_IMPORT), self.edges(EVERYTHING)
         self.on_import.add(folder_node(posixpath.dirname(path)))
-        everything = self.edges(EVERYTHING)
-        everything |= {self.node(IMPORTED), self.node(EXISTS), *map(self.node, self.symbols)}
-        for name in self.symbols:
-            self.edges(name).add(self.node(IMPORTED))
+        self.everything |= {self.node(IMPORTED), self.node(EXISTS)}
         if not is_test_code:
             self.links.edges[code_node(posixpath.dirname(path))].add(self.node(EVERYTHING))
-        for inner, outer in tree.folders_led_by(path):
-            self.links.edges[code_node(outer)].add(code_node(inner))
-        if is_unreadable(tree, path):
+        if self.is_unreadable:
             self.on_import.add(self.node(EVERYTHING))
-            everything.add(self.node(CONTENT))
-            if not self.symbols:
-                everything |= {code_node(tree.package_of(path)), member_node("*")}
+            self.everything.add(self.node(CONTENT))
+
+    def link_layout(self) -> None:
+        """Each symbol is part of the file and needs its import, and a folder holds those in it."""
+        self.everything.update(map(self.node, self.symbols))
+        for name in self.symbols:
+            self.edges(name).add(self.node(IMPORTED))
+        for inner, outer in self.tree.folders_led_by(self.path):
+            self.links.edges[code_node(outer)].add(code_node(inner))
+        if self.is_unreadable and not self.symbols:
+            self.everything |= {code_node(self.tree.package_of(self.path)), member_node("*")}
 
     def node(self, name: str) -> Node:
         return Node(self.path, name)
@@ -86,13 +88,16 @@ class FileLinks:
         detail: str = "",
     ) -> None:
         """It is a finding only if the merged tree has it and neither side does."""
-        if not is_unreadable(self.tree, self.path):
+        if not self.is_unreadable:
             problem = Problem(kind, self.node(user.name), line, subject, tuple(trail), detail)
             self.links.problems.append(problem)
 
+    def not_implemented(self, heir: Symbol, subject: str, abstract: Node) -> None:
+        self.problem("signature", heir, heir.line, subject, [abstract], "does not implement it")
+
     def member(self, owner: Node, name: str, member: Node) -> None:
         """Whoever gets hold of `owner`, and uses `name` on something untyped, reaches `member`."""
-        self.links.conditional_edges.append(ConditionalEdge(member_node(name), owner, member))
+        self.links.add_conditional(member_node(name), owner, member)
 
     def package(self, name: str) -> Node:
         """A third-party package that the file uses."""

@@ -13,8 +13,8 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from gitgate.languages.core.facts import FileFacts, Ref, Symbol
-from gitgate.languages.core.interface import SourceTree
+from gitgate.languages.core.facts import FileFacts, Ref, SourceTree, Symbol
+from gitgate.languages.core.limits import MOST_HOPS
 from gitgate.trees import Entry, folders_above
 
 P = ParamSpec("P")
@@ -22,13 +22,13 @@ T = TypeVar("T")
 
 # Something that can be read. Two that share a number only cause needless linking.
 Key = int
-_CIRCULAR: Key = -1  # The answer met a cycle, and so depends on where that was entered.
+_PARTIAL: Key = -1  # The answer met a cycle or a limit, so it depends on where it was asked.
 _ALL, _BYTES, _STATE, _BODY = "\0all", "\0bytes", "\0state", "\0body"
 _DEFINERS = "\0definers"  # the subject of a name's keys, whichever file it comes to or leaves
 _ENTRIES = "\0entries"  # In some languages they hold a digest of the body.
 _HEAD = ("name", "kind", "signature", "values", "traits", "definitions")
 _head = attrgetter(*_HEAD)
-_ON_ONE_STACK = 100  # answers that wait for each other
+_Answer = tuple[Any, tuple[Key, ...], int]  # with what it read, and the hops that it took
 
 
 def _number(text: str) -> int:
@@ -161,7 +161,8 @@ class TrackedTree:
         self.cycles: set[Hashable] = set()  # the arguments whose own answer is waiting for them
         self._summaries: dict[str, tuple[str, Callable[[FileFacts], Mapping[str, Any]]]] = {}
         self._files: dict[str, tuple[Key, _File | None]] = {}
-        self._passing: dict[Hashable, tuple[Any, tuple[Key, ...]]] = {}
+        self._passing: list[dict[Hashable, _Answer]] = []
+        self._hops = self._farthest = 0
         self.files: Mapping[str, Entry] = _Tracked(self, _Keys("\0files"), plain.files)
         self.packages = self.table("packages", dict.fromkeys(plain.packages, True))
         self.first_in = self.table("first in", _first_in(tuple(plain.sources)))
@@ -238,50 +239,63 @@ class TrackedTree:
         compute: Callable[P, T],
         *,
         in_cycle: Callable[P, T] | None = None,
+        too_far: Callable[P, T] | None = None,
         is_brief: bool = False,
     ) -> Callable[P, T]:
         """Like `cache`, and whoever is given an answer has read what it rests on.
 
-        `in_cycle` answers for a call that its own answer needs. A brief answer lasts for one file.
+        `in_cycle` answers for a call that its own answer needs. With `too_far`, each call is a hop,
+        and that answers for one at the end of too many. A brief answer lasts for one file.
         """
-        kept: dict[Hashable, tuple[T, tuple[Key, ...]]] = {}
+        kept: dict[Hashable, _Answer] = {}
+        passing: dict[Hashable, _Answer] = {}
         waiting: set[Hashable] = set()
-        passing, cycles = self._passing, self.cycles
+        self._passing.append(passing)
+        cycles, hop = self.cycles, int(too_far is not None)
 
-        def ask(*args: Any) -> T:
-            if known := kept.get(args) or passing.get((ask, args)):
+        def ask(*args: Any) -> Any:
+            # A kept answer must not lead further than a new one would.
+            known = passing.get(args) or kept.get(args)
+            if known and (farthest := self._hops + known[2]) <= MOST_HOPS:
                 self.reads.update(known[1])
+                self._farthest = max(self._farthest, farthest)
                 return known[0]
             if in_cycle and args in waiting:
                 cycles.add(args)
-                self.reads.add(_CIRCULAR)
+                self.reads.add(_PARTIAL)
                 return in_cycle(*args)  # type: ignore[call-arg]
+            if too_far and self._hops == MOST_HOPS:
+                self.reads.add(_PARTIAL)
+                return too_far(*args)  # type: ignore[call-arg]
             waiting.add(args)
-            outer, self.reads = self.reads, set()
-            is_deep = len(waiting) % _ON_ONE_STACK == 0
-            answer = _on_a_new_stack(compute, args) if is_deep else compute(*args)  # type: ignore[call-arg]
-            reads, self.reads = self.reads, outer
+            outer, start, farthest = self.reads, self._hops, self._farthest
+            self.reads = reads = set[Key]()
+            self._hops = self._farthest = start + hop
+            answer = compute(*args)  # type: ignore[call-arg]
+            hops = self._farthest - start
+            self.reads, self._hops, self._farthest = outer, start, max(farthest, start + hops)
             outer |= reads
             waiting.discard(args)
             if in_cycle:
                 cycles.discard(args)
-            if not is_brief and _CIRCULAR not in reads:
-                kept[args] = answer, tuple(reads)
+            if not is_brief and _PARTIAL not in reads:
+                kept[args] = answer, tuple(reads), hops
             elif not cycles:  # An answer given inside a cycle is only part of the whole.
-                passing[ask, args] = answer, tuple(reads)
+                passing[args] = answer, tuple(reads), 0 if _PARTIAL in reads else hops
             return answer
 
         return cast(Callable[P, T], ask)
 
     def begin(self) -> None:
         """Before each file, whose links must not depend on which were linked earlier."""
-        self._passing.clear()
+        for answers in self._passing:
+            answers.clear()
         self.reads = set()
 
     def reads_beyond(self, path: str) -> list[Key]:
         """Two of its own keys stay, as any change to a subject with the same number gives one."""
         own = _number(path)
-        others = (read for read in self.reads if read >> 32 != own and read != _CIRCULAR)
+        others = (read for read in self.reads if read >> 32 != own and read != _PARTIAL)
         return [*others, key(path, _BYTES), key(path, _ALL)]
 
     def changed_tables(self, old: Mapping[str, Mapping[str, Any]]) -> Iterator[Key]:
@@ -316,14 +330,6 @@ def _first_in(paths: tuple[str, ...]) -> dict[str, int]:
     in_order = sorted(first.items(), key=itemgetter(1), reverse=True)
     first = {(f, suffix): path for (_, suffix), path in in_order for f in folders_above(path)}
     return dict(Counter(first.values()))
-
-
-def _on_a_new_stack(compute: Callable[..., T], args: Iterable[Any]) -> T:
-    """How deep a chain of files goes depends on what is known already, so it must not matter."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(compute, *args).result()
 
 
 def _differences(

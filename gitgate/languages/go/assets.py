@@ -4,8 +4,8 @@ import posixpath
 from fnmatch import fnmatchcase
 from functools import cache
 
-from gitgate.languages.core.facts import FileFacts
-from gitgate.languages.core.interface import CONTENT, Links, Node, SourceTree
+from gitgate.languages.core.facts import FileFacts, SourceTree
+from gitgate.languages.core.interface import CONTENT, Links, Node
 from gitgate.languages.go.project import Project, Scope
 from gitgate.trees import is_under
 

@@ -4,6 +4,7 @@ import posixpath
 from collections import defaultdict
 from functools import cache
 
+from gitgate.closure import closure
 from gitgate.languages.core.facts import FileFacts, Kind
 from gitgate.languages.core.interface import ON_IMPORT, Links, Node, shallow
 from gitgate.languages.go.project import Project, Scope
@@ -37,12 +38,7 @@ class Cycles:
 
         @cache
         def needed_by(scope: Scope) -> set[Scope]:
-            seen, pending = {scope}, [scope]
-            while pending:
-                new = imported[pending.pop()] - seen
-                seen |= new
-                pending += new
-            return seen
+            return set(closure([scope], imported.__getitem__))
 
         for file, name, scope in sure:
             if file.scope in needed_by(scope):

@@ -8,14 +8,13 @@ from gitgate.languages.core.interface import (
     EVERYTHING,
     EXISTS,
     IMPORTED,
-    ConditionalEdge,
     Links,
     Node,
     code_node,
     member_node,
     shallow,
 )
-from gitgate.languages.core.linking import FileLinks, is_unreadable
+from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.core.signatures import call_misfit
 from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.go import assets, startup, vocabulary
@@ -30,6 +29,7 @@ from gitgate.languages.go.vocabulary import (
     REPEATED,
     SIGNATURE,
 )
+from gitgate.wording import count
 
 _START = "start-up"
 _TESTS_START = "test start-up"
@@ -60,6 +60,7 @@ class _FileLinker:
         self._package = self._names.package(self._scope, True)
         self._folder = Scope(self._scope.folder)
         self._out = FileLinks(project.tree, path, self._file.is_test)
+        self._out.link_layout()
         self._links = self._out.links
         self._is_built = self._scope.variant != "ignored" and "/testdata/" not in f"/{path}"
         self._used: set[Node] = set()
@@ -95,7 +96,7 @@ class _FileLinker:
         self._links.is_aside = file.is_test
         if owner := assets.owner_of_testdata(file.path):
             edges[owner.part(assets.TESTDATA)].add(out.node(CONTENT))
-        if file.is_test and self._is_built and is_unreadable(out.tree, file.path):
+        if file.is_test and self._is_built and out.is_unreadable:
             out.test("", [out.node(EVERYTHING)])
 
     def _define(self, symbol: Symbol) -> None:
@@ -105,9 +106,8 @@ class _FileLinker:
         if name.endswith(SIGNATURE):
             demand = demand_node(scope, member.removesuffix(SIGNATURE))
             holders = map(scope.name, self._package.spellings(owner))
-            self._links.conditional_edges += (
-                ConditionalEdge(demand, holder, itself) for holder in holders
-            )
+            for holder in holders:
+                self._links.add_conditional(demand, holder, itself)
             return
         if name == "init" or name.startswith("_ "):
             if name == "init" or (startup.runs_on_start(symbol) and "typed" not in symbol.traits):
@@ -145,7 +145,7 @@ class _FileLinker:
             if vocabulary.IMPLICIT_METHOD.fullmatch(name):
                 self._links.edges[holder].add(method)
             else:
-                self._links.conditional_edges.append(ConditionalEdge(trigger, holder, method))
+                self._links.add_conditional(trigger, holder, method)
 
     def _test(self, symbol: Symbol) -> None:
         folder = self._folder
@@ -172,7 +172,9 @@ class _FileLinker:
     def _refer_to_all(self, user: Symbol) -> None:
         edges, settled = self._out.edges(user.name), set()
         for ref in user.refs:
-            if (key := (ref.parts, ref.use, ref.call, ref.words, ref.later)) not in settled:
+            if (
+                key := (ref.parts, ref.use, ref.call, ref.words, ref.results, ref.later)
+            ) not in settled:
                 reads = len(self._links.constants)
                 self._refer(user, ref, edges)
                 if len(self._links.constants) == reads:  # Each line that reads one counts.
@@ -208,8 +210,8 @@ class _FileLinker:
             self._problem("signature", user, ref.line, callee.symbol.name, [callee.node], detail)
         if ref.parts[-1] in vocabulary.REFLECTS_ON_METHODS and not found.named:
             edges.add(member_node(ANY_EXPORTED))
-        if library and library.path in vocabulary.PROCESS_PACKAGES and len(ref.words) > 1:
-            edges.update(self._run_by(ref.words[1]))
+        if library and library.path in vocabulary.PROCESS_PACKAGES and ref.words:
+            edges.update(self._run_by(ref.words[0]))
 
     def _run_by(self, program: str) -> Iterator[Node]:
         root = self._project.modules.root_of(self._scope.folder)
@@ -279,7 +281,6 @@ class _FileLinker:
 def _misfit(ref: Ref, callee: Symbol) -> str:
     if not (ref.call and callee.signature):
         return ""
-    needed = ref.words[0] if ref.words else "0"
-    if needed != "0" and f"returns {needed}" not in callee.traits:
-        return f"needs {needed} result{'s' * (needed != '1')} from it"
+    if ref.results and f"returns {ref.results}" not in callee.traits:
+        return f"needs {count(ref.results, 'result')} from it"
     return call_misfit(ref.call, callee.signature)

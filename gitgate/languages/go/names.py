@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from gitgate.languages.core.facts import Kind
 from gitgate.languages.core.interface import Node, member_node
+from gitgate.languages.core.limits import MOST_HOPS
+from gitgate.languages.core.lookup import Lookup
 from gitgate.languages.go.project import Definition, File, Import, Package, Project, Scope
 from gitgate.languages.go.vocabulary import (
     COLLECTION,
@@ -18,16 +20,13 @@ from gitgate.languages.go.vocabulary import (
     Chain,
 )
 
-_DEEPEST = 40  # declarations that each take their type from the next
-
 
 class Missing(NamedTuple):
     subject: str
     places: tuple[Node, ...]  # where it could have been defined
 
 
-class Found(NamedTuple):
-    trail: tuple[Node, ...] = ()  # all that was consulted
+class Found(Lookup):
     named: Definition | None = None  # the one thing that it names
     instance_of: Definition | None = None
     element: "Found | None" = None  # what it is a collection of
@@ -100,9 +99,9 @@ class Names:
             if one.name == "." and one.scope:
                 other = self._in_scope(file, one.scope, name)
                 found = other if other.named or not other.missing else found
-                found = found._replace(trail=(*trail, *other.trail))
+                found = found.but(trail=(*trail, *other.trail))
             elif one.name == "." or self._is_misnamed(file, one):
-                found = found._replace(trail=trail, missing=None)
+                found = found.but(trail=trail, missing=None)
         return found
 
     def _is_misnamed(self, file: File, one: Import) -> bool:
@@ -136,12 +135,12 @@ class Names:
         rest = Found(before.trail, variable=before.variable, missing=before.missing)
         if package and package.scope:
             found = self._in_scope(file, package.scope, step)
-            found = found._replace(trail=before.trail + found.trail)
-            return found if package.is_sure else found._replace(named=None, missing=None)
+            found = found.after(*before.trail)
+            return found if package.is_sure else found.but(named=None, missing=None)
         if package:
-            return rest._replace(library=package)
+            return rest.but(library=package)
         if step in (RESULT, INSTANCE) and named and named.symbol.kind == Kind.TYPE:
-            return rest._replace(instance_of=named)
+            return rest.but(instance_of=named)
         if step == RESULT and named and _is_callable(named):
             return _typed(rest, self._declared_type(named))
         if step == ELEMENT and named and _is_callable(named):  # type arguments
@@ -149,18 +148,18 @@ class Names:
         if step == ELEMENT:
             return _typed(rest, self._type_of(before).element or Found())
         if step in (COLLECTION, INSTANCE):
-            return rest._replace(element=before if step == COLLECTION else before.element)
+            return rest.but(element=before if step == COLLECTION else before.element)
         if step in (RESULT, KEY):
             return rest
         unknown = method_node(file.scope, step)
         if (owner := self._type_of(before).instance_of) is None:
-            return rest._replace(trail=(*before.trail, unknown))
+            return rest.but(trail=(*before.trail, unknown))
         found = self._member(file, owner, step)
         is_static = found.named and (
             found.named.symbol.kind == Kind.FUNCTION or not _is_callable(found.named)
         )
-        trail = before.trail + found.trail + (() if is_static else (unknown,))
-        return rest._replace(trail=trail, named=found.named, missing=rest.missing or found.missing)
+        trail = (*before.trail, *found.trail, *(() if is_static else [unknown]))
+        return rest.but(trail=trail, named=found.named, missing=rest.missing or found.missing)
 
     def _type_of(self, found: Found) -> Found:
         named = found.named
@@ -170,7 +169,7 @@ class Names:
 
     def _declared_type(self, definition: Definition) -> Found:
         """Of a variable, a field, or a function's first result."""
-        if self._depth >= _DEEPEST or not definition.symbol.values:
+        if self._depth >= MOST_HOPS or not definition.symbol.values:
             return Found()
         self._depth += 1
         found = self._type_of(self.resolve(definition.file, definition.symbol.values[0]))
@@ -216,7 +215,7 @@ class Names:
 
 
 def _typed(value: Found, like: Found) -> Found:
-    return value._replace(instance_of=like.instance_of, element=like.element)
+    return value.but(instance_of=like.instance_of, element=like.element)
 
 
 def _only(definitions: list[Definition]) -> Definition | None:

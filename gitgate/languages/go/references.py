@@ -6,6 +6,7 @@ from collections.abc import Callable
 from tree_sitter import Node
 
 from gitgate.languages.core.facts import Call, Ref, Use
+from gitgate.languages.core.scopes import Scopes
 from gitgate.languages.core.syntax import descendants, items, line_of, text
 from gitgate.languages.go.vocabulary import (
     COLLECTION,
@@ -62,13 +63,11 @@ def _spelled(node: Node) -> str:
 
 
 class References:
-    """A call's `words` are the number of results that it needs, then any program that it starts."""
-
     def __init__(self) -> None:
         self.refs: list[Ref] = []
         self.strings: list[str] = []
         self.shapes: list[str] = []  # meaning that tokens lose with their semicolons
-        self._locals: dict[str, Chain] = {}
+        self._locals = Scopes[Chain]()
         self._predeclared: set[str] = set()
         self._results = 0
         self._later = False
@@ -105,18 +104,18 @@ class References:
 
     def function(self, node: Node) -> Chain:
         """Gives its first result."""
-        outer = self._locals, self._results
-        self._locals, self._results = dict(self._locals), result_count(node)
+        outer, self._results = self._results, result_count(node)
         receiver, result = child(node, "receiver"), child(node, "result")
-        for arguments in descendants(receiver, ["type_arguments"]) if receiver else ():
-            self._locals |= {text(name): UNTYPED for name in items(arguments)}
-        self.type_parameters(node)
-        taken = [*self._parameters(receiver), *self._parameters(child(node, "parameters"))]
-        is_list = result and result.type == "parameter_list"
-        given = self._parameters(result) if is_list else [("", self.instance(result))]
-        self._locals.update([*taken, *given])
-        self.read(child(node, "body"))
-        self._locals, self._results = outer
+        with self._locals.nested():
+            for arguments in descendants(receiver, ["type_arguments"]) if receiver else ():
+                self._locals |= {text(name): UNTYPED for name in items(arguments)}
+            self.type_parameters(node)
+            taken = [*self._parameters(receiver), *self._parameters(child(node, "parameters"))]
+            is_list = result and result.type == "parameter_list"
+            given = self._parameters(result) if is_list else [("", self.instance(result))]
+            self._locals.update([*taken, *given])
+            self.read(child(node, "body"))
+        self._results = outer
         return given[0][1] if given else UNTYPED
 
     def type_parameters(self, node: Node) -> None:
@@ -172,21 +171,19 @@ class References:
             self.read(inner)
 
     def _scope(self, node: Node) -> None:
-        outer, self._locals = self._locals, dict(self._locals)
-        self._children(node)
-        self._locals = outer
+        with self._locals.nested():
+            self._children(node)
 
     def _type_switch(self, node: Node) -> None:
-        outer, self._locals = self._locals, dict(self._locals)
         alias = child(node, "alias")
-        for inner in (one for one in node.named_children if one != alias):
-            if alias and inner.type in ("type_case", "default_case"):
-                types = inner.children_by_field_name("type")
-                self._locals[text(alias)] = UNTYPED
-                if len(types) == 1:
-                    self._locals[text(alias)] = self.instance(types[0])
-            self.read(inner)
-        self._locals = outer
+        with self._locals.nested():
+            for inner in (one for one in node.named_children if one != alias):
+                if alias and inner.type in ("type_case", "default_case"):
+                    types = inner.children_by_field_name("type")
+                    self._locals[text(alias)] = UNTYPED
+                    if len(types) == 1:
+                        self._locals[text(alias)] = self.instance(types[0])
+                self.read(inner)
 
     def _call(self, node: Node, function: Node | None, results: int) -> Chain:
         operand = child(node, "operand")
@@ -201,14 +198,16 @@ class References:
             values = []
         else:
             values = [self.read(one, use, int(len(arguments) > 1)) for one in arguments]
-        words = [str(results)]
+        words: tuple[str, ...] = ()
         if (place := STARTS_PROGRAM.get(callee[-1], len(arguments))) < len(values):
             is_own = values[place][:2] in (("os", "Args"), ("os", "Executable"))
-            words.append(OWN_PROGRAM if is_own else _spelled(arguments[place]))
+            words = (OWN_PROGRAM if is_own else _spelled(arguments[place]),)
         if callee != UNTYPED and not is_local:
             spread = [one.type for one in arguments] == ["call_expression"]
             call, line = Call(len(arguments), spread=spread), line_of(node)
-            self.refs.append(Ref(callee, line, Use.CALL, call, False, self._later, tuple(words)))
+            self.refs.append(
+                Ref(callee, line, Use.CALL, call, later=self._later, words=words, results=results)
+            )
         if callee in (("new",), (MENDED_NEW,), ("make",)) and values:
             return _then(values[0], INSTANCE)
         return _then(callee, RESULT)

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from gitgate.languages.core.facts import Kind, Symbol
-from gitgate.languages.core.interface import Invocation, SourceTree
+from gitgate.languages.core.facts import Kind, SourceTree, Symbol
+from gitgate.languages.core.interface import Invocation
 
 # These choose what runs, or run nothing, in ways that a second `-run` would upset.
 _CHOOSES = re.compile(r"--?(test\.)?(run|bench|fuzz|list|c|raw-command|rerun-fails.*)(=.*)?")

@@ -11,7 +11,7 @@ from gitgate.languages.java.project import WILDCARDS, File, Found, Type, global_
 
 INSPECTS = global_node("<looks into objects>")
 INJECTS = global_node("<has objects injected>")
-_NOTHING = Found(None, ())
+_NOTHING = Found()
 
 
 def parameters(method: Symbol) -> tuple[str, ...]:
@@ -52,7 +52,7 @@ class Walk:
         self.problem: tuple[str, str, str] | None = None  # kind, subject and detail
         self._local_bases = [
             owner if name == "this" else self._project.find(file, owner, name).type
-            for name in ref.words
+            for name in ref.local_bases
         ]
         here, rest = self._start(ref.parts)
         while rest:
@@ -68,7 +68,7 @@ class Walk:
 
     def _note(self, found: Found, name: str) -> Found:
         self.trail += found.trail
-        if found.is_missing and not self._ref.words:
+        if found.is_missing and not self._ref.local_bases:
             self._fail(name)
         elif "." in found.outside and not vocabulary.is_incurious(found.outside):
             self.libraries.add(found.outside)
@@ -86,7 +86,7 @@ class Walk:
     def _start(self, parts: Sequence[str]) -> tuple[Found, Sequence[str]]:
         first, rest = parts[0], parts[1:]
         if first == TYPED:
-            found = Found(self._owner, ()) if rest[0] == "this" else self._type(rest[0])
+            found = Found(type=self._owner) if rest[0] == "this" else self._type(rest[0])
             if found.type and self._ref.use == Use.BASE:
                 self._extend(found.type, rest[1:])
             elif found.type and self._ref.use != Use.IMPORT:
@@ -125,17 +125,17 @@ class Walk:
     def _itself(self, word: str, rest: Sequence[str]) -> tuple[Found, Sequence[str]]:
         if self._local_bases:
             self._is_sure = False
-            return Found(self._local_bases[0], ()), rest
+            return Found(type=self._local_bases[0]), rest
         if not self._owner or word == "this":
             self.trail += [self._owner.held] if self._owner and not rest else []
-            return Found(self._owner, ()), rest
+            return Found(type=self._owner), rest
         if "extends" in self._owner.traits:
             return self._owner.bases[0], rest
-        return Found(None, (), "java.lang.Object"), rest
+        return Found(outside="java.lang.Object"), rest
 
     def _unqualified(self, name: str, arguments: str, rest: Sequence[str]) -> Found | None:
         """A method or a field of a class around the code, or one that is statically imported."""
-        self._is_sure &= not self._ref.words
+        self._is_sure &= not self._ref.local_bases
         for scope in self._scopes():
             if found := self._member(scope, name, arguments, rest):
                 return found

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from gitgate.languages.core.facts import Kind, Symbol
-from gitgate.languages.core.interface import ConditionalEdge, shallow
+from gitgate.languages.core.interface import shallow
 from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.java import vocabulary
 from gitgate.languages.java.chains import INJECTS, INSPECTS, parameters
@@ -27,12 +27,12 @@ def _is_virtual(method: Symbol) -> bool:
 
 def link_type(out: FileLinks, own: Type, tests: Collection[str]) -> None:
     """`tests` names its test methods, which only a runner calls."""
-    edges, gates = out.links.edges, out.links.conditional_edges
+    edges = out.links.edges
     header, held, reflected = edges[own.header], edges[own.held], edges[own.reflected]
     header.add(own.outer.header if own.outer else global_node(f"<package {own.file.package}>"))
     held.add(own.header)
     reflected.add(own.held)
-    gates.append(ConditionalEdge(MAKES_LAMBDA, own.held, own.header.plus(AS_LAMBDA)))
+    out.links.add_conditional(MAKES_LAMBDA, own.held, own.header.plus(AS_LAMBDA))
     for base in filter(None, (found.type for found in own.bases)):
         header.add(base.header)
         held.add(base.held)
@@ -49,7 +49,7 @@ def link_type(out: FileLinks, own: Type, tests: Collection[str]) -> None:
             header.add(place)
         else:
             out.member(own.held, name, place)
-            gates.append(ConditionalEdge(INSPECTS, own.reflected, place))
+            out.links.add_conditional(INSPECTS, own.reflected, place)
         if "static" in field.traits and field.kind != Kind.CONSTANT:
             out.links.loads[place] = place
     _link_methods(out, own, tests)
@@ -64,7 +64,7 @@ def _link_methods(out: FileLinks, own: Type, tests: Collection[str]) -> None:
             place = out.node(method.name)
             if name == "new":
                 edges[own.held if is_marked(method) else own.reflected].add(place)
-                out.links.conditional_edges.append(ConditionalEdge(INSPECTS, own.held, place))
+                out.links.add_conditional(INSPECTS, own.held, place)
             elif name in tests and "static" not in method.traits:
                 continue
             elif "@DataProvider" in method.traits:
@@ -74,7 +74,7 @@ def _link_methods(out: FileLinks, own: Type, tests: Collection[str]) -> None:
             else:
                 out.member(own.held, name, place)
                 if vocabulary.is_accessor(name):
-                    out.links.conditional_edges.append(ConditionalEdge(INSPECTS, own.held, place))
+                    out.links.add_conditional(INSPECTS, own.held, place)
                 if name == "main":
                     edges[own.reflected].add(place)
     known = [vocabulary.OF_SUPERTYPE.get(base) for base in own.foreign_bases - {"TestCase"}]
@@ -94,16 +94,14 @@ def _link_providers(out: FileLinks, own: Type, tests: Collection[str]) -> None:
     if is_managed:
         edges[MANAGED].add(own.reflected)
     for base in own.lineage if not tests else ():
-        out.links.conditional_edges.append(ConditionalEdge(INJECTS, base.held, own.reflected))
+        out.links.add_conditional(INJECTS, base.held, own.reflected)
         if is_managed and not own.file.uses_lombok:
-            out.links.conditional_edges.append(ConditionalEdge(INSPECTS, base.held, own.reflected))
+            out.links.add_conditional(INSPECTS, base.held, own.reflected)
     for method in itertools.chain.from_iterable(own.methods.values()):
         if vocabulary.PROVIDER_MARKS.intersection(method.traits):
             provided = own.file.project.find(own.file, own, method.values[0][0]).type
             for base in provided.lineage if provided else ():
-                out.links.conditional_edges.append(
-                    ConditionalEdge(INJECTS, base.held, out.node(method.name))
-                )
+                out.links.add_conditional(INJECTS, base.held, out.node(method.name))
             edges[INJECTS].update([] if provided else [out.node(method.name)])
 
 
@@ -119,9 +117,7 @@ def _link_dispatch(out: FileLinks, own: Type, tests: Collection[str]) -> None:
             out.links.edges[place].update(one.node(f"{name}(){SHAPE}") for one in own.lineage[1:])
             overridden = [(one, m) for one, m in inherited[name] if _may_override(method, m)]
             for one, original in overridden if name not in tests else ():
-                out.links.conditional_edges.append(
-                    ConditionalEdge(one.file.node(original.name), own.held, place)
-                )
+                out.links.add_conditional(one.file.node(original.name), own.held, place)
             if "@Override" in method.traits and not overridden:
                 _report_override(out, own, name, method, bool(inherited[name]))
     for name, declared in inherited.items():
@@ -132,7 +128,7 @@ def _link_dispatch(out: FileLinks, own: Type, tests: Collection[str]) -> None:
             if is_apart and len(parameters(method)) == len(parameters(rival)):
                 # One supertype's method may implement another's, or clash with it.
                 trigger, target = one.file.node(method.name), other.file.node(rival.name)
-                out.links.conditional_edges.append(ConditionalEdge(trigger, own.held, target))
+                out.links.add_conditional(trigger, own.held, target)
                 out.links.edges[own.header].add(one.node(f"{name}(){SHAPE}"))
         _check_implemented(out, own, name, declared)
 
@@ -170,6 +166,4 @@ def _check_implemented(
         if not any(parameters(m) == parameters(method) for m in fitting):
             out.links.edges[own.header].add(one.node(f"{name}(){SHAPE}"))
         if not fitting and not own.may_have(name) and "enum" not in own.traits:
-            trail = [one.file.node(method.name)]
-            detail = "does not implement it"
-            out.problem("signature", own.symbol, own.symbol.line, f"{name}()", trail, detail)
+            out.not_implemented(own.symbol, f"{name}()", one.file.node(method.name))

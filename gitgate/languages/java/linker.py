@@ -81,6 +81,7 @@ class _FileLinker:
         self._file, self._project = file, file.project
         is_test_code = collection.is_test_code(file.path)
         self.out = out = FileLinks(file.project.tree, file.path, is_test_code)
+        out.link_layout()
         self._edges, self._module = out.links.edges, out.tree.package_of(file.path)
         self._walks: dict[tuple[object, ...], Walk] = {}
         if is_test_code:
@@ -147,7 +148,7 @@ class _FileLinker:
 
     def _use(self, symbol: Symbol, user: Symbol, owner: Type | None, ref: Ref) -> None:
         links, itself = self.out.links, self.out.node(symbol.name)
-        key = (owner, ref.parts, ref.use, ref.optional, ref.words)
+        key = (owner, ref.parts, ref.use, ref.optional, ref.local_bases)
         walk = self._walks.get(key) or self._walks.setdefault(key, self._walk(owner, ref))
         self._edges[itself].update(walk.trail)
         for constant in walk.constants:
@@ -156,7 +157,7 @@ class _FileLinker:
             links.calls.add((itself, callee))
         for state in walk.written:
             links.writes.add((itself, state))
-        runs_on_load = itself in links.loads and not ref.words  # not in an anonymous class
+        runs_on_load = itself in links.loads and not ref.local_bases  # not in an anonymous class
         if owner and runs_on_load and any(".new()" not in callee.name for callee in walk.callees):
             # Any use of the class runs the repository's code that computes this value.
             self._edges[owner.header].add(itself)

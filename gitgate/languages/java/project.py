@@ -4,11 +4,13 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from gitgate.languages.core.facts import Symbol
+from gitgate.languages.core.hierarchy import ancestors
 from gitgate.languages.core.interface import EVERYTHING, IMPORTED, Node, shallow
 from gitgate.languages.core.linking import is_unreadable, symbols_of
+from gitgate.languages.core.lookup import Lookup
 from gitgate.languages.java.catalogue import Catalogue, owner_of
 from gitgate.languages.java.declarations import PACKAGE, import_name
 from gitgate.languages.java.vocabulary import (
@@ -34,9 +36,8 @@ def global_node(name: str) -> Node:
     return Node("<java>", name)
 
 
-class Found(NamedTuple):
-    type: "Type | None"
-    trail: tuple[Node, ...]
+class Found(Lookup):
+    type: "Type | None" = None
     outside: str = ""  # the qualified name, as far as it is known, of what is not in the tree
     is_missing: bool = False
 
@@ -112,7 +113,7 @@ class Type:
     def bases(self) -> list[Found]:
         if self._bases is None:
             # Finding them can lead back here, as through an import of this type's members.
-            self._bases, self._is_pending = [Found(None, ())] * len(self.symbol.values), True
+            self._bases, self._is_pending = [Found()] * len(self.symbol.values), True
             find = self.file.project.find
             self._bases = [find(self.file, self.outer, base[0]) for base in self.symbol.values]
             self._is_pending = False
@@ -123,21 +124,19 @@ class Type:
         """Itself and its supertypes in the tree, classes before interfaces."""
         if self._lineage:
             return self._lineage
-        lineage = [self]
-        for one in lineage:  # This grows.
-            lineage += [b.type for b in one.bases if b.type and b.type not in lineage]
+        lineage, _ = ancestors(self, lambda one: [base.type for base in one.bases if base.type])
         lineage[1:] = sorted(lineage[1:], key=lambda one: "interface" in one.traits)
         self._lineage = [] if any(one._is_pending for one in lineage) else lineage
         return lineage
 
     @property
     def foreign_bases(self) -> set[str]:
-        """The simple names of its supertypes outside the tree."""
+        """The simple names of its supertypes outside the tree, or too far up to be followed."""
         return {
             name[0].rpartition(".")[2]
             for one in self.lineage
             for name, base in zip(one.symbol.values, one.bases, strict=True)
-            if not base.type
+            if base.type not in self.lineage
         }
 
     @property
@@ -159,8 +158,8 @@ class Type:
         for one in self.lineage:
             trail.append(shallow(one.node(name)))
             if (inner := one.nested.get(name)) and (one is self or "private" not in inner.traits):
-                return Found(inner, tuple(trail))
-        return Found(None, tuple(trail), is_missing=not self.may_have(name))
+                return Found(trail, inner)
+        return Found(trail, is_missing=not self.may_have(name))
 
 
 class Project:
@@ -188,20 +187,20 @@ class Project:
                 is_missing &= not any(trait[0] == "@" for trait in one.types[origin].traits)
         module = self.tree.package_of(file.path)
         is_missing &= not unseen and module not in self.catalogue.unseen_modules
-        return Found(None, tuple(trail), name, is_missing)
+        return Found(trail, None, name, is_missing)
 
     def _top_level(self, file: File, name: str) -> Found:
         """Of several modules' types of one name, the nearest; the others cannot be ruled out."""
         trail, files = [global_node(name)], self.declaring(name)
         if not files:
-            return Found(None, tuple(trail))
+            return Found(trail)
         near = max(files, key=lambda one: len(posixpath.commonpath([one.path, file.path])))
         module = self.tree.package_of
         if len(files) > 1 and near is not file:
             is_own = module(near.path) == module(file.path)
             rivals = (f for f in files if not is_own or module(f.path) == module(file.path))
             trail += [one.node(EVERYTHING) for one in rivals if one is not near]
-        return Found(near.types[name.rpartition(".")[2]], tuple(trail))
+        return Found(trail, near.types[name.rpartition(".")[2]])
 
     def _qualified(self, file: File, name: str) -> Found:
         parts, trail = name.split("."), []
@@ -221,16 +220,16 @@ class Project:
                 break
             inner = found.type.member_type(name)
             unseen = () if inner.type else (found.type.reflected,)
-            found = inner._replace(trail=(*found.trail, *inner.trail, *unseen))
+            found = inner.but(trail=(*found.trail, *inner.trail, *unseen))
         return found
 
     def _find(self, file: File, scope: Type | None, name: str) -> Found:
         """A type's name, as it is written inside `scope`."""
         if name in PRIMITIVES or name.endswith("]"):
-            return Found(None, (), "java.lang")
+            return Found(outside="java.lang")
         first, *rest = name.split(".")
         if not first.isidentifier() and "$" not in first:
-            return Found(None, ())
+            return Found()
         found = self._simple(file, scope, first) if not rest else self.find(file, scope, first)
         if rest and not found.type and first[0].islower():
             return self.qualified(file, name)
@@ -242,7 +241,7 @@ class Project:
 
         def consult(found: Found) -> Found:
             trail.extend(found.trail)
-            return found._replace(trail=tuple(trail))
+            return found.but(trail=tuple(trail))
 
         for one in scope.outwards() if scope else ():
             if (found := consult(one.member_type(name))).type:
@@ -251,7 +250,7 @@ class Project:
         for imported in (import_name(name), import_name(name, is_static=True)):
             trail.append(file.node(imported))
             if symbol := file.symbols.get(imported):  # If it is broken, the import says so.
-                return consult(self.qualified(file, symbol.values[0][0]))._replace(is_missing=False)
+                return consult(self.qualified(file, symbol.values[0][0])).but(is_missing=False)
         if (found := consult(self._top_level(file, file.qualified(name)))).type:
             return found
         matches = []
@@ -268,6 +267,6 @@ class Project:
             is_missing &= not source.startswith("module.")
         known = next((match.type for match in matches if match.type), None)
         if not known and name in JAVA_LANG:
-            return Found(None, tuple(trail), f"java.lang.{name}")
+            return Found(trail, None, f"java.lang.{name}")
         trail.append(file.node(WILDCARDS))
-        return Found(known, tuple(trail)) if known else self._absent(file, name, trail, is_missing)
+        return Found(trail, known) if known else self._absent(file, name, trail, is_missing)

@@ -82,7 +82,7 @@ class References:
     ) -> None:
         if chain != (UNKNOWN,) and chain != (TYPED, UNKNOWN):
             bases = scope.get(_BASES, ())
-            self.refs.append(Ref(chain, line_of(node), use, optional=optional, words=bases))
+            self.refs.append(Ref(chain, line_of(node), use, optional=optional, local_bases=bases))
 
     def _use(self, node: Node, scope: Scope, use: Use = Use.READ) -> Chain:
         chain = self._chain(node, scope)

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gitgate.languages.core.facts import Kind
-from gitgate.languages.core.interface import Invocation, SourceTree
+from gitgate.languages.core.facts import Kind, SourceTree
+from gitgate.languages.core.interface import Invocation
 from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.java.catalogue import Catalogue
 from gitgate.languages.java.collection import stem, test_methods

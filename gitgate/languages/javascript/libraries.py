@@ -8,7 +8,6 @@ from gitgate.languages.core.interface import (
     IF_UNNAMED,
     IMPORTED,
     USES_A_LIBRARY,
-    ConditionalEdge,
     code_node,
     library_node,
 )
@@ -57,9 +56,7 @@ def link_module(file: FileLinks) -> None:
     """A test may enter through another package's code; a module may be found where it lies."""
     library = library_node(file.tree.package_of(file.path))
     if file.links.tests:
-        file.links.conditional_edges.append(
-            ConditionalEdge(USES_A_LIBRARY, file.node(IMPORTED), library)
-        )
+        file.links.add_conditional(USES_A_LIBRARY, file.node(IMPORTED), library)
     elif _is_product(file) and not file.links.is_aside and not _IS_NOT_DISCOVERED(file.path):
         file.links.edges[library].add(file.node(IF_UNNAMED))
 

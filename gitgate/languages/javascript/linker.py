@@ -27,7 +27,7 @@ from gitgate.languages.core.interface import (
     package_node,
     shallow,
 )
-from gitgate.languages.core.linking import FileLinks, is_unreadable
+from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.javascript import libraries, suites
 from gitgate.languages.javascript.components import tag_name
@@ -108,13 +108,13 @@ class _File(FileLinks):
     def __init__(self, linker: Linker, path: str) -> None:
         self._linker, self._names = linker, Names(linker.exports)
         self._shape = linker.exports.shape(path)
-        self._is_test = suites.is_test_file(path, self._shape)
-        super().__init__(linker.tree, path, self._is_test)
+        super().__init__(linker.tree, path, suites.is_test_file(path, self._shape))
+        self.link_layout()
         self._free: list[Problem] = []
 
     def link(self) -> Links:
         is_program = not self._shape["has exports"]
-        self.links.is_aside = self._is_test or is_program or bool(libraries.IS_ASIDE(self.path))
+        self.links.is_aside = self.is_test_code or is_program or bool(libraries.IS_ASIDE(self.path))
         if self.path.endswith((".jsx", ".tsx")):  # The compiler adds the import.
             folder, declared = posixpath.dirname(self.path), self._names.modules.declared
             self.on_import.update(self.package(n) for n in _JSX_RUNTIMES if declared(folder, n))
@@ -148,12 +148,12 @@ class _File(FileLinks):
                 self.links.edges[real].add(self.node(EVERYTHING))
         if suites.is_config(self.path):
             suites.add_config(self)
-        if self._is_test:
+        if self.is_test_code:
             suites.add_tests(self, self._names)
         self._link_implicit_imports()
         self._link_type_checks()
         libraries.link_module(self)
-        if self._free and not is_unreadable(self.tree, self.path):
+        if self._free and not self.is_unreadable:
             self.links.checks.append(
                 lambda: (p for p in self._free if p.subject not in self._linker.globals())
             )
@@ -202,7 +202,7 @@ class _File(FileLinks):
                     yield Problem("duplicate-definition", one, line, name, (other,))
 
     def _augments(self, name: str) -> None:
-        if not self._is_test:
+        if not self.is_test_code:
             home = folder_node(self.tree.package_of(self.path))
             self.links.edges[home].add(shallow(self.node(name)))
 
@@ -389,7 +389,7 @@ class _File(FileLinks):
         if "ambient" in traits:
             self._augments(symbol.name)
         elif "hook" in traits or marked(symbol, "test"):
-            self.on_import.update([] if self._is_test else [itself])
+            self.on_import.update([] if self.is_test_code else [itself])
         elif symbol.kind == Kind.EFFECT:
             self.links.loads[itself] = itself
             if "acts" in traits or "stores" not in traits or not self._stores(symbol):

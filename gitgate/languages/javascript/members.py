@@ -1,8 +1,7 @@
 """What holding a class, an object or a module reaches."""
 
-from msgspec.structs import astuple
-
 from gitgate.languages.core.facts import Kind, Symbol
+from gitgate.languages.core.hierarchy import unimplemented
 from gitgate.languages.core.interface import Node
 from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.javascript.names import EXPORTS, Names
@@ -44,13 +43,9 @@ def link_member(file: FileLinks, names: Names, symbol: Symbol) -> None:
 
 def _check_implemented(file: FileLinks, names: Names, symbol: Symbol) -> None:
     classes, _ = names.lineage(file.path, symbol)
-    for index, (path, base) in enumerate(map(astuple, classes)):
-        is_abstract = "abstract" in names.symbols(path)[base].traits
-        for key, member in names.tree.members(path, base).items() if is_abstract else ():
-            is_owed, name = "abstract" in member.traits, member.name
-            if is_owed and not any(names.symbol(heir.plus(f".{key}")) for heir in classes[:index]):
-                trail = [Node(path, name)]
-                file.problem("signature", symbol, symbol.line, name, trail, "does not implement it")
+    members = [(one, names.tree.members(one.path, one.name)) for one in classes]
+    for owner, member in unimplemented(members):
+        file.not_implemented(symbol, member.name, Node(owner.path, member.name))
 
 
 def _of_class(file: FileLinks, names: Names, owner: Symbol, key: str, symbol: Symbol) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from gitgate.languages.core.interface import SourceTree
+from gitgate.languages.core.facts import SourceTree
 from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.javascript.vocabulary import NODE_MODULES
 from gitgate.trees import folders_above

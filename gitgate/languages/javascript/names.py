@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 from msgspec.structs import astuple
 
 from gitgate.languages.core.facts import Kind, Symbol
+from gitgate.languages.core.hierarchy import ancestors
 from gitgate.languages.core.interface import (
     CONTENT,
     EVERYTHING,
@@ -20,7 +20,9 @@ from gitgate.languages.core.interface import (
     package_node,
     shallow,
 )
+from gitgate.languages.core.limits import MOST_HOPS
 from gitgate.languages.core.linking import is_unreadable, symbols_of
+from gitgate.languages.core.lookup import Lookup
 from gitgate.languages.javascript.exports import Exports
 from gitgate.languages.javascript.modules import Module, is_declaration, stem_of
 from gitgate.languages.javascript.references import Parts
@@ -38,19 +40,14 @@ from gitgate.languages.registry import language_of
 from gitgate.languages.roles import Role, role_of
 
 EXPORTS = "<exports>"  # all that a file exports
-_LONGEST = 60  # steps from one alias to the next
 
 
-class Found(NamedTuple):
-    trail: tuple[Node, ...] = ()  # all that the name's user depends on
+class Found(Lookup):
     target: Node | None = None  # the definition, where there is just one
     rest: Parts = ()  # the members of the target that could not be followed
     state: Node | None = None  # what an assignment to the name changes
     missing: str = ""  # "name", "export" or "member", where it is sure not to be there
     package: str = ""
-
-    def after(self, *trail: Node) -> "Found":
-        return Found((*trail, *self.trail), *self[1:])
 
 
 def module_node(place: str) -> Node:
@@ -66,7 +63,7 @@ def _either(options: list[Found]) -> Found:
     if len(options) == 1:
         return options[0]
     best = min(options, key=lambda found: (bool(found.missing), not found.target))
-    return best._replace(trail=tuple(step for found in options for step in found.trail))
+    return best.but(trail=tuple(step for found in options for step in found.trail))
 
 
 class Names:
@@ -92,7 +89,7 @@ class Names:
         key = path, scopes, parts, is_type
         if (found := self._known.get(key)) is not None:
             return found
-        if self._depth > _LONGEST:
+        if self._depth > MOST_HOPS:
             return Found((Node(path, EVERYTHING),))
         self._known[key] = Found()  # for an alias of itself
         self._depth += 1
@@ -140,7 +137,7 @@ class Names:
             is_alias = shallow(itself.plus(f".{rest[0]}")) in inner.trail
             is_own = symbol.kind == Kind.VARIABLE and not is_alias
             door = [shallow(itself.plus(f".{rest[0]}{EXPORT}"))] if symbol.kind == Kind.TYPE else []
-            return (inner._replace(state=itself) if is_own else inner).after(itself, *door)
+            return (inner.but(state=itself) if is_own else inner).after(itself, *door)
         trail = [itself, *([itself.plus(KEYS)] if name + KEYS in symbols else [])]
         missing = ""
         if rest and {"object", "enum"}.intersection(symbol.traits):
@@ -159,17 +156,18 @@ class Names:
 
     def lineage(self, path: str, symbol: Symbol) -> tuple[list[Node], bool]:
         """A class and its ancestors, and whether that is all of them."""
-        classes = [Node(path, symbol.name)]
-        while symbol.values:
-            base = self.aliased(path, symbol)
-            parent = self.symbol(base.target)
-            if not (base.target and parent) or base.rest or base.target in classes:
-                return classes, False
-            if "class" not in parent.traits:
-                return classes, False
-            path, symbol = base.target.path, parent
-            classes.append(base.target)
-        return classes, all(s and "open" not in s.traits for s in map(self.symbol, classes))
+        unseen = []
+
+        def bases_of(heir: Node) -> list[Node]:
+            own = self.symbols(heir.path)[heir.name]
+            base = self.aliased(heir.path, own) if own.values else Found()
+            parent = None if base.rest else self.symbol(base.target)
+            bases = [base.target] if base.target and parent and "class" in parent.traits else []
+            unseen.append("open" in own.traits or bool(own.values and not bases))
+            return bases
+
+        classes, is_whole = ancestors(Node(path, symbol.name), bases_of)
+        return classes, is_whole and not any(unseen)
 
     def _inherited(self, path: str, symbol: Symbol, rest: Parts) -> Found:
         classes, is_whole = self.lineage(path, symbol)
@@ -181,7 +179,7 @@ class Names:
         for owner in classes if rest else ():
             trail.append(member := owner.plus(f".{rest[0]}"))
             if found := self._declared(member.path, member.name, rest[1:], False):
-                return found._replace(state=state).after(*trail)
+                return found.but(state=state).after(*trail)
             own = self.symbol(owner)
             is_whole &= not self.symbol(owner.plus(TYPE)) and bool(
                 own and "indexed" not in own.traits
@@ -229,7 +227,7 @@ class Names:
         if unknown and rest[0] != "default":
             options = [self.aliased(file, star, rest, is_type) for file, star in unknown]
             stars = (shallow(Node(file, star.name)) for file, star in unknown)
-            return _either(options)._replace(missing="").after(*consulted, *stars)
+            return _either(options).but(missing="").after(*consulted, *stars)
         if is_declaration(path):  # It exports what it declares, with or without the word.
             return (self._declared(path, rest[0], rest[1:], is_type) or whole).after(*consulted)
         if COMMONJS in self._written(path):  # in a branch or a wrapper
@@ -259,7 +257,7 @@ class Names:
                 )
                 options[index] = Found(trail, missing="member", rest=rest)
         best = _either(options).after(*(shallow(Node(path, star.name)) for star in stars))
-        return best._replace(missing="").after(*found.trail) if best.missing else best
+        return best.but(missing="").after(*found.trail) if best.missing else best
 
     def _commonjs(self, path: str, rest: Parts, is_type: bool) -> Found:
         name, shell = ".".join((COMMONJS, *rest[:1])), Node(path, COMMONJS)

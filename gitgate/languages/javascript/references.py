@@ -1,13 +1,13 @@
 """The names and strings that a piece of code uses, less those that it declares itself."""
 
 import re
-from collections import ChainMap
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 from tree_sitter import Node
 
 from gitgate.languages.core.facts import Call, Ref, Use
+from gitgate.languages.core.scopes import Scopes
 from gitgate.languages.core.syntax import items, line_of, text
 from gitgate.languages.javascript.spelling import (
     MENDED_IMPORT,
@@ -75,7 +75,7 @@ class References:
         self._depth = 0
         self._declared: set[str] = set()  # at any depth, types too
         # Each local name, with what it is known to stand for.
-        self._locals: ChainMap[str, Parts | None] = ChainMap({"this": this})
+        self._locals = Scopes[Parts | None]({"this": this})
 
     def read(self, nodes: Iterable[Node | None], outer_types: Iterable[str] = ()) -> "References":
         self._declared.update(outer_types)
@@ -196,14 +196,13 @@ class References:
             names["this"] = None
         if kind == "method_signature":
             self._add((UNKNOWN, f"{key_of(child('name'))}{TYPE}"), node)
-        self._locals = self._locals.new_child(names)
         self._depth += is_function
         own_name_node = child("name")
-        for inner in node.named_children:
-            if inner != own_name_node or inner.type == "computed_property_name":
-                self._visit(inner)
+        with self._locals.nested(names):
+            for inner in node.named_children:
+                if inner != own_name_node or inner.type == "computed_property_name":
+                    self._visit(inner)
         self._depth -= is_function
-        self._locals = self._locals.parents
 
     def _declarator(self, node: Node) -> None:
         target, value = node.child_by_field_name("name"), node.child_by_field_name("value")

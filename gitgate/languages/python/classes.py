@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from gitgate.languages.core.facts import Kind, Symbol, Use
 from gitgate.languages.core.interface import (
     UNNAMED_MEMBER,
-    ConditionalEdge,
     Links,
     Node,
     member_node,
@@ -35,26 +34,19 @@ def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) ->
         links.edges[dispatch_node(ancestor, "__subclasses__")].add(itself.node)
     if is_driven(names, itself):
         edges.add(shallow(itself.node.plus(DOC)))
-        edges.update(Node(c.path, m.name) for c in classes for m in _members(names, c).values())
+        edges.update(member for short, member in names.inherited(itself) if "@" not in short)
     for base in filter(vocabulary.CONTAINER_BASE.fullmatch, outside):
         is_mapping = re.search("Map|[Dd]ict|Counter", base)
         usual = vocabulary.MAPPING_METHODS if is_mapping else vocabulary.CONTAINER_METHODS
-        members = (
-            (c, m) for c in classes for short, m in _members(names, c).items() if short in usual
-        )
-        edges.update(Node(c.path, member.name) for c, member in members)
+        edges.update(member for short, member in names.inherited(itself) if short in usual)
     if _has_its_fields_read(names, itself):
         edges.add(itself.node.plus(ALL_FIELDS))
     links.edges[itself.node.plus(ALL_FIELDS)].update(c.node.plus(ALL_FIELDS) for c in classes[1:])
     edges.add(shallow(itself.node))
     subclasses = dispatch_node(itself, "__subclasses__")
-    links.conditional_edges.append(
-        ConditionalEdge(member_node("__subclasses__"), itself.node, subclasses)
-    )
-    is_protocol, short_name = (
-        any(b.endswith("Protocol") for b in outside),
-        itself.name.rpartition(".")[2],
-    )
+    links.add_conditional(member_node("__subclasses__"), itself.node, subclasses)
+    is_protocol = any(base.endswith("Protocol") for base in outside)
+    short_name = itself.name.rpartition(".")[2]
     if any(hook.name.endswith(".__new__") for hook in links.edges.get(itself.node.plus(LOAD), ())):
         edges.add(UNNAMED_MEMBER)  # A metaclass is handed every member.
     # A stand-in that a test derives from the product's class is there to be called, seen or not.
@@ -68,12 +60,7 @@ def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) ->
             continue  # Each is a test of its own, and no part of its neighbours.
         is_implicit = vocabulary.IMPLICIT.fullmatch(short) or member.kind == Kind.EFFECT
         # An abstract method decides whether the class can be made, a protocol's what fits it.
-        if (
-            is_implicit
-            or member.kind in _FIELDS
-            or is_protocol
-            or "abstractmethod" in member.traits
-        ):
+        if is_implicit or member.kind in _FIELDS or is_protocol or "abstract" in member.traits:
             named.add(shallow(target))
         if member.kind in _FIELDS or "" in decorators(names, itself.path, member):  # or marked
             links.edges[itself.node.plus(ALL_FIELDS)].add(target)
@@ -83,13 +70,10 @@ def link_class(names: Names, itself: Value, links: Links, is_test_code: bool) ->
             triggers = [member_node(short)]
             if short.startswith("__"):
                 triggers.append(member_node(f"_{short_name.lstrip('_')}{short}"))
-            links.conditional_edges += (
-                ConditionalEdge(trigger, itself.node, target) for trigger in triggers
-            )
+            for trigger in triggers:
+                links.add_conditional(trigger, itself.node, target)
         if any(base.startswith("enum.") for base in outside):
-            links.conditional_edges.append(
-                ConditionalEdge(MEMBER_BY_NAME, itself.node, member_node(short.lower()))
-            )
+            links.add_conditional(MEMBER_BY_NAME, itself.node, member_node(short.lower()))
     _link_overrides(names, itself, classes, links)
     _link_lookups(names, itself, classes, links)
 
@@ -157,10 +141,8 @@ def _link_overrides(names: Names, itself: Value, classes: tuple[Value, ...], lin
         for replacement in owners if has_mixins else owners[:1]:
             target = Node(replacement.path, f"{replacement.name}.{short}")
             others = (other for other in owners if other != replacement and "@" not in short)
-            links.conditional_edges += (
-                ConditionalEdge(dispatch_node(other, short), itself.node, target)
-                for other in others
-            )
+            for other in others:
+                links.add_conditional(dispatch_node(other, short), itself.node, target)
 
 
 def _link_lookups(names: Names, itself: Value, classes: tuple[Value, ...], links: Links) -> None:
@@ -168,12 +150,7 @@ def _link_lookups(names: Names, itself: Value, classes: tuple[Value, ...], links
     for owner in classes:
         for looker, patterns in names.lookups(owner):
             if "__dir__" in patterns and not looker.name.endswith(".__dir__"):
-                links.conditional_edges.append(
-                    ConditionalEdge(looker, itself.node, itself.node.plus(ALL_FIELDS))
-                )
-            for source in classes:
-                for short, member in _members(names, source).items():
-                    if any(fnmatchcase(short, pattern) for pattern in patterns):
-                        links.conditional_edges.append(
-                            ConditionalEdge(looker, itself.node, Node(source.path, member.name))
-                        )
+                links.add_conditional(looker, itself.node, itself.node.plus(ALL_FIELDS))
+            for short, member in names.inherited(itself):
+                if "@" not in short and any(fnmatchcase(short, pattern) for pattern in patterns):
+                    links.add_conditional(looker, itself.node, member)

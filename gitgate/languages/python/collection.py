@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+from gitgate.closure import closure
 from gitgate.languages.core.facts import Kind, Symbol, Use
 from gitgate.languages.core.interface import (
     EVERYTHING,
@@ -15,6 +16,7 @@ from gitgate.languages.core.interface import (
     Problem,
     member_node,
 )
+from gitgate.languages.core.linking import is_unreadable
 from gitgate.languages.core.tracking import owner_of
 from gitgate.languages.python.libraries import INTO_A_PLUGIN
 from gitgate.languages.python.names import Is, Names, Value
@@ -75,8 +77,7 @@ class Collection:
             return
         # What goes wrong on import fails the whole file, and tests may be generated there.
         links.tests[Node(path, ON_IMPORT)] = path
-        facts = self._names.tree.facts(path)
-        if facts and facts.unreadable:
+        if is_unreadable(self._names.tree, path):
             everything = self._widening.whole_package(path)
             self._add(Node(path, "<tests>"), path, everything, self._scopes(path), [], links)
         for name, value in self._visible(path).items():
@@ -84,19 +85,8 @@ class Collection:
 
     def _visible_in(self, path: str) -> dict[str, Value]:
         """A module's functions, classes and variables, imported ones too."""
-        names, seen = list(self._names.members(path)), {path}
-        stars = [(path, star) for star in self._names.members(path, "*").values()]
-        for file, star in stars:
-            for module in self._names.resolve(file, star.values[0]).values:
-                source = (
-                    self._names.modules.files.get(module.path) if module.what == Is.MODULE else ""
-                )
-                if source and source not in seen:
-                    seen.add(source)
-                    names += self._names.members(source)
-                    stars += [
-                        (source, inner) for inner in self._names.members(source, "*").values()
-                    ]
+        files = closure([path], self._starred_by)
+        names = [name for file in files for name in self._names.members(file)]
         visible = {}
         for name in filter(str.isidentifier, names):
             found = self._names.global_name(path, name)
@@ -104,6 +94,10 @@ class Collection:
                 if value.what == Is.SYMBOL:
                     visible[name] = value
         return visible
+
+    def _starred_by(self, path: str) -> Iterator[str]:
+        for star in self._names.members(path, "*").values():
+            yield from self._names.files_of(self._names.resolve(path, star.values[0]))
 
     def _collect(
         self, path: str, name: str, value: Value, within: list[Value], links: Links
@@ -172,12 +166,8 @@ class Collection:
             ):  # Computed, so any module with fixtures may be meant.
                 files += [other for other in self._with_fixtures() if other not in files]
             for source, name in plugins:
-                for value in self._names.module(source, name).values:
-                    plugin = (
-                        self._names.modules.files.get(value.path) if value.what == Is.MODULE else ""
-                    )
-                    if plugin and plugin not in files:
-                        files.append(plugin)
+                named = self._names.files_of(self._names.module(source, name))
+                files += [plugin for plugin in named if plugin not in files]
             plugins = []
         return [(file, "") for file in files]
 
@@ -236,8 +226,7 @@ class Collection:
                     step for name in hooks for step in self._names.global_name(path, name).trail
                 }
                 automatic.add(Node(path, IMPORTED))
-                facts = self._names.tree.facts(path)
-                if facts and facts.unreadable:
+                if is_unreadable(self._names.tree, path):
                     automatic.add(Node(path, EVERYTHING))
 
     def _add(

@@ -217,6 +217,7 @@ class _Splitter:
         self._load(name, whole, marks + meaning, found, place)
         header = digest([place.branch, *marks, *meaning])
         traits = [trait for decorator in decorators for trait in _decorator_traits(decorator)]
+        traits += ["abstract"] * ("abstractmethod" in traits)
         receiver = CLS if "classmethod" in traits or short in _CLASS_RECEIVERS else SELF
         statements = self.docstring(name, body)
         found.body(

@@ -4,9 +4,10 @@ import re
 from itertools import pairwise
 
 from gitgate.languages.core.facts import Kind, Ref, Symbol, Use
-from gitgate.languages.core.interface import ON_IMPORT, OUTSIDE, Links, Node, shallow
+from gitgate.languages.core.interface import OUTSIDE, Node, shallow
+from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.python import vocabulary
-from gitgate.languages.python.names import Is, Names, Resolution, Value
+from gitgate.languages.python.names import Found, Is, Names, Value
 from gitgate.languages.python.vocabulary import CALLED, DOC, ITEM, LOAD, SELF, SHAPE, STEPS
 
 _CALLS = (Use.CALL, Use.COMMAND, Use.DECORATOR)
@@ -15,20 +16,15 @@ _RUN_BY_A_CALL: tuple[str, ...] = ("__new__", "__init__", "__post_init__")
 
 
 class Effects:
-    def __init__(
-        self, names: Names, path: str, links: Links, is_test_code: bool, is_apart: bool
-    ) -> None:
-        self._names = names
-        self._path = path
-        self._links = links
-        self._is_test_code = is_test_code
-        self._is_apart = is_apart
-        self._on_import = links.edges[Node(path, ON_IMPORT)]
+    def __init__(self, names: Names, file: FileLinks, is_apart: bool) -> None:
+        self._names, self._is_apart = names, is_apart
+        self._path, self._links, self._on_import = file.path, file.links, file.on_import
+        self._is_test_code = file.is_test_code
 
-    def _resolve(self, user: Symbol, ref: Ref) -> Resolution:
+    def _resolve(self, user: Symbol, ref: Ref) -> Found:
         return self._names.resolve(self._path, ref.parts, user.name.rpartition(".")[0])
 
-    def link_state(self, user: Symbol, ref: Ref, found: Resolution) -> None:
+    def link_state(self, user: Symbol, ref: Ref, found: Found) -> None:
         itself, links = Node(self._path, user.name), self._links
         if (ref.use in _CALLS and not ref.later) or (
             user.kind == Kind.VARIABLE and ref.use != Use.NAMED
@@ -73,7 +69,7 @@ class Effects:
                 links.writes.add((itself, state.node))
 
     def _may_write(
-        self, user: Symbol, ref: Ref, found: Resolution, state: Value, symbol: Symbol
+        self, user: Symbol, ref: Ref, found: Found, state: Value, symbol: Symbol
     ) -> bool:
         """Whether a call on some state, or one that is handed it, may register something there."""
         if ref.use == Use.PASSED and symbol.kind == Kind.TYPE:
@@ -163,7 +159,7 @@ class Effects:
                 return last if last.name + SHAPE in self._names.symbols(last.path) else None
         return None
 
-    def _callees(self, found: Resolution, decorates: bool) -> list[Node]:
+    def _callees(self, found: Found, decorates: bool) -> list[Node]:
         callees = [
             value.node
             for value in found.state
@@ -216,10 +212,9 @@ class Effects:
             self._links.edges[itself] |= edges | reads
 
     def _is_variable(self, value: Value) -> bool:
-        symbol = self._names.symbol(value)
-        return symbol is not None and symbol.kind in (Kind.VARIABLE, Kind.CONSTANT)
+        return self._names.is_kind(value, Kind.VARIABLE, Kind.CONSTANT)
 
-    def _link_decorator(self, defined: Node, found: Resolution) -> None:
+    def _link_decorator(self, defined: Node, found: Found) -> None:
         for name in found.externals:
             if not vocabulary.SELF_CONTAINED.fullmatch(name):
                 self._on_import.add(defined)  # A library may call it with nobody naming it.
@@ -230,9 +225,8 @@ class Effects:
             and any(map(self._is_variable, found.state))
             and not self._is_test_code
         ):
-            self._links.edges[defined].add(
-                shallow(defined.plus(DOC))
-            )  # as `@app.get` does, for its schema
+            # as `@app.get` does, for its schema
+            self._links.edges[defined].add(shallow(defined.plus(DOC)))
 
     def _class_hooks(self, base: Value) -> list[Node]:
         """What deriving from `base`, or naming it as the metaclass, runs."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gitgate.languages.core.facts import Kind, Parameter, Ref, Signature, Symbol, Use
+from gitgate.languages.core.hierarchy import unimplemented
 from gitgate.languages.core.interface import Node, Problem
 from gitgate.languages.core.signatures import call_misfit, override_misfit, without_receiver
 from gitgate.languages.python import vocabulary
@@ -102,10 +103,5 @@ def _unimplemented(names: Names, made: Value) -> list[Value]:
     classes, outside, _ = names.hierarchy(made)
     if not all(map(vocabulary.EMPTY_BASE.fullmatch, outside)):
         return []
-    latest = {
-        short: (owner, member)
-        for owner in reversed(classes)
-        for short, member in names.members(owner.path, owner.name).items()
-    }
-    abstract = (pair for pair in latest.values() if "abstractmethod" in pair[1].traits)
-    return [owner._replace(name=member.name) for owner, member in abstract]
+    members = [(owner, names.members(owner.path, owner.name)) for owner in classes]
+    return [owner._replace(name=member.name) for owner, member in unimplemented(members)]

@@ -21,7 +21,7 @@ from gitgate.languages.core.interface import (
     member_node,
 )
 from gitgate.languages.python import vocabulary
-from gitgate.languages.python.names import Is, Names, Resolution
+from gitgate.languages.python.names import Found, Names
 from gitgate.languages.roles import Role, is_documentation, role_of
 
 LIBRARY = library_node("")
@@ -100,11 +100,11 @@ class Libraries:
         links.edges[LIBRARY].update([member, BUILDS_FROM_ANNOTATIONS, USES_A_LIBRARY])
 
     def link_use(
-        self, links: Links, path: str, user: Symbol, ref: Ref, found: Resolution, is_product: bool
+        self, links: Links, path: str, user: Symbol, ref: Ref, found: Found, is_product: bool
     ) -> None:
         """Code that uses a library enters it. A test may do so to drive a framework."""
         itself = Node(path, user.name)
-        if ref.use == Use.NAMED or any(value.what == Is.MODULE for value in found.values):
+        if ref.use == Use.NAMED or found.stems:
             return
         for name in found.externals:
             if name.startswith(_INJECTS):

@@ -2,13 +2,17 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum, auto
 from typing import NamedTuple
 
+from msgspec import field
+
 from gitgate.languages.core.facts import FileFacts, Kind, Symbol, Use
-from gitgate.languages.core.interface import EVERYTHING, Node, member_node, shallow
+from gitgate.languages.core.hierarchy import ancestors
+from gitgate.languages.core.interface import EVERYTHING, Node, library_node, member_node, shallow
+from gitgate.languages.core.linking import symbols_of
+from gitgate.languages.core.lookup import Lookup
 from gitgate.languages.core.tracking import TrackedTree, owner_of
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.modules import Modules, existence, top_level_node
@@ -41,14 +45,17 @@ class Value(NamedTuple):
 ANYTHING = Value(Is.UNKNOWN)
 
 
-@dataclass
-class Resolution:
+class Found(Lookup):
+    trail: list[Node] = field(default_factory=list)
     values: list[Value] = field(default_factory=list)  # none: the name does not resolve
-    trail: list[Node] = field(default_factory=list)  # all that was consulted, found or not
     state: list[Value] = field(default_factory=list)  # the last variable or class passed through
     externals: list[str] = field(default_factory=list)  # the last outside name passed through
-
     holds_outside: bool = False  # that variable holds an object from outside the repository
+
+    @property
+    def stems(self) -> list[str]:
+        """Of the modules among the values."""
+        return [value.path for value in self.values if value.what == Is.MODULE]
 
 
 class Hierarchy(NamedTuple):
@@ -70,14 +77,15 @@ class Names:
         self._lookups = tree.summary("lookups", _lookups)
         self._returned = tree.summary("tables returned", _tables_returned)
         self._resolved = tree.memo(self._resolve, is_brief=True)
-        self.global_name = tree.memo(self._look_up, in_cycle=lambda path, name: Resolution())
+        self.global_name = tree.memo(
+            self._look_up, in_cycle=lambda path, name: Found(), too_far=_unseen
+        )
         self._hierarchy = tree.memo(
             self._ancestry, in_cycle=lambda start: Hierarchy((start,), (), ())
         )
 
     def symbols(self, path: str) -> Mapping[str, Symbol]:
-        facts = self.tree.facts(path)
-        return facts.symbols if facts else {}
+        return symbols_of(self.tree, path)
 
     def symbol(self, value: Value) -> Symbol | None:
         return self.symbols(value.path).get(value.name) if value.name and value.path else None
@@ -85,43 +93,56 @@ class Names:
     def is_defined(self, step: Node) -> bool:
         return step.name in self.symbols(step.path)
 
-    def is_class(self, value: Value) -> bool:
+    def is_kind(self, value: Value, *kinds: Kind) -> bool:
         symbol = self.symbol(value)
-        return value.what == Is.SYMBOL and symbol is not None and symbol.kind == Kind.TYPE
+        return symbol is not None and symbol.kind in kinds
+
+    def is_class(self, value: Value) -> bool:
+        return value.what == Is.SYMBOL and self.is_kind(value, Kind.TYPE)
+
+    def files_of(self, found: Found) -> list[str]:
+        """Of the modules that were found. A namespace package has none."""
+        return list(filter(None, map(self.modules.files.get, found.stems)))
+
+    def inherited(self, value: Value) -> Iterator[tuple[str, Node]]:
+        """The members of a class and of its ancestors, each by its own name."""
+        for owner in self.hierarchy(value).classes:
+            for short, member in self.members(owner.path, owner.name).items():
+                yield short, Node(owner.path, member.name)
 
     def lookups(self, owner: Value) -> list[tuple[Node, set[str]]]:
         """The methods that look up members of `self` by computed names, with those names."""
         found = self._lookups(owner.path).get(owner.name, ())
         return [(Node(owner.path, method), patterns) for method, patterns in found]
 
-    def resolve(self, path: str, parts: tuple[str, ...], owner: str = "") -> Resolution:
+    def resolve(self, path: str, parts: tuple[str, ...], owner: str = "") -> Found:
         """What a reference in `path`, within the class `owner`, may mean."""
         return self._resolved(path, parts, owner if parts[0] in (SELF, CLS, SUPER) else "")
 
-    def _resolve(self, path: str, parts: tuple[str, ...], owner: str) -> Resolution:
+    def _resolve(self, path: str, parts: tuple[str, ...], owner: str) -> Found:
         if len(parts) == 1:
             return self._root(path, parts[0], owner)
         if parts[0] == SUPER and len(parts) == 2 and owner:
-            found = Resolution()
+            found = Found()
             self._member(Value(Is.INSTANCE, path, owner), parts[1], found, skip=1)
             return found
         return self.step(self._resolved(path, parts[:-1], owner), parts[-1])
 
-    def _root(self, path: str, name: str, owner: str) -> Resolution:
+    def _root(self, path: str, name: str, owner: str) -> Found:
         if name in (SELF, CLS) and owner:
-            return Resolution([Value(Is.INSTANCE, path, owner)], [Node(path, owner)])
+            return Found([Node(path, owner)], [Value(Is.INSTANCE, path, owner)])
         if name in (UNKNOWN, SELF, CLS, SUPER):
-            return Resolution([ANYTHING])
+            return Found(values=[ANYTHING])
         if name.startswith(":"):
             return self.module(path, name[1:])
         found = self.global_name(path, name)
         if not found.values and name in vocabulary.BUILTINS:
             builtin = f"builtins.{name}"
             trail = [step for step in found.trail if step.name not in (STARS, "__all__")]
-            return Resolution([Value(Is.EXTERNAL, name=builtin)], trail, externals=[builtin])
+            return Found(trail, [Value(Is.EXTERNAL, name=builtin)], externals=[builtin])
         return found
 
-    def module(self, path: str, dotted: str) -> Resolution:
+    def module(self, path: str, dotted: str) -> Found:
         """The module that an import in `path` names."""
         folder, names = posixpath.dirname(path), dotted.lstrip(".").split(".")
         trail: list[Node] = []
@@ -144,8 +165,8 @@ class Names:
             trail += [step for stem in stems for step in existence(stem)]
         values = [Value(Is.MODULE, stem) for stem in stems if stem in self.modules.files]
         if is_beside or (maybe_outside and not any(self.modules.files[v.path] for v in values)):
-            return Resolution([*values, Value(Is.EXTERNAL, name=dotted)], trail, externals=[dotted])
-        return Resolution(values, trail)
+            return Found(trail, [*values, Value(Is.EXTERNAL, name=dotted)], externals=[dotted])
+        return Found(trail, values)
 
     def _edits_search_path(self, path: str) -> bool:
         files = (path, posixpath.join(posixpath.dirname(path), "conftest.py"), "conftest.py")
@@ -153,11 +174,11 @@ class Names:
         effects = (symbol for symbol in symbols if symbol.kind == Kind.EFFECT)
         return any(ref.parts[:2] == ("sys", "path") for effect in effects for ref in effect.refs)
 
-    def _look_up(self, path: str, name: str) -> Resolution:
+    def _look_up(self, path: str, name: str) -> Found:
         facts = self.tree.facts(path)
         if facts is None or facts.unreadable:
-            return Resolution([ANYTHING], [Node(path, EVERYTHING)])
-        found = Resolution(trail=[Node(path, name)])
+            return Found([Node(path, EVERYTHING)], [ANYTHING])
+        found = Found(trail=[Node(path, name)])
         if symbol := facts.symbols.get(name):
             self._definition(path, symbol, found)
         stars = self.members(path, "*").values()
@@ -169,7 +190,7 @@ class Names:
         found.trail = list(dict.fromkeys(found.trail))
         return found
 
-    def _definition(self, path: str, symbol: Symbol, found: Resolution) -> None:
+    def _definition(self, path: str, symbol: Symbol, found: Found) -> None:
         itself = Value(Is.SYMBOL, path, symbol.name)
         if symbol.kind != Kind.IMPORT:
             found.state = [itself]
@@ -190,7 +211,7 @@ class Names:
             if not bound.values and (path, symbol.name) not in self.tree.cycles:
                 found.values.append(ANYTHING)
 
-    def _through_star(self, path: str, star: Symbol, name: str, found: Resolution) -> None:
+    def _through_star(self, path: str, star: Symbol, name: str, found: Found) -> None:
         for source in self.resolve(path, star.values[0]).values:
             file = self.modules.files.get(source.path) if source.what == Is.MODULE else None
             if not file:
@@ -205,7 +226,7 @@ class Names:
             listed = self.symbols(file).get("__all__")
             if name.startswith("_") and not listed:
                 continue
-            offered = Resolution()
+            offered = Found()
             self._module_attribute(source.path, name, offered, lenient=False)
             found.trail += offered.trail
             if listed and not self._exports(file, listed, name):
@@ -225,8 +246,8 @@ class Names:
         others = (s for s in self.symbols(path).values() if s.kind != Kind.IMPORT)
         return any(ref.parts[0] == "__all__" for other in others for ref in other.refs)
 
-    def step(self, before: Resolution, part: str) -> Resolution:
-        found = Resolution(trail=list(before.trail), state=before.state, externals=before.externals)
+    def step(self, before: Found, part: str) -> Found:
+        found = Found(trail=list(before.trail), state=before.state, externals=before.externals)
         if not before.values and part not in STEPS:  # It may be put there at run time.
             found.trail.insert(0, member_node(part))
         found.holds_outside = before.holds_outside
@@ -243,7 +264,7 @@ class Names:
                 if part == ANNOTATED:
                     found.state, found.externals = [], []
                 elif part == CALLED:
-                    found.state = [v for v in found.state if self._is_variable(v)]
+                    found.state = [v for v in found.state if self.is_kind(v, Kind.VARIABLE)]
                     tables = self._returned(value.path).get(value.name, ()) if value.name else ()
                     found.state += (Value(Is.SYMBOL, value.path, name) for name in tables)
             elif part == "__doc__" and value.what in (Is.SYMBOL, Is.BOUND):
@@ -260,27 +281,18 @@ class Names:
                 found.values.append(ANYTHING)
         found.values = list(dict.fromkeys(found.values))
         # A bare folder might have been an installed package, but not if it has this very module.
-        if any(v.what == Is.MODULE and self.modules.files[v.path] for v in found.values) and any(
-            v.what == Is.MODULE and not self.modules.files[v.path] for v in before.values
-        ):
+        if before.stems and len(self.files_of(before)) < len(before.stems) and self.files_of(found):
             found.values = [value for value in found.values if value.what != Is.EXTERNAL]
             found.externals = []
         return found
 
     def _is_scalar(self, value: Value) -> bool:
         """A module's text or number, whose methods are no class's of the repository."""
-        symbol = self.symbol(value)
-        return symbol is not None and symbol.kind == Kind.CONSTANT and "." not in value.name
+        return self.is_kind(value, Kind.CONSTANT) and "." not in value.name
 
-    def _is_variable(self, value: Value) -> bool:
-        symbol = self.symbol(value)
-        return symbol is not None and symbol.kind == Kind.VARIABLE
-
-    def _module_attribute(
-        self, stem: str, name: str, found: Resolution, lenient: bool = True
-    ) -> None:
+    def _module_attribute(self, stem: str, name: str, found: Found, lenient: bool = True) -> None:
         file = self.modules.files[stem]
-        own = self.global_name(file, name) if file else Resolution()
+        own = self.global_name(file, name) if file else Found()
         found.trail += own.trail
         found.values += own.values
         found.state, found.externals = own.state, own.externals
@@ -304,28 +316,26 @@ class Names:
         return self._hierarchy(Value(Is.SYMBOL, start.path, start.name))
 
     def _ancestry(self, start: Value) -> Hierarchy:
-        classes, outside, trail = [start], list[str](), [start.node]
-        symbol = self.symbol(start)
-        for parts in symbol.values if symbol else ():
-            bases = self.resolve(start.path, parts)
-            trail += bases.trail
-            for base in bases.values or [ANYTHING]:
-                if not self.is_class(base):
-                    outside.append(base.name if base.what == Is.EXTERNAL else UNKNOWN)
-                elif base != start:
-                    above = self.hierarchy(base)
-                    classes += above.classes
-                    outside += above.outside
-                    trail += above.trail
-        # A shared ancestor comes after all its descendants, as in Python's own order.
-        order = (start, *reversed(dict.fromkeys(c for c in reversed(classes) if c != start)))
-        return Hierarchy(order, tuple(dict.fromkeys(outside)), tuple(dict.fromkeys(trail)))
+        outside, trail = list[str](), list[Node]()
 
-    def _member(self, receiver: Value, name: str, found: Resolution, skip: int = 0) -> None:
+        def bases_of(heir: Value) -> list[Value]:
+            symbol = self.symbol(heir)
+            found = [self.resolve(heir.path, parts) for parts in (symbol.values if symbol else ())]
+            trail.extend([heir.node, *(step for one in found for step in one.trail)])
+            bases = [base for one in found for base in one.values or [ANYTHING]]
+            others = (base for base in bases if not self.is_class(base))
+            outside.extend(base.name if base.what == Is.EXTERNAL else UNKNOWN for base in others)
+            return list(filter(self.is_class, bases))
+
+        classes, is_whole = ancestors(start, bases_of)
+        outside += [] if is_whole else [UNKNOWN]
+        return Hierarchy(tuple(classes), tuple(dict.fromkeys(outside)), tuple(dict.fromkeys(trail)))
+
+    def _member(self, receiver: Value, name: str, found: Found, skip: int = 0) -> None:
         classes, outside, _ = self.hierarchy(receiver)
         found.trail.append(receiver.node)
         # An annotation may not be honoured, and a variable may be given another object.
-        if receiver.what == Is.DECLARED or any(map(self._is_variable, found.state)):
+        if receiver.what == Is.DECLARED or any(self.is_kind(v, Kind.VARIABLE) for v in found.state):
             found.trail.append(member_node(name))
         for owner in classes[skip:]:
             member = Value(Is.SYMBOL, owner.path, f"{owner.name}.{name}")
@@ -354,6 +364,11 @@ class Names:
             return False
         hooks = ("__getattr__", "__getattribute__")
         return not any(hook in self.members(c.path, c.name) for c in classes for hook in hooks)
+
+
+def _unseen(path: str, name: str) -> Found:
+    """A name that is not followed may be anything that its file has, or a library's."""
+    return Found([Node(path, EVERYTHING), library_node("")], [ANYTHING])
 
 
 def _lookups(facts: FileFacts) -> dict[str, list[tuple[str, set[str]]]]:

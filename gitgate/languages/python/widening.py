@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import filter as matching
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import lru_cache
 
 from gitgate.languages.core.facts import Ref, Use
 from gitgate.languages.core.interface import (
@@ -21,7 +21,7 @@ from gitgate.languages.core.interface import (
 )
 from gitgate.languages.python import vocabulary
 from gitgate.languages.python.libraries import LIBRARY
-from gitgate.languages.python.names import Is, Names, Resolution
+from gitgate.languages.python.names import Found, Is, Names
 from gitgate.languages.python.project import Project
 from gitgate.languages.python.vocabulary import GIVEN, HERE
 from gitgate.trees import folders_above, is_under
@@ -69,9 +69,9 @@ class Widening:
         folders = (f for f in folders_above(path) if _SET_APART.fullmatch(posixpath.basename(f)))
         return any(not self._names.modules.is_package(posixpath.dirname(f)) for f in folders)
 
-    def whole_module(self, stem: str) -> list[Node]:
+    def whole_module(self, stem: str) -> Node:
         file = self._names.modules.files[stem]
-        return [Node(file, EVERYTHING)] if file else [code_node(stem)]
+        return Node(file, EVERYTHING) if file else code_node(stem)
 
     def module_object(self, stem: str) -> Node:
         file = self._names.modules.files[stem]
@@ -121,17 +121,15 @@ class Widening:
         files = (self._names.modules.files.get(part) for part in (stem, *folders_above(stem)))
         return [Node(file, IMPORTED) for file in files if file]
 
-    def dotted(self, path: str, name: str) -> Resolution:
+    def dotted(self, path: str, name: str) -> Found:
         """A name given as text, whose module part is as long as it can be."""
         dots, parts = name[: len(name) - len(name.lstrip("."))], name.lstrip(".").split(".")
         for split in range(len(parts), 0, -1):
             module = self._names.module(path, dots + ".".join(parts[:split]))
-            if split == 1 or any(value.what == Is.MODULE for value in module.values):
+            if split == 1 or module.stems:
                 break
-        stems = [value.path for value in module.values if value.what == Is.MODULE]
-        found = Resolution(
-            module.values, [*module.trail, *(n for s in stems for n in self.loaded(s))]
-        )
+        loaded = (step for stem in module.stems for step in self.loaded(stem))
+        found = Found([*module.trail, *loaded], module.values)
         for part in parts[split:]:
             found = self._names.step(found, part)
         return found
@@ -140,20 +138,21 @@ class Widening:
         found = self.dotted(path, name)
         if not found.values:  # most likely no name at all, as "index.html" is none
             return [step for step in found.trail if step.name != IMPORTED]
-        modules = (value.path for value in found.values if value.what == Is.MODULE)
-        return [*found.trail, *(whole for stem in modules for whole in self.whole_module(stem))]
+        return self.as_value(found)
+
+    def as_value(self, found: Found) -> list[Node]:
+        """Whoever is handed a module can reach all of it."""
+        return [*found.trail, *map(self.whole_module, found.stems)]
 
     def made_from(self, path: str, name: str) -> list[Node]:
         """What a library may call of that which a dotted name gives."""
         return [*self.named(path, name), *self.members_of(self.dotted(path, name))]
 
-    def members_of(self, found: Resolution) -> Iterator[Node]:
+    def members_of(self, found: Found) -> Iterator[Node]:
         """Whoever makes an object from a class's name may call any of its methods."""
         for value in found.values:
             if self._names.is_class(value) or value.what == Is.INSTANCE:
-                for owner in self._names.hierarchy(value).classes:
-                    members = self._names.members(owner.path, owner.name).values()
-                    yield from (Node(owner.path, m.name) for m in members if "@" not in m.name)
+                yield from (m for _, m in self._names.inherited(value) if "@" not in m.name)
 
     def _of_string(self, folder: str, text: str) -> tuple[Node, ...]:
         path = posixpath.join(folder, "_.py")
@@ -189,22 +188,11 @@ class Widening:
         elif ref.words and vocabulary.SPAWNING_MODULE.fullmatch(name):
             yield from self._spawn(path, " ".join(ref.words).split())
         has_own_globals = short in ("eval", "exec") and ref.call and ref.call.positional > 1
-        for kind in () if has_own_globals else _kinds(name):
-            if kind == "member":
-                yield member_node("*")
-            elif kind == "doctests":
-                yield RUNS_DOCTESTS
-            elif kind == "python":
-                yield NAMES_PYTHON
-            elif kind == "docstring":
-                yield member_node("__doc__")
-            elif kind == "module":
-                yield Node(path, EVERYTHING)
-            elif kind == "folder":
-                yield code_node(posixpath.dirname(path))
-            elif kind == "entry points":
-                for entry in self._project.entry_points:
-                    yield from self.named(entry.manifest, entry.target)
+        yield from () if has_own_globals else _introspected(path, name)
+        for entry in (
+            self._project.entry_points if vocabulary.READS_ENTRY_POINTS.fullmatch(name) else ()
+        ):
+            yield from self.named(entry.manifest, entry.target)
 
     def _import(self, path: str, words: tuple[str, ...], by_path: bool) -> Iterator[Node]:
         here, own = posixpath.dirname(path), Node(path, EVERYTHING)
@@ -232,7 +220,7 @@ class Widening:
 
     def modules_under(self, path: str, package: str) -> list[Node]:
         found = self.dotted(path, package)
-        return [*found.trail, *(code_node(v.path) for v in found.values if v.what == Is.MODULE)]
+        return [*found.trail, *map(code_node, found.stems)]
 
     def programs(self) -> Iterator[ConditionalEdge]:
         """What an unknown program can lead to, once the observer has a name for it."""
@@ -267,11 +255,11 @@ class Widening:
         found: list[Node] = []
         if program.startswith("python") and len(words) > 1:
             if words[1] == "-m" and len(words) > 2:
-                for module in self.dotted(path, words[2]).values:
-                    if module.what == Is.MODULE:
-                        main = posixpath.join(module.path, "__main__")
-                        is_package = main in self._names.modules.files
-                        found += self.whole_module(main if is_package else module.path)
+                for stem in self.dotted(path, words[2]).stems:
+                    main = posixpath.join(stem, "__main__")
+                    found.append(
+                        self.whole_module(main if main in self._names.modules.files else stem)
+                    )
             elif words[1].endswith(".py"):
                 found += self._script(path, words[1])
         for entry in self._project.entry_points:
@@ -301,15 +289,16 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d]\w*", f"{text} {text.lower().replace('-', '_')}"))
 
 
-@cache
-def _kinds(name: str) -> list[str]:
+@lru_cache(maxsize=256)
+def _introspected(path: str, name: str) -> list[Node]:
+    """What a library's function looks into, when it is used in a file."""
     rules = {
-        "member": vocabulary.READS_ANY_MEMBER.fullmatch(name),
-        "doctests": name.startswith("doctest."),
-        "python": name == "sys.executable",
-        "docstring": vocabulary.READS_DOCSTRING.fullmatch(name),
-        "entry points": vocabulary.READS_ENTRY_POINTS.fullmatch(name),
-        "module": name in ("builtins.globals", "builtins.eval", "builtins.exec"),
-        "folder": name in ("pkgutil.iter_modules", "pkgutil.walk_packages"),
+        member_node("*"): vocabulary.READS_ANY_MEMBER.fullmatch(name),
+        member_node("__doc__"): vocabulary.READS_DOCSTRING.fullmatch(name),
+        RUNS_DOCTESTS: name.startswith("doctest."),
+        NAMES_PYTHON: name == "sys.executable",
+        Node(path, EVERYTHING): name in ("builtins.globals", "builtins.eval", "builtins.exec"),
+        code_node(posixpath.dirname(path)): name
+        in ("pkgutil.iter_modules", "pkgutil.walk_packages"),
     }
-    return [kind for kind, applies in rules.items() if applies]
+    return [node for node, applies in rules.items() if applies]

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from gitgate.languages.core.interface import Ecosystem, Pins, SourceTree
+from gitgate.languages.core.facts import SourceTree
+from gitgate.languages.core.interface import Ecosystem, Pins
 from gitgate.trees import folders_above
 
 _TABLES = (

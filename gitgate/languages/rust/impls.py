@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 
 from gitgate.languages.core.facts import Kind, Symbol, Use
-from gitgate.languages.core.interface import ConditionalEdge, Node, shallow
+from gitgate.languages.core.interface import Node, shallow
 from gitgate.languages.core.linking import FileLinks, is_unreadable
 from gitgate.languages.rust.members import SCOPE, Members, associated_node
 from gitgate.languages.rust.modules import Module
@@ -28,7 +29,7 @@ def _duties_node(trait: Item) -> Node:
 class Impls:
     def __init__(self, file: FileLinks, names: Names, members: Members) -> None:
         self._file, self._names, self._members = file, names, members
-        self._edges, self._gates = file.links.edges, file.links.conditional_edges
+        self._edges = file.links.edges
 
     def link(self, symbol: Symbol) -> None:
         item = Item(self._file.path, symbol.name)
@@ -49,7 +50,7 @@ class Impls:
         name, target = member_name(member), self._file.node(member.name)
         self._file.member(holder, name, target)
         if is_open_to_outside:
-            self._gates.append(ConditionalEdge(associated_node(name), holder, target))
+            self._file.links.add_conditional(associated_node(name), holder, target)
         if member.kind == Kind.EFFECT or {"rewritten", "exported"}.intersection(member.traits):
             self._edges[holder].add(target)  # A macro decides what it is called, and by whom.
 
@@ -89,7 +90,7 @@ class Impls:
             self._edges[item.node].add(_duties_node(trait))
             for holder in holders:
                 self._edges[holder].add(_members_node(trait))
-                self._gates.append(ConditionalEdge(trait.node, holder, item.node))
+                self._file.links.add_conditional(trait.node, holder, item.node)
             if not holders:
                 self._edges[trait.node].add(item.node)
         if traits.outside:
@@ -109,9 +110,8 @@ class Impls:
         source = header.name.partition("@")[2].partition(" for ")[0].partition("<")[2][:-1]
         sources = [n for n in others if n.name == source and not header.name.endswith(">")]
         if holders and sources and traits.outside[0][-1] in ("From", "TryFrom"):
-            self._gates += (
-                ConditionalEdge(one, holder, item.node) for one in sources for holder in holders
-            )
+            for one, holder in product(sources, holders):
+                self._file.links.add_conditional(one, holder, item.node)
             return
         for holder in holders or others:
             self._edges[holder].add(item.node)
@@ -136,8 +136,7 @@ class Impls:
             if own and not duty:
                 self._file.problem("dangling-reference", own, own.line, subject, trail)
             elif duty and not own and "required" in duty.traits and "cfg" not in duty.traits:
-                detail = "does not implement it"
-                self._file.problem("signature", header, header.line, subject, trail, detail)
+                self._file.not_implemented(header, subject, *trail)
             elif own and len(counts) > 1:
                 detail = "takes another number of parameters"
                 self._file.problem("signature", own, own.line, subject, trail, detail)
@@ -167,7 +166,7 @@ class Impls:
         scope, target = module.node(SCOPE), Node(module.path, importer.name)
         for method in self._methods(found):
             self._file.member(scope, method, target)
-            self._gates.append(ConditionalEdge(associated_node(method), scope, target))
+            self._file.links.add_conditional(associated_node(method), scope, target)
         for trait in found.items:
             if "trait" in self._names.symbol(trait).traits:
                 self._edges[scope].add(_members_node(trait))

@@ -4,7 +4,8 @@ import posixpath
 from collections import defaultdict
 from typing import NamedTuple
 
-from gitgate.languages.core.interface import Node, SourceTree
+from gitgate.languages.core.facts import SourceTree
+from gitgate.languages.core.interface import Node
 from gitgate.languages.core.linking import symbols_of
 from gitgate.languages.rust.cargo import Package, joined, likely_name, read_packages
 from gitgate.languages.rust.vocabulary import Path, prefix_of, tagged

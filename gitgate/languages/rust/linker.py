@@ -16,7 +16,7 @@ from gitgate.languages.core.interface import (
     folder_node,
 )
 from gitgate.languages.core.limits import room_to_recurse
-from gitgate.languages.core.linking import FileLinks, is_unreadable
+from gitgate.languages.core.linking import FileLinks
 from gitgate.languages.core.syntax import UnreadableError
 from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.rust.cargo import joined
@@ -62,6 +62,7 @@ class _File:
         self._modules, self._names = resolver.modules, resolver.names
         self._members, self._seats = resolver.members, self._modules.seats(path)
         self._file = FileLinks(self._modules.tree, path, self._modules.is_test_code(path))
+        self._file.link_layout()
         self._edges = self._file.links.edges
         self._impls = Impls(self._file, self._names, self._members)
         self._widening = Widening(self._file, self._names)
@@ -103,9 +104,7 @@ class _File:
                 self._file.test("", [self._file.node("main")])
         for includer in self._modules.includers(Module(self._path)):
             self._file.edges(SCOPE).add(includer.node(SCOPE))
-        if is_unreadable(self._file.tree, self._path) and b"test" in self._file.tree.read(
-            self._path
-        ):
+        if self._file.is_unreadable and b"test" in self._file.tree.read(self._path):
             self._file.test("", [self._file.node(EVERYTHING)])
 
     def _reach(self, module: Module, parts: Path, use: Use) -> tuple[Found, set[Node], Node | None]:

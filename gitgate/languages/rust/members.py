@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from gitgate.closure import closure
 from gitgate.languages.core.facts import Symbol
 from gitgate.languages.core.interface import Node, member_node
 from gitgate.languages.core.linking import symbols_of
@@ -54,9 +55,8 @@ class Members:
 
     def _named(self, owner: Item, name: str) -> list[Item]:
         """The members of this name that are written in a type's `impl` blocks, or in a trait."""
-        spellings = [member_name(self._names.symbol(owner))]
-        for word in spellings:  # This grows.
-            spellings += sorted(set(self._catalogue.aliases.get(word, ())).difference(spellings))
+        aliases, own = self._catalogue.aliases, member_name(self._names.symbol(owner))
+        spellings = closure([own], lambda word: sorted(aliases.get(word, ())))
         places = (p for w in spellings for p in self._catalogue.members.get(f"{w} {name}", ()))
         members = []
         for member in map(Item._make, dict.fromkeys(places)):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from gitgate.closure import closure
 from gitgate.languages.core.facts import Symbol
 from gitgate.languages.core.interface import Node
 from gitgate.languages.core.linking import symbols_of
@@ -54,10 +55,7 @@ class Modules:
 
     def _ancestors(self, module: Module) -> list[Module]:
         """The module itself, and all those that it lies in."""
-        found = [module]
-        for inner in found:  # This grows.
-            found += [outer for outer in self.parents(inner) if outer not in found]
-        return found
+        return closure([module], self.parents)
 
     def roots(self, path: str) -> list[str]:
         return list(dict.fromkeys(seat.root for seat in self.seats(path)))

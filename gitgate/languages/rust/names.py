@@ -1,14 +1,17 @@
 """Resolves a path to the items that it names, through modules, imports and globs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache, partial
 from typing import NamedTuple
 
+from msgspec import field
+
 from gitgate.languages.core.facts import Kind, Symbol
 from gitgate.languages.core.interface import IMPORTED, Node
+from gitgate.languages.core.limits import MOST_HOPS
 from gitgate.languages.core.linking import is_unreadable, symbols_of
+from gitgate.languages.core.lookup import Lookup
 from gitgate.languages.rust.cargo import likely_name
 from gitgate.languages.rust.catalogue import Catalogue, Only
 from gitgate.languages.rust.modules import Module, Modules
@@ -27,7 +30,6 @@ GENERATED = "<generated>"  # reaches whatever may give a module names that are n
 GENERATED_TYPES = "<generated types>"  # and the types too, whose derives may add more
 FOREIGN = "<foreign globs>"
 _RELATIVE = ("crate", "$crate", "self", "super")
-_LONGEST_CHAIN = 40  # of re-exports
 
 
 # By module, what each glob opens: its name and its path, then `Found`'s modules and outside.
@@ -60,8 +62,7 @@ class Item(NamedTuple):
         return Node(self.path, self.name)
 
 
-@dataclass
-class Found:
+class Found(Lookup):
     trail: list[Node] = field(default_factory=list)
     items: list[Item] = field(default_factory=list)
     modules: list[Module] = field(default_factory=list)
@@ -298,7 +299,7 @@ class Names:
     def _imported(self, item: Item, module: Module, path: Path, space: Space) -> Found:
         if (item, path) in self._active:
             return Found()
-        if len(self._active) > _LONGEST_CHAIN:
+        if len(self._active) > MOST_HOPS:
             return Found(outside=[UNKNOWN])
         self._active.append((item, path))
         found = self.resolve(module, path, Space.ANY)

@@ -1,13 +1,13 @@
 """The names and the strings that a piece of code uses, less its own local names."""
 
 import re
-from collections import ChainMap
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from gitgate.languages.core import syntax
 from gitgate.languages.core.facts import Call, Ref, Use
+from gitgate.languages.core.scopes import Scopes
 from gitgate.languages.core.syntax import items, text
 from gitgate.languages.rust import spelling
 from gitgate.languages.rust.spelling import STRINGS, name_of, path_of
@@ -22,7 +22,7 @@ from gitgate.languages.rust.vocabulary import (
 
 # A variable maps to its type. `name::` maps to the path that a local import or `Self` stands
 # for. What is not known is the empty path.
-Scope = ChainMap[str, Path]
+Scope = Scopes[Path]
 
 _LONGEST_CHAIN = 10
 _DEEPEST_MACRO = 6  # each level parses the text again
@@ -45,7 +45,7 @@ class References:
     def __init__(self, scope: Scope | None = None) -> None:
         self.refs: list[Ref] = []
         self.strings: list[str] = []
-        self.scope: Scope = scope.new_child() if scope else ChainMap()
+        self.scope: Scope = scope.new_child() if scope else Scopes()
         self.implemented: list[Path] = []  # the types that it has an `impl` block for
         self.is_unsure = False
         self._globs: tuple[Path, ...] = ()  # the local glob imports
@@ -83,12 +83,13 @@ class References:
             return ()
         if kind in _PATHS:
             return self._path(node, Use.NAMED if "type" in kind else Use.READ)
-        outer, globs = self.scope, self._globs
-        if kind in _SCOPES:
-            self.scope = outer.new_child()
+        read, globs = getattr(self, f"_on_{kind}", self._parts), self._globs
+        if kind not in _SCOPES:
+            return read(node) or ()
+        with self.scope.nested():
             self.declare(node)
-        result = getattr(self, f"_on_{kind}", self._parts)(node)
-        self.scope, self._globs = outer, globs
+            result = read(node)
+        self._globs = globs
         return result or ()
 
     def declare(self, node: Node) -> None:
@@ -167,10 +168,9 @@ class References:
         self.scope["self"] = self.scope.get("Self::", ())
 
     def _on_if_expression(self, node: Node) -> None:
-        self.scope = self.scope.new_child()
-        self.visit(node.child_by_field_name("condition"))
-        self.visit(node.child_by_field_name("consequence"))
-        self.scope = self.scope.parents
+        with self.scope.nested():
+            self.visit(node.child_by_field_name("condition"))
+            self.visit(node.child_by_field_name("consequence"))
         self.visit(node.child_by_field_name("alternative"))
 
     def _on_use_declaration(self, node: Node) -> None:

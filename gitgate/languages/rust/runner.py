@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gitgate.languages.core.facts import Kind
-from gitgate.languages.core.interface import Invocation, SourceTree
+from gitgate.languages.core.facts import Kind, SourceTree
+from gitgate.languages.core.interface import Invocation
 from gitgate.languages.core.linking import is_unreadable, symbols_of
 from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.rust.cargo import read_packages
