@@ -12,7 +12,6 @@ from gitgate.git.reader import Reader
 from gitgate.git.repo import Repo
 from gitgate.languages.core import limits
 from gitgate.languages.core.chains import TOO_LONG
-from gitgate.languages.core.interface import Node
 from gitgate.languages.registry import language_of
 
 # A file around some statements, and a statement around an expression.
@@ -131,10 +130,13 @@ def test_a_ring_of_names_and_many_short_chains_are_read():
 
 
 REEXPORT = "from hop{0} import Rate\n"
+STAR = "from hop{0} import *\n"
 SUBCLASS = "import hop{0}\n\n\nclass Rate(hop{0}.Rate):\n    pass\n"
 
 
-@pytest.mark.parametrize("hop", [REEXPORT, SUBCLASS], ids=["re-exports", "subclasses"])
+@pytest.mark.parametrize(
+    "hop", [REEXPORT, STAR, SUBCLASS], ids=["re-exports", "stars", "subclasses"]
+)
 def test_a_chain_of_files_past_the_limit_still_leads_to_its_end(make_team, hop):
     start = "class Rate:\n    def cents(self):\n        return {}\n"
     files = {f"hop{n + 1}.py": hop.format(n) for n in range(250)}
@@ -149,6 +151,15 @@ def test_a_chain_of_files_past_the_limit_still_leads_to_its_end(make_team, hop):
     edges = first.link("hop250.py").edges
     assert edges == later.link("hop250.py").edges
     assert "hop100.py" not in {used.path for own in edges.values() for used in own}
+
+
+def test_a_chain_of_barrels_past_the_limit_still_leads_to_its_end(make_team):
+    files = {f"hop{n + 1}.ts": f'export * from "./hop{n}"\n' for n in range(100)}
+    test = 'import { rate } from "./hop100"\ntest("rate", () => rate())\n'
+    start = "export function rate() {{ return {} }}\n"
+    agent = make_team({**files, "hop0.ts": start.format(1), "rate.test.ts": test}).agent
+    agent.commit({"hop0.ts": start.format(0)})
+    assert agent.json("affected", "HEAD~", "HEAD")["tests"] == ["rate.test.ts"]
 
 
 def test_a_huge_source_is_not_read_and_may_reach_anything(make_team, monkeypatch):

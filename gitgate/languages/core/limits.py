@@ -17,7 +17,7 @@ DEEPEST = 500  # levels of a syntax tree
 TOO_DEEP = "it nests too deeply"
 LONGEST_CHAIN = 200  # aliases or subclasses in one file
 MOST_HOPS = 40  # from one alias, re-export or declared type to the next
-MOST_ANCESTORS = 100
+MOST_ANCESTORS = 50
 _FRAMES_A_LEVEL = 12
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from gitgate.languages.core.facts import FileFacts, Symbol, Use
 from gitgate.languages.core.interface import Node, shallow
+from gitgate.languages.core.limits import MOST_HOPS
 from gitgate.languages.core.tracking import TrackedTree
 from gitgate.languages.javascript.modules import Modules
 from gitgate.languages.javascript.vocabulary import COMMONJS, EXPORT, MODULE, TEST
@@ -68,7 +69,7 @@ class Exports:
     def _ways(self, path: str) -> dict[str, Way]:
         ways: dict[str, Way] = {path: ()}
         for file in (files := [path]):  # This grows.
-            for star in self.stars(file):
+            for star in self.stars(file) if len(ways[file]) < MOST_HOPS else ():
                 others = [p for p in self._star_files(file, star) if p not in ways]
                 ways |= dict.fromkeys(others, (*ways[file], shallow(Node(file, star.name))))
                 files += others
@@ -77,11 +78,11 @@ class Exports:
 
     def _closure(self, path: str) -> tuple[list[str], list[tuple[str, Symbol]]]:
         """The files whose exports a file passes on, and the stars whose names cannot be listed."""
-        files, unknown = [path], []
+        files, unknown, near = [path], [], {path, *self.barrel(path).ways}
         for file in files:  # This grows.
             for star in self.stars(file):
                 paths = self._star_files(file, star)
-                known = [p for p in paths if self._can_list(p)]
+                known = [p for p in paths if p in near and self._can_list(p)]
                 files += [p for p in known if p not in files]
                 unknown += [] if paths and len(known) == len(paths) else [(file, star)]
         return files, unknown

@@ -16,6 +16,7 @@ from gitgate.languages.core.interface import (
     Problem,
     member_node,
 )
+from gitgate.languages.core.limits import MOST_HOPS
 from gitgate.languages.core.linking import is_unreadable
 from gitgate.languages.core.tracking import owner_of
 from gitgate.languages.python.libraries import INTO_A_PLUGIN
@@ -57,6 +58,7 @@ class Collection:
         self._widening = widening
         memo = names.tree.memo
         self._visible = memo(self._visible_in, is_brief=True)
+        self._starred = memo(self._starred_in, is_brief=True)
         self._fixtures = memo(self._fixtures_of)
         self._scopes = memo(self._scopes_of, is_brief=True)
         self._automatic = memo(self._automatic_in)
@@ -77,7 +79,7 @@ class Collection:
             return
         # What goes wrong on import fails the whole file, and tests may be generated there.
         links.tests[Node(path, ON_IMPORT)] = path
-        if is_unreadable(self._names.tree, path):
+        if self._has_unseen_names(path):
             everything = self._widening.whole_package(path)
             self._add(Node(path, "<tests>"), path, everything, self._scopes(path), [], links)
         for name, value in self._visible(path).items():
@@ -85,8 +87,7 @@ class Collection:
 
     def _visible_in(self, path: str) -> dict[str, Value]:
         """A module's functions, classes and variables, imported ones too."""
-        files = closure([path], self._starred_by)
-        names = [name for file in files for name in self._names.members(file)]
+        names = [name for file in self._starred(path) for name in self._names.members(file)]
         visible = {}
         for name in filter(str.isidentifier, names):
             found = self._names.global_name(path, name)
@@ -95,9 +96,20 @@ class Collection:
                     visible[name] = value
         return visible
 
-    def _starred_by(self, path: str) -> Iterator[str]:
-        for star in self._names.members(path, "*").values():
-            yield from self._names.files_of(self._names.resolve(path, star.values[0]))
+    def _starred_in(self, path: str) -> dict[str, int]:
+        """The files whose names a module has by star imports, each with the hops to it."""
+        hops = {path: 0}
+
+        def starred(file: str) -> Iterator[str]:
+            for star in self._names.members(file, "*").values() if hops[file] < MOST_HOPS else ():
+                for other in self._names.files_of(self._names.resolve(file, star.values[0])):
+                    hops.setdefault(other, hops[file] + 1)
+                    yield other
+
+        return {file: hops[file] for file in closure([path], starred)}
+
+    def _has_unseen_names(self, path: str) -> bool:
+        return is_unreadable(self._names.tree, path) or MOST_HOPS in self._starred(path).values()
 
     def _collect(
         self, path: str, name: str, value: Value, within: list[Value], links: Links
@@ -226,7 +238,7 @@ class Collection:
                     step for name in hooks for step in self._names.global_name(path, name).trail
                 }
                 automatic.add(Node(path, IMPORTED))
-                if is_unreadable(self._names.tree, path):
+                if self._has_unseen_names(path):
                     automatic.add(Node(path, EVERYTHING))
 
     def _add(
