@@ -4,10 +4,12 @@ import ast
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
+    {"__main__"},
     {"cli"},
     {"integrations"},
     {"api"},
@@ -22,24 +24,40 @@ LAYERS = [
     {"cache"},
     {"languages"},
     {"git"},
-    {"errors", "progress", "shapes", "trees", "wording"},
+    {"closure", "errors", "progress", "shapes", "trees", "wording"},
 ]
+
+
+def imports_by_module():
+    """Every module of the package, with those of them that it imports, at any time."""
+    files = {
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in ROOT.glob("gitgate/**/*.py")
+    }
+    found = {module: set() for module in files}
+    for module, file in files.items():
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                found[module].update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                inner = (f"{node.module}.{alias.name}" for alias in node.names)
+                found[module].update(name if name in files else node.module for name in inner)
+    return {module: names & files.keys() for module, names in found.items() if "." in module}
 
 
 def test_imports_point_down():
     depth = {name: index for index, names in enumerate(LAYERS) for name in names}
-    upward = []
-    for file in ROOT.glob("gitgate/*/**/*.py"):
-        own = file.relative_to(ROOT).parts[1]
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom | ast.Import):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                names = [f"{prefix}{alias.name}".split(".") for alias in node.names]
-                layers = [parts[1] for parts in names if parts[0] == "gitgate"]
-                upward += [
-                    (file, layer) for layer in layers if layer != own and depth[layer] <= depth[own]
-                ]
-    assert upward == []
+    imports = imports_by_module()
+    layer = {module: module.split(".")[1] for module in imports}
+    assert set(layer.values()) == set(depth)
+    pairs = [(module, other) for module, others in imports.items() for other in others]
+    across = [(one, other) for one, other in pairs if layer[one] != layer[other]]
+    assert [(a, b) for a, b in across if depth[layer[b]] <= depth[layer[a]]] == []
+
+
+def test_no_imports_form_a_cycle():
+    imports = imports_by_module()
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)
 
 
 def test_the_readme_shows_what_the_demo_prints():

@@ -134,7 +134,7 @@ class Collisions:
         snapshot = cache(partial(Snapshot, self._trees))
         sides = sides_of(self._repo, (base, ours, theirs), merge, snapshot)
         given = sides, self._rules, merge.conflicts, snapshot(merge.tree)
-        findings = classify(*given)[0] if self._with_cones else replans(*given)
+        findings = classify(*given, lists_tests=False)[0] if self._with_cones else replans(*given)
         return tuple(Clash(_named(f, *names), _symbols(f, sides)) for f in findings)
 
 

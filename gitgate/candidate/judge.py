@@ -21,7 +21,10 @@ from gitgate.languages.core.interface import NOWHERE, Node
 _MOST_VERSIONS = 50  # of a file, that are searched for a symbol
 
 
-def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], Selection]:
+def judge(
+    situation: Situation, trees: Snapshots, lists_tests: bool = True
+) -> tuple[tuple[Finding, ...], Selection]:
+    """The findings, and the tests that observe both the patch and the drift."""
     repo, candidate, merge = situation.repo, situation.candidate, situation.merge
     of_history = [*situation.undone, *_rewritten(situation)]
     if candidate.base.sha == situation.target.sha:
@@ -31,12 +34,13 @@ def judge(situation: Situation, trees: Snapshots) -> tuple[tuple[Finding, ...], 
     work, rules = candidate.work, rules_of(situation.policy)
     if repo.is_ancestor(work.merge_base, candidate.base.sha):
         sides = sides_of(repo, (base, trees[work.tree], target), merge, trees.__getitem__)
-        findings, selection = classify(sides, rules, merge.conflicts, trees[merge.tree])
+        marked = trees[merge.tree]
+        findings, selection = classify(sides, rules, merge.conflicts, marked, (), lists_tests)
         return ranked([*attributed(situation, target, findings), *of_history]), selection
     # The patch as it would be without the rebase that hides the drift.
     planned = trees[transplant(repo, repo.tree(work.merge_base), work.tree, base.tree)]
     sides = sides_of(repo, (base, planned, target), merge, trees.__getitem__)
-    found, selection = Rebased(situation, trees, sides, rules).classify()
+    found, selection = Rebased(situation, trees, sides, rules).classify(lists_tests)
     told = _removals(situation, trees, attributed(situation, target, found))
     return ranked([*told, *of_history]), selection
 

@@ -35,14 +35,14 @@ class Rebased:
         self._tried = {self._base.sha}
         self._compare = cache(lambda *ends: compare(*(trees[self._repo.tree(c)] for c in ends)))
 
-    def classify(self) -> tuple[list[Finding], Selection]:
+    def classify(self, lists_tests: bool) -> tuple[list[Finding], Selection]:
         sides, conflicts = self._sides, self._merge.conflicts
         starts = [sides.base, *map(self._ground, self._points)]
         stages = [compare(*pair) for pair in pairwise(starts)]
         stages.append(compare(self._trees[self._work.tree], sides.merged))
         hidden = hidden_drift(sides, stages)
         marked = self._trees[self._merge.tree]
-        findings, selection = classify(sides, self._rules, conflicts, marked, hidden)
+        findings, selection = classify(sides, self._rules, conflicts, marked, hidden, lists_tests)
         # Of the findings about one subject the oldest stays, so that its acknowledgement holds.
         known = {finding.subject for finding in findings}
         self._found = {finding.subject: finding for finding in findings}

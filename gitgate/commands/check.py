@@ -46,6 +46,13 @@ def report_on(
     return _settle_evidence(context, findings, observers)
 
 
+def verdict_on(situation: Situation) -> Report:
+    """Only the findings, for a hook that no run satisfies. It lists no tests and weighs no runs."""
+    context = Context(situation)
+    findings, _ = _judge_drift(context, lists_tests=False)
+    return _settle_evidence(context, findings, None, weighs_runs=False)
+
+
 def evaluate_again(report: Report) -> Report:
     """Settles the evidence anew, as after a run, which is long enough for any claim to lapse."""
     of_claims = {assumed.finding.id for assumed in report.assumptions if assumed.finding}
@@ -53,22 +60,27 @@ def evaluate_again(report: Report) -> Report:
     return _settle_evidence(Context(report.situation), findings, report.observers)
 
 
-def _judge_drift(context: Context) -> tuple[Iterable[Finding], Selection | None]:
+def _judge_drift(
+    context: Context, lists_tests: bool = True
+) -> tuple[Iterable[Finding], Selection | None]:
     situation, base = context.situation, context.situation.candidate.base
     if base.sha == situation.target.sha and not base.lost:
         return situation.undone, None
     from gitgate.candidate.judge import judge
 
-    return judge(situation, context.trees)
+    return judge(situation, context.trees, lists_tests)
 
 
 def _settle_evidence(
-    context: Context, of_drift: Iterable[Finding], observers: Selection | None
+    context: Context,
+    of_drift: Iterable[Finding],
+    observers: Selection | None,
+    weighs_runs: bool = True,
 ) -> Report:
     situation = context.situation
     _pull_claims(context)
     assumptions = _assumptions(context)
-    evidence = _runs(context, assumptions, observers)
+    evidence = _runs(context, assumptions, observers) if weighs_runs else {}
     approvals, owed_approvals = _approvals(context)
     debt = _debt(situation, [*evidence.values(), *approvals, *assumptions])
     broken = [assumed.finding for assumed in assumptions if assumed.finding]

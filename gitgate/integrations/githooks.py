@@ -70,9 +70,9 @@ def prepare_commit(
         is_strict, candidate = may_refuse and situation.policy.strict, situation.candidate
         if is_strict or candidate.base.sha != candidate.work.merge_base:
             from gitgate.commands.audit import note_judgement
-            from gitgate.commands.check import report_on
+            from gitgate.commands.check import report_on, verdict_on
 
-            report = report_on(situation)
+            report = report_on(situation) if is_strict else verdict_on(situation)
             if is_strict and not report.allowed:
                 note_judgement(report, is_gate=True)
                 yield Ruling("commit", report, report.exit_code)

@@ -27,7 +27,7 @@ def read_examples(markdown: str, row: int) -> tuple[list[str], References]:
             meaning += ["```", *tags, *tokens(root)]
         else:
             meaning += ["```", *tags, *map(str.strip, lines)]
-            uses.scan(syntax.parse("rust", b"\n" * row + code))
+            uses.scan(syntax.parse("rust", code), row=row)
     return meaning, uses
 
 

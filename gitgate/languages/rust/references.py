@@ -283,10 +283,11 @@ class References:
         self._offset -= row
         return root
 
-    def scan(self, node: Node, is_attribute: bool = False) -> None:
+    def scan(self, node: Node, is_attribute: bool = False, row: int = 0) -> None:
         """Tokens that only a macro can make sense of: any path among them may be a reference."""
         was_unsure, self.is_unsure = self.is_unsure, True
         self._depth += 1
+        self._offset += row
         leaves = list(_leaves(node))
         words = [*map(name_of, leaves), "", ""]
         end = 0
@@ -312,6 +313,7 @@ class References:
                     self.add(path, leaf)
                 if path[0] in ("write", "writeln"):
                     self._note((".write_fmt",), leaf)
+        self._offset -= row
         self._depth -= 1
         self.is_unsure = was_unsure
 
