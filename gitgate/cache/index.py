@@ -173,7 +173,8 @@ class Index:
     def _link(self, rows: list[str]) -> None:
         if not rows:
             return
-        tree, paths = self._tree, map(_path_of, rows)
+        # With no links to start from, most files will be read, and each worker would parse them.
+        tree, paths = self._tree, map(_path_of, rows) if self._parts else self._tree.sources
         tree.cache.ensure({path: tree.files[path].oid for path in paths if path})
         size = min(_LARGEST_JOB, max(_SMALLEST_JOB, math.ceil(len(rows) / worker_count())))
         jobs = [rows[start : start + size] for start in range(0, len(rows), size)]
@@ -187,7 +188,7 @@ class Index:
             return data
 
         done = list(counted(in_parallel(work, jobs, shift=_SHIFT), "linking", len(jobs)))
-        data = joined([_whole(Segment(one)) for one in done]) if done[1:] else done[0]
+        data = joined(_whole(Segment(one)) for one in done) if done[1:] else done[0]
         self._add(_whole(self._stored.add_segment(data)))
 
     def _records(self, row: str) -> Iterator[Record]:

@@ -121,19 +121,23 @@ def segment_of(records: Iterable[tuple[Record, str]]) -> bytes:
     return _encoded(rows, list(ids), tables, [np.diff(ends, axis=0) // WIDTHS], keys)
 
 
-def joined(parts: Sequence[Part]) -> bytes:
+def joined(parts: Iterable[Part]) -> bytes:
     """One segment of their live rows."""
     ids: dict[Node, int] = defaultdict(count().__next__)
+    number = ids.__getitem__
     rows, tables, counts, keys = list[_Row](), [], [], []
     for part in parts:
         segment, is_live = part
-        tables.append(part.renumbered(lambda nodes: as_ids(map(ids.__getitem__, nodes))))
+        tables.append(part.renumbered(lambda nodes: as_ids(map(number, nodes))))
         counts.append(segment.counts[is_live])
         own = segment.keys[is_live[segment.keys & _ROW]]
         keys.append(own & ~_ROW | (is_live.cumsum() - 1 + len(rows))[own & _ROW])
         every = map(_Row, segment.rows, segment.versions, segment._details)
         rows += compress(every, is_live.tolist())
-    return _encoded(rows, list(ids), concatenated(tables), counts, keys)
+    nodes, whole = list(ids), concatenated(tables)
+    ids.clear()  # Memory peaks here.
+    tables.clear()
+    return _encoded(rows, nodes, whole, counts, keys)
 
 
 def _encoded(

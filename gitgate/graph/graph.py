@@ -116,9 +116,10 @@ def linked_graph(main: Snapshot, others: Iterable[Snapshot]) -> Graph:
     That is enough for the edges of all the trees: a name looked up and not found is an edge too,
     so an unchanged file that resolves differently elsewhere already points at what changed.
     """
-    graph = _graph_of_one_tree(main)
+    # These first, while the process that workers are forked from is still small.
     trees = (tree for tree in dict.fromkeys(others) if tree is not main)
     parts = [part for tree in trees for part in tree.index().parts_of(tree.differing(main))]
+    graph = _graph_of_one_tree(main)
     nodes, tables = _translated(graph.nodes, parts)
     shared = {name: lines for name, lines in tables._asdict().items() if name not in _OF_ONE_TREE}
     return replace(
