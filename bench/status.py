@@ -1,7 +1,7 @@
 """What `gitgate status --all` costs when each worktree holds one of a clone's last commits.
 
-Every patch is put on the same older commit, which is the target. One that does not apply there, or
-that changes no source file, is passed over.
+Every patch is put on the same older commit, which is the target. One that does not apply there is
+passed over.
 """
 
 import argparse
@@ -19,7 +19,7 @@ def add_worktrees(work: Path, commits: list[str], wanted: int) -> None:
     for commit in commits:
         if not wanted:
             return
-        folder = work.with_name(commit[:8])
+        folder = work.with_name(f"patch-{commit[:8]}")
         git(work, "worktree", "add", "--quiet", "-b", folder.name, str(folder))
         pick = ["git", "cherry-pick", "--no-commit", commit]
         if subprocess.run(pick, cwd=folder, capture_output=True).returncode:
