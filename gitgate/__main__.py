@@ -1,6 +1,5 @@
 """The entry point. Hooks run all the time, so each loads as little as it can."""
 
-import gc
 import sys
 
 
@@ -17,6 +16,8 @@ def main() -> None:
 
         if words[0] in VENDORS:
             sys.exit(agent.hook(words[0]))
+    import gc
+
     gc.set_threshold(200_000, 50, 100)  # Modules and the graph are many objects, and no garbage.
     if verb == "hook" and words and not any(word.startswith("-") for word in words):
         from gitgate.cli.exits import exit_after

@@ -40,7 +40,7 @@ def uninstall(team, how):
     elif how == "no package":
         script(python := folder / "python", f'exec {sys.executable} -S "$@"')
     else:
-        broken = {"own import": "gitgate", "dependency": "click", "late import": "msgspec"}[how]
+        broken = {"own import": "gitgate", "dependency": "msgspec"}[how]
         (folder / f"{broken}.py").write_text("raise ImportError('half removed')\n")
         env["PYTHONPATH"] = str(folder)
     if how != "no python":
@@ -52,7 +52,7 @@ def uninstall(team, how):
 @pytest.mark.parametrize(
     ("manager", "how"),
     [
-        *(("shim", how) for how in ("no package", "dependency", "late import")),
+        *(("shim", how) for how in ("no package", "dependency")),
         *(
             (manager, how)
             for manager in ("shim", "husky", "lefthook", "pre-commit")
