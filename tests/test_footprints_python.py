@@ -9,8 +9,10 @@ import sys
 import pytest
 from conftest import PATCH, PYTEST, RELATED, SHOP, policy
 
+from gitgate.cache.snapshot import Snapshots
 from gitgate.candidate.resolve import Request, resolve
 from gitgate.commands.check import report_on
+from gitgate.evidence.cones import is_closed
 from gitgate.git.repo import Repo
 
 LIBRARY = """
@@ -233,6 +235,27 @@ def test_an_edit_concerns_the_tests_that_used_it_or_were_served_it(make_team, ve
     done = agent.run("gitgate", "verify", "--json")
     failures = json.loads(done.stdout)["evidence"][0]["failures"]
     assert failures == [f"tests/test_all.py::TestAll::test_memo_{turn}" for turn in (1, 2)]
+
+
+def test_tests_that_both_sides_edit_run_together_whatever_their_files_are_called(make_team):
+    files = {f"checks/check_{name}.py": f"def test_{name}(): pass\n" for name in "abc"}
+    settings = {"pytest.ini": "[pytest]\npython_files = check_*.py\n"}
+    team = make_team(files, settings, policy("python -m pytest -q", scope="cone"))
+    team.agent.commit({"checks/check_a.py": "def test_a(): assert 1\n"})
+    assert team.agent.gitgate("verify").returncode == 0
+    team.drift({"checks/check_b.py": "def test_b(): assert 2\n"})
+    owed = (
+        report_on(resolve(Repo.discover(team.agent.path), Request())).evidence["tests"].owed_tests
+    )
+    assert list(owed) == ["checks/check_a.py::test_a", "checks/check_b.py::test_b"]
+
+
+def test_a_file_named_like_a_library_does_not_close_the_cone_of_its_user(make_team):
+    own = "from shop import subprocess as own\n"
+    files = {"shop/subprocess.py": "", "plain.py": own, "runs.py": f"{own}import subprocess\n"}
+    repo = Repo.discover(make_team(files).agent.path)
+    tree = Snapshots(repo)[repo.tree("HEAD")]
+    assert is_closed(tree, ["plain.py"]) and not is_closed(tree, ["runs.py"])
 
 
 def test_a_shared_fixture_counts_for_each_test_that_uses_it(make_team):

@@ -32,10 +32,11 @@ def judge(
     base = trees[candidate.base.ground or repo.tree(candidate.base.sha)]
     target = trees[repo.tree(situation.target.sha)]
     work, rules = candidate.work, rules_of(situation.policy)
-    if repo.is_ancestor(work.merge_base, candidate.base.sha):
+    has_caught_up = not repo.is_ancestor(work.merge_base, candidate.base.sha)
+    if not has_caught_up:
         sides = sides_of(repo, (base, trees[work.tree], target), merge, trees.__getitem__)
-        marked = trees[merge.tree]
-        findings, selection = classify(sides, rules, merge.conflicts, marked, (), lists_tests)
+        with_markers = trees[merge.tree]
+        findings, selection = classify(sides, rules, merge.conflicts, with_markers, (), lists_tests)
         return ranked([*attributed(situation, target, findings), *of_history]), selection
     # The patch as it would be without the rebase that hides the drift.
     planned = trees[transplant(repo, repo.tree(work.merge_base), work.tree, base.tree)]

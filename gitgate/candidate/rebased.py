@@ -41,8 +41,10 @@ class Rebased:
         stages = [compare(*pair) for pair in pairwise(starts)]
         stages.append(compare(self._trees[self._work.tree], sides.merged))
         hidden = hidden_drift(sides, stages)
-        marked = self._trees[self._merge.tree]
-        findings, selection = classify(sides, self._rules, conflicts, marked, hidden, lists_tests)
+        with_markers = self._trees[self._merge.tree]
+        findings, selection = classify(
+            sides, self._rules, conflicts, with_markers, hidden, lists_tests
+        )
         # Of the findings about one subject the oldest stays, so that its acknowledgement holds.
         known = {finding.subject for finding in findings}
         self._found = {finding.subject: finding for finding in findings}

@@ -124,8 +124,10 @@ def _as_fetched(repo: Repo, request: Request) -> Situation:
     policy, note = load_policy(repo, target, merged.tree, tree)
     candidate = Candidate(base, work, commit, subject, ref, is_workspace)
     notes, place = (note,) if note else (), request.place or place_here()
-    found = tree != repo.tree(work.merge_base), find_silent_reverts(repo, candidate)
-    return Situation(repo, request.action, candidate, target, merged, policy, notes, place, *found)
+    has_work, undone = tree != repo.tree(work.merge_base), find_silent_reverts(repo, candidate)
+    return Situation(
+        repo, request.action, candidate, target, merged, policy, notes, place, has_work, undone
+    )
 
 
 def find_silent_reverts(repo: Repo, candidate: Candidate) -> tuple[Finding, ...]:

@@ -36,11 +36,11 @@ def record_carried(report: Report, but: Collection[str]) -> bool:
     situation, is_any = report.situation, False
     for name, evidence in () if situation.repo.is_read_only else report.evidence.items():
         settlement = evidence.settlement
-        roll = settlement.roll if settlement and settlement.holds and name not in but else None
-        if settlement and roll and settlement.is_seen and not evidence.is_audit_due:
-            empty = replace(roll.table, parts={})
-            table = settlement.joined(empty, roll.table.units)
-            depends = roll.claim.depends | versions(
+        roster = settlement.roster if settlement and settlement.holds and name not in but else None
+        if settlement and roster and settlement.is_seen and not evidence.is_audit_due:
+            empty = replace(roster.table, parts={})
+            table = settlement.joined(empty, roster.table.units)
+            depends = roster.claim.depends | versions(
                 situation, situation.policy.verifiers[name], report.assumptions
             )
             done = Done(name, situation.policy.verifiers[name], depends, table, selected=0)
@@ -210,7 +210,7 @@ class Attempt:
     def _missed(self, table: Table, blamed: Blame) -> tuple[str, ...]:
         """A whole run is an audit. These failed, though they would have been carried."""
         carried, tree = self._known.carried, self._merged.tree
-        excused = {table.unit_of(test) for test in blamed.on_target} & self._known.outdated
+        excused = {table.unit_of(test) for test in blamed.on_target} & self._known.left_to_target
         # One that really passed on this very tree is flaky instead.
         ran_here = {u for u, s in carried.items() if s.run.tree == tree and s.run.selected is None}
         return tuple(sorted(table.failed & carried.keys() - ran_here - excused))

@@ -30,15 +30,16 @@ def classify(
     sides: Sides,
     rules: Rules,
     conflicts: tuple[str, ...],
-    marked: Snapshot,
+    with_markers: Snapshot,
     hidden: Sequence[Delta] = (),
     lists_tests: bool = True,
 ) -> tuple[tuple[Finding, ...], Selection]:
     """The findings, and the tests that observe both sides, unless only the findings are wanted.
 
+    `with_markers` is the merged tree as git left it, with any conflicts in its files.
     `hidden` is more drift, which the difference from the head to the merged tree lacks.
     """
-    findings = [*replans(sides, rules, conflicts, marked)]
+    findings = [*replans(sides, rules, conflicts, with_markers)]
     if not sides.patch.paths or not (sides.drift.paths or hidden):
         return ranked(findings), Selection()
     graph, (patch, drift, *hidden) = graph_of((sides.patch, sides.drift, *hidden), sides.base)
@@ -55,9 +56,9 @@ def classify(
 
 
 def replans(
-    sides: Sides, rules: Rules, conflicts: tuple[str, ...], marked: Snapshot
+    sides: Sides, rules: Rules, conflicts: tuple[str, ...], with_markers: Snapshot
 ) -> tuple[Finding, ...]:
-    unmerged = (semantic_conflicts.conflict(path, marked, sides) for path in conflicts)
+    unmerged = (semantic_conflicts.conflict(path, with_markers, sides) for path in conflicts)
     return ranked([*unmerged, *clashes_of(sides, rules, conflicts)])
 
 

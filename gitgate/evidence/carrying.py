@@ -71,14 +71,14 @@ class Carrying:
         )
         is_always = matcher(verifier.always) if verifier.always else lambda _: False
         question = Question(
-            merged,
-            context.target_tree,
-            context.trees[context.situation.candidate.work.tree],
-            context.base_tree,
-            context.trees[context.repo.tree(self._caught_up(own))],
-            self._observers,
-            command,
-            lambda unit: is_always(unit.partition("::")[0]) or is_always(unit),
+            merged=merged,
+            target=context.target_tree,
+            workspace=context.trees[context.situation.candidate.work.tree],
+            base=context.base_tree,
+            caught_up=context.trees[context.repo.tree(self._caught_up(own))],
+            observers=self._observers,
+            command=command,
+            always=lambda unit: is_always(unit.partition("::")[0]) or is_always(unit),
         )
         return settle(question, sources)
 

@@ -1,10 +1,12 @@
 """What the static cones can settle: the target's business, and the tests that no recorder saw."""
 
 import re
+import sys
 from collections.abc import Iterable
 from functools import cache
 
 from gitgate.cache.snapshot import Snapshot
+from gitgate.claims.tables import file_of
 from gitgate.graph.changes import Delta
 from gitgate.graph.selection import Selection
 from gitgate.languages.core.facts import Use
@@ -43,11 +45,18 @@ def is_closed(tree: Snapshot, paths: Iterable[str]) -> bool:
         modules = {first for first in firsts if first.startswith((":", '"'))}
         summary = tree.index().summary(path)
         own = {part for file in summary.imports for part in re.split(r"[/.]", file)}
+        own -= {*summary.packages, *sys.stdlib_module_names}  # A file may be named like a library.
         if not all(_IS_PASSIVE(m) or m[1:2] == "." or m[1:].split(".")[0] in own for m in modules):
             return False
         pending += (new := {*summary.imports, *summary.runs} - seen)
         seen |= new
     return True
+
+
+def listed_tests(tree: Snapshot, paths: Iterable[str]) -> set[str]:
+    """The tests that the graph knows in these files, and the files that have any."""
+    ids = {test.id for test in tree.index().tests(set(paths)).values()}
+    return ids.union(map(file_of, ids))
 
 
 class Overlap:
@@ -69,7 +78,8 @@ class Overlap:
         graph, deltas = graph_of(self._deltas, self._base)
         return observers_of(graph, deltas[:count]).selection()
 
-    def beyond_the_patch(self, tests: Iterable[str]) -> set[str]:
-        """Those of these tests, or test files, whose cones hold nothing of the patch."""
+    def beyond_the_patch(self, tests: set[str]) -> set[str]:
+        """Those of these tests, or test files, that have a cone with nothing of the patch in it."""
         reached = self._observing(1)
-        return {test for test in tests if not reached.holds(test)}
+        listed = listed_tests(self._deltas[0].new, map(file_of, tests))
+        return {test for test in listed.intersection(tests) if not reached.holds(test)}

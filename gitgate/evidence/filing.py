@@ -42,8 +42,8 @@ class Done:
     def building_on(self, settlement: Settlement, units: Iterable[str]) -> "Done":
         carried = {unit: settlement.carried[unit] for unit in units if unit in settlement.carried}
         passes = ((unit, s.table) for unit, s in carried.items() if unit not in s.table.failed)
-        roll = [settlement.roll] if settlement.roll and not self.seconds else []
-        sources = dict.fromkeys([*roll, *carried.values()])
+        roster = [settlement.roster] if settlement.roster and not self.seconds else []
+        sources = dict.fromkeys([*roster, *carried.values()])
         return replace(
             self,
             saved=sum(table.units[unit].seconds for unit, table in passes),

@@ -134,12 +134,14 @@ class Runs:
         return self._context.trust.marks(self._store.known[name], runners)
 
     def _evaluate(self, name: str, verifier: Verifier) -> Evidence | None:
+        """By the first of these that applies: this work's pass on the merged tree; footprints;
+        this work's last run, by the files that have changed since; other work's pass."""
         last = self._last(verifier, self._own[name]) if name in self._own else None
         if last and last.run.tree == self._tree and last.status.holds:
             return last
         if self._situation.merge.conflicts:
             why = "git cannot merge the patch, so there is no tree for it to hold on"
-            return last and self._broken(verifier, last, why)
+            return last and self._weighed(verifier, last, why)
         own, others = self._usable(name, verifier) if name != AD_HOC else ([], [])
         if (
             settlement := self._carrying.settlement(verifier, own, others)
@@ -149,9 +151,9 @@ class Runs:
             return self._by_footprints(verifier, last, settlement)
         if last and last.status.state in ("valid", "carried", "failed"):
             if not self._has_tree(last.run):
-                last = self._broken(verifier, last, "the tree that it ran on is gone")
+                last = self._weighed(verifier, last, "the tree that it ran on is gone")
             elif last.run.tree != self._tree:
-                last = self._broken(verifier, *self._carrying.since(verifier, last))
+                last = self._weighed(verifier, *self._carrying.since(verifier, last))
             if last.status.holds or not last.run.passed:
                 return last
         for claim, run in (pair for pair in others if pair[1].passed and not pair[1].waived):
@@ -252,7 +254,7 @@ class Runs:
     def _by_footprints(
         self, verifier: Verifier, last: Evidence | None, settlement: Settlement
     ) -> Evidence:
-        first = settlement.roll or next(iter(settlement.touched))
+        first = settlement.roster or next(iter(settlement.touched))
         if settlement.holds or last is None:
             status = self._status(verifier, first.claim, first.run)
             is_last = last and last.claim.id == first.claim.id
@@ -266,9 +268,10 @@ class Runs:
         )
         if settlement.holds or last.run.tree == self._tree:
             return last
-        return self._broken(verifier, last, settlement.reason)
+        return self._weighed(verifier, last, settlement.reason)
 
-    def _broken(self, verifier: Verifier, evidence: Evidence, why: str) -> Evidence:
+    def _weighed(self, verifier: Verifier, evidence: Evidence, why: str) -> Evidence:
+        """With its status for the merged tree. `why` says what breaks it there, if anything."""
         return replace(evidence, status=self._status(verifier, evidence.claim, evidence.run, why))
 
     def _status(

@@ -27,10 +27,10 @@ from gitgate.evidence.footprints.touched import Command, Touched
 from gitgate.graph.changes import Delta, compare
 from gitgate.graph.selection import Selection
 from gitgate.languages.core.facts import Kind
-from gitgate.languages.core.interface import IMPORTED, Node
+from gitgate.languages.core.interface import IMPORTED, ON_IMPORT, Node
 from gitgate.languages.roles import is_prose
 
-_IS_TEST_FILE = re.compile(
+_HAS_A_USUAL_NAME = re.compile(
     r"(^|/)(tests?\.py|test_[^/]*\.py)$|_test\.py$|\.(test|spec)\.\w+$"
 ).search
 
@@ -62,23 +62,23 @@ class Question:
 @dataclass(frozen=True)
 class Settlement:
     carried: dict[str, Source] = field(default_factory=dict)  # by unit
-    outdated: frozenset[str] = frozenset()  # those of them that are the target's business
+    left_to_target: frozenset[str] = frozenset()  # those of them that only the target has touched
     owed: dict[str, str] = field(default_factory=dict)  # the other known units, and why
-    roll: Source | None = None  # a pass that had just the tests of the merged tree
+    roster: Source | None = None  # a pass that had just the tests of the merged tree
     start: str = ""  # why the command must start even so
     missed: frozenset[str] = frozenset()
     touched: dict[Source, Touched] = field(default_factory=dict)
 
     @property
     def holds(self) -> bool:
-        return self.roll is not None and not (self.owed or self.start)
+        return self.roster is not None and not (self.owed or self.start)
 
     @property
     def is_seen(self) -> bool:
         """Whether footprints alone settle it, so that it holds for any work."""
-        roll = self.roll
-        is_whole = roll and roll.table.has_all and not self.touched[roll].changes_collection
-        return bool(is_whole) and not self.outdated
+        roster = self.roster
+        is_whole = roster and roster.table.has_all and not self.touched[roster].changes_collection
+        return bool(is_whole) and not self.left_to_target
 
     @property
     def reason(self) -> str:
@@ -93,7 +93,7 @@ class Settlement:
 
     @property
     def sources(self) -> list[Source]:
-        return list(dict.fromkeys([*filter(None, [self.roll]), *self.carried.values()]))
+        return list(dict.fromkeys([*filter(None, [self.roster]), *self.carried.values()]))
 
     @property
     def causes(self) -> list[tuple[str, int]]:
@@ -164,7 +164,7 @@ class Settlement:
         wholes = [(source.table.parts[file], units) for source, units in taken.items()]
         if own is None and len(wholes) == 1:
             part, units = wholes[0]
-            if len(units) == len(part.units) and self.outdated.isdisjoint(units):
+            if len(units) == len(part.units) and self.left_to_target.isdisjoint(units):
                 return part
         tests: dict[str, TestResult] = {}
         uses: dict[Unit, list[str]] = {}
@@ -172,7 +172,7 @@ class Settlement:
             tests |= {t: result for t, result in part.tests.items() if t in units or file in units}
             for unit, entries in part.footprints().items():
                 if unit.name in units:
-                    is_outdated = unit.name in self.outdated
+                    is_outdated = unit.name in self.left_to_target
                     uses[msgspec.structs.replace(unit, is_outdated=is_outdated)] = entries
         if own:
             tests, uses = tests | own.tests, uses | own.footprints()
@@ -233,48 +233,45 @@ class _Settler:
 
     def settle(self) -> Settlement:
         passes = [source for source in self._sources if source.run.passed]
-        roll = next((s for s in passes if not self._touched[s].changes_collection), None)
+        roster = next((s for s in passes if not self._touched[s].changes_collection), None)
         barred = self._barred()
-        causes = self._by_footprints(roll, barred)
-        best = roll or min(self._sources, key=lambda source: len(self._touched[source].units))
-        known = {
-            unit for unit in (*best.table.units, *causes.get(None, ())) if self._is_there(unit)
-        }
-        outdated = self._targets_business(
-            known - self._carried.keys() - barred.keys() - causes[None].keys()
-        )
-        if roll is None and self._is_drift_apart():
-            roll = self._own
-        reasons = barred | causes[best] | causes[None]
+        stale, failures = self._by_footprints(roster, barred)
+        # The run that knows the merged tree's tests best.
+        closest = roster or min(self._sources, key=lambda source: len(self._touched[source].units))
+        known = set(filter(self._is_there, (*closest.table.units, *failures)))
+        left_to_target = self._targets_business(known.difference(self._carried, barred, failures))
+        if roster is None and self._is_drift_apart():
+            roster = self._own
+        reasons = barred | stale[closest] | failures
         owed = {u: reasons.get(u, "has no pass") for u in sorted(known) if u not in self._carried}
-        start = self._why_start(roll, best)
+        start = self._why_start(roster, closest)
         if start and not owed:
             owed = self._loaders(passes)
         settlement = Settlement(
-            self._carried, outdated, {}, roll, start, self._missed, self._touched
+            self._carried, left_to_target, {}, roster, start, self._missed, self._touched
         )
         return settlement.without(owed)
 
     def _by_footprints(
-        self, roll: Source | None, barred: Collection[str]
-    ) -> dict[Source | None, dict[str, str]]:
-        """Carries what it can. Returns why each source's others do not; under None, failures."""
-        causes: dict[Source | None, dict[str, str]] = {None: {}}
+        self, roster: Source | None, barred: Collection[str]
+    ) -> tuple[dict[Source, dict[str, str]], dict[str, str]]:
+        """Carries what it can. Returns why each source's others are stale, and the failures."""
+        causes, failures = {}, dict[str, str]()
         for source in self._sources:
             touched, table = self._touched[source], source.table
             stale = causes[source] = dict(touched.units)
-            if roll and roll is not source and table.modules:
-                stale |= _loaded_differently(source, touched, roll.table)
+            if roster and roster is not source and table.modules:
+                stale |= _loaded_differently(source, touched, roster.table)
             for name, unit in table.units.items():
                 if unit.is_outdated:
                     stale.setdefault(name, "what the target changed earlier")
-                if name in stale or name in self._carried or name in causes[None] or name in barred:
+                if name in stale or name in self._carried or name in failures or name in barred:
                     continue
                 if name in table.failed:
-                    causes[None][name] = "an earlier failure"
+                    failures[name] = "an earlier failure"
                 elif source.vouches:
                     self._carried[name] = source
-        return causes
+        return causes, failures
 
     def _is_there(self, unit: str) -> bool:
         path, *names = unit.split("::")
@@ -295,7 +292,7 @@ class _Settler:
         """Those that an audit caught, and that have not been edited since."""
         found: set[str] = set()
         for source in (source for source in self._sources if source.table.missed):
-            edited = _edited_tests(compare(source.tree, self._merged))
+            edited = self._edited_tests(compare(source.tree, self._merged))
             found |= source.table.missed - source.table.users(edited).keys()
         return frozenset(found)
 
@@ -307,8 +304,8 @@ class _Settler:
         barred |= dict.fromkeys(self._missed, "a failure that its footprint did not foresee")
         if question.caught_up is question.target:
             return barred
-        ours = _edited_tests(self._patch)
-        theirs = _edited_tests(compare(question.caught_up, question.target))
+        ours = self._edited_tests(self._patch)
+        theirs = self._edited_tests(compare(question.caught_up, question.target))
         for unit in {u for source in self._sources for u in source.table.users(ours | theirs)}:
             if ours and theirs:
                 barred.setdefault(
@@ -317,6 +314,24 @@ class _Settler:
             elif question.observers.holds(unit) and self._observers_since().holds(unit):
                 barred.setdefault(unit, "a changed test whose cone holds both changes")
         return barred
+
+    def _edited_tests(self, delta: Delta) -> set[str]:
+        """The entries of the tests that a change adds or edits."""
+        files, found = set(filter(self._is_test_file, delta.paths)), set()
+        for change in delta.changes.values():
+            symbol = change.new or change.old
+            if symbol and not change.is_passive and change.path in files:
+                if not change.path.endswith(".py"):
+                    found.add(entry_of(change.path, TESTS))
+                elif symbol.kind in (Kind.FUNCTION, Kind.LOAD):
+                    found.add(str(change.node.bare()))
+        return found
+
+    def _is_test_file(self, path: str) -> bool:
+        """By its name, by having run as one, or by pytest's settings."""
+        if _HAS_A_USUAL_NAME(path) or any(path in source.table.units for source in self._sources):
+            return True
+        return path.endswith(".py") and Node(path, ON_IMPORT) in self._merged.index().tests([path])
 
     def _observers_since(self) -> Selection:
         """Drift that this work's pass has met is no cause for another run."""
@@ -354,21 +369,20 @@ class _Settler:
         if not self._own or not set(self._touched[self._own].paths).isdisjoint(self._patch.paths):
             return False
         question = self._question
-        if _edited_tests(self._patch) and _edited_tests(
-            compare(question.caught_up, question.target)
-        ):
+        drift = compare(question.caught_up, question.target)
+        if self._edited_tests(drift) and self._edited_tests(self._patch):
             return False
         overlap = self._closed_overlap()
         return overlap is not None and overlap.observers() == Selection()
 
-    def _why_start(self, roll: Source | None, best: Source) -> str:
-        changed = self._touched[roll or best].paths
-        if roll is None:
+    def _why_start(self, roster: Source | None, closest: Source) -> str:
+        changed = self._touched[roster or closest].paths
+        if roster is None:
             return f"{listed(changed)}, and the runner must load and collect the tests"
-        if next((s for s in self._sources if s.is_own), roll).run.passed is False:
+        if next((s for s in self._sources if s.is_own), roster).run.passed is False:
             return "its last run did not pass"
-        is_built = any(marked(roll.table.entries, "made"))
-        if self._question.command.has_other_steps or is_built or not roll.table.has_all:
+        is_built = any(marked(roster.table.entries, "made"))
+        if self._question.command.has_other_steps or is_built or not roster.table.has_all:
             read = [path for path in changed if path in self._patch.paths or not is_prose(path)]
             if read:
                 return f"{listed(read)}, and a step of its command may read any file"
@@ -406,19 +420,6 @@ class _Settler:
                 quickest = sorted(users, key=lambda unit: source.table.units[unit].seconds)[:1]
                 owed |= dict.fromkeys(quickest, path)
         return owed
-
-
-def _edited_tests(delta: Delta) -> set[str]:
-    """The entries of the tests that a change adds or edits."""
-    found = set()
-    for change in delta.changes.values():
-        symbol = change.new or change.old
-        if symbol and not change.is_passive and _IS_TEST_FILE(change.path):
-            if not change.path.endswith(".py"):
-                found.add(entry_of(change.path, TESTS))
-            elif symbol.kind in (Kind.FUNCTION, Kind.LOAD):
-                found.add(str(change.node.bare()))
-    return found
 
 
 def listed(paths: list[str]) -> str:

@@ -20,7 +20,7 @@ class Evidence:
     claim: Claim
     run: Run
     status: Status
-    owed_tests: tuple[str, ...] | None = None  # None where the whole command is owed
+    owed_tests: tuple[str, ...] | None = None  # None unless only some are owed
     owed_command: str | None = None  # runs just those, where no recorder can leave the others out
     settlement: Settlement | None = None  # where there are footprints
     failing_on_target: tuple[str, ...] = ()  # They fail on the target alone too.

@@ -31,8 +31,8 @@ class Bounds:
         of_all: Flags = reduce(and_, each)
         # A definition that runs all the changes on import may fail there, for every importer.
         loads = loads[of_all[loads]]
-        self.risky = loads[graph.edges.degrees(loads) > 0]
-        self.possible = users.closure(_beside(graph, self.risky, NodeKind.ON_IMPORT), of_all)
+        self.may_fail = loads[graph.edges.degrees(loads) > 0]
+        self.possible = users.closure(_beside(graph, self.may_fail, NodeKind.ON_IMPORT), of_all)
         modules = graph.tables.modules[:, 0]
         self.modules = modules[np.any([bound[modules] for bound in (self.possible, *each)], axis=0)]
 
@@ -40,7 +40,8 @@ class Bounds:
 class Cones:
     """The cones of some candidates, and which of them observe every one of several deltas.
 
-    A set of observers is given as a mask, with a bit for each.
+    A set of observers is given as a mask, with a bit for each. Importers reach a module only by
+    its door, the node IMPORTED, so what its import runs is worked out once, as a cone of its own.
     """
 
     def __init__(
@@ -52,22 +53,22 @@ class Cones:
         every_importer: bool,
     ) -> None:
         self.graph, self._bounds = graph, bounds
-        roots = distinct(np.concatenate([candidates, bounds.risky, bounds.modules]))
+        roots = distinct(np.concatenate([candidates, bounds.may_fail, bounds.modules]))
         self._flow = Flow(graph, roots)
         self._modules = self._flow.mask(bounds.modules)
         self.tests = self._flow.mask(graph.tables.tests.ravel())
         self._all_importing = cache(self._find_all_importing)
         common = reduce(and_, (self.reaching(delta.changes) for delta in deltas))
-        risky = self._flow.roots(common & self._flow.mask(bounds.risky))
-        if every_importer and len(risky):
-            is_plain = np.all([graph.plainly_using(d.changes)[risky] for d in deltas], axis=0)
-            common |= self._reaching(_beside(graph, risky[is_plain], NodeKind.ON_IMPORT))
-        self.observing = self._with_an_importer_of_each(risky, common)
+        may_fail = self._flow.roots(common & self._flow.mask(bounds.may_fail))
+        if every_importer and len(may_fail):
+            is_plain = np.all([graph.plainly_using(d.changes)[may_fail] for d in deltas], axis=0)
+            common |= self._reaching(_beside(graph, may_fail[is_plain], NodeKind.ON_IMPORT))
+        self.observing = self._with_an_importer_of_each(may_fail, common)
 
-    def _with_an_importer_of_each(self, risky: Ids, common: int) -> int:
+    def _with_an_importer_of_each(self, may_fail: Ids, common: int) -> int:
         """A failure on import fails all importers alike, so one test will do."""
         nodes, tests = self.graph.nodes, self.tests
-        modules = sorted(Node(path, ON_IMPORT) for path in nodes.paths_of(risky))
+        modules = sorted(Node(path, ON_IMPORT) for path in nodes.paths_of(may_fail))
         doors = nodes.beside(ids := nodes.ids(modules), NodeKind.IMPORTED)
         for module, door in zip(ids[:, None], doors[:, None], strict=True):
             if not self._flow.reaching(door[door >= 0]) & tests & common:

@@ -60,7 +60,7 @@ class Touched:
                 self.causes.setdefault(storable(entry), cause)
         for entry, _, why in marked(table.entries, "unseen") if self.paths else ():
             self.causes.setdefault(entry, f"any change, since {why}")
-        if "python" in vars(self):
+        if "python" in vars(self):  # It is made only once a Python file has changed.
             self.changes_collection |= self.python.changes_loading
 
     @cached_property

@@ -133,7 +133,7 @@ def completed(repo: Repo, job: Job, flags: Request) -> Request:
     return replace(request, branch=job.branch) if is_the_jobs else request
 
 
-def check_in(job: Job | None, repo: Repo, flags: Request, *, will_run: bool) -> Report:
+def check_here_or_in_ci(job: Job | None, repo: Repo, flags: Request, *, will_run: bool) -> Report:
     """A check of what the job is about, if there is a job."""
     if job is None:
         return check(repo, flags)
