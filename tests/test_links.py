@@ -1,5 +1,6 @@
 """Links that are kept between checks are those of a fresh start, and cost what the change does."""
 
+import os
 import random
 import shutil
 import sqlite3
@@ -11,7 +12,7 @@ from conftest import BREAKING, PATCH, RELATED, UNRELATED, Clone
 from linked import stored_links
 from programs import generate
 
-from gitgate.cache import index, manifests
+from gitgate.cache import index, manifests, mapped
 from gitgate.cache.index import Index
 from gitgate.cache.snapshot import Snapshots
 from gitgate.candidate.judge import judge
@@ -108,7 +109,7 @@ def test_any_one_lost_part_of_the_links_changes_nothing(team):
     file.write_bytes(saved)
     with closing(sqlite3.connect(file)) as database:
         keys = [key for (key,) in database.execute("SELECT key FROM entries")]
-    assert len(keys) > 3
+    assert len(keys) > 2
     for key in keys:
         file.write_bytes(saved)
         with closing(sqlite3.connect(file)) as database, database:
@@ -116,9 +117,30 @@ def test_any_one_lost_part_of_the_links_changes_nothing(team):
         assert judge(situation, Snapshots(repo)) == expected, key
 
 
+@pytest.mark.parametrize("large", [0, 2**20], ids=["large", "small"])
+@pytest.mark.parametrize("damage", ["gone", "empty", "cut short", "zeroed"])
+def test_a_damaged_segment_changes_nothing(team, monkeypatch, large, damage):
+    monkeypatch.setattr(mapped, "_LARGE", large)
+    team.agent.commit(PATCH)
+    team.drift(BREAKING)
+    expected = judged(team.agent)
+    files = list(Repo.discover(team.agent.path).cache_dir.glob("segments/*"))
+    assert files and expected[0]
+    for file in files:
+        data, times = file.read_bytes(), (0, file.stat().st_mtime)
+        file.unlink()
+        if damage == "zeroed":
+            file.write_bytes(data[:200].ljust(len(data), b"\0"))
+        elif damage != "gone":
+            file.write_bytes(data[: len(data) // 2 if damage == "cut short" else 0])
+            os.utime(file, times)  # as an archiver does
+        assert judged(team.agent) == expected
+
+
 def test_links_do_not_depend_on_the_number_of_workers(make_team, monkeypatch, tmp_path):
     repo, found = Repo.discover(make_team(generate(0)["base"]).agent.path), []
-    monkeypatch.setattr(index, "_LARGEST_JOB", 3)
+    monkeypatch.setattr(index, "_LARGEST_JOB", 2)
+    monkeypatch.setattr(index, "_IN_MEMORY", 2)
     for count in "13":
         monkeypatch.setenv("GITGATE_WORKERS", count)
         monkeypatch.setenv("GITGATE_CACHE_DIR", str(tmp_path / count))
@@ -152,5 +174,6 @@ def test_the_links_of_old_trees_are_swept_away(team, monkeypatch):
         tree = team.agent.commit({"shop/text.py": f"def slug(title):\n    return {number}\n"})
         assert stored_links(Snapshots(repo)[tree])
         with closing(sqlite3.connect(repo.cache_dir / "links.sqlite")) as database:
-            sizes += database.execute("SELECT count(*) FROM entries").fetchone()
+            (entries,) = database.execute("SELECT count(*) FROM entries").fetchone()
+        sizes.append(entries + len(list(repo.cache_dir.glob("segments/*"))))
     assert max(sizes[3:]) <= sizes[2]

@@ -7,7 +7,7 @@ import marshal
 import math
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
-from itertools import compress
+from itertools import compress, islice
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from gitgate.trees import Entry
 _FAULTS, _WHOLE = "faults\0", "whole\0"  # what comes before a path, or a language's suffix
 _SMALLEST_JOB, _LARGEST_JOB = 12, 40  # files
 _SHIFT = 12  # jobs; a linker remembers about 60 kB of each file
+_IN_MEMORY = 64  # results of jobs, before they are joined and put on disk
 _MOST_PARTS = 6
 _OVERLAY = 1 / 8  # The smaller parts are joined with the largest once they are this share of it.
 
@@ -187,9 +188,12 @@ class Index:
                 tree.forget_facts()
             return data
 
-        done = list(counted(in_parallel(work, jobs, shift=_SHIFT), "linking", len(jobs)))
-        data = joined(_whole(Segment(one)) for one in done) if done[1:] else done[0]
-        self._add(_whole(self._stored.add_segment(data)))
+        done = counted(in_parallel(work, jobs, shift=_SHIFT), "linking", len(jobs))
+        parts = []
+        while batch := list(islice(done, _IN_MEMORY)):
+            pieces = joined([_whole(Segment("", data)) for data in batch]) if batch[1:] else batch
+            parts.append(_whole(self._stored.add_segment(pieces)))
+        self._add(_whole(self._stored.add_segment(joined(parts))) if parts[1:] else parts[0])
 
     def _records(self, row: str) -> Iterator[Record]:
         """A file's faults come with its links, which are made on the way."""

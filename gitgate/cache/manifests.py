@@ -12,6 +12,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from gitgate.cache.facts import BOUND, version
+from gitgate.cache.mapped import MappedFiles, name_of
+from gitgate.cache.packing import Buffer
 from gitgate.cache.segments import Part, Segment
 from gitgate.cache.store import Store
 from gitgate.languages.registry import LANGUAGES
@@ -49,6 +51,7 @@ class LinkCache:
 
     def __init__(self, folder: Path) -> None:
         self._store = Store(folder / "links.sqlite", BOUND)
+        self._files = MappedFiles(folder / "segments")
         self._unstored: dict[str, bytes] = {}  # as where the cache cannot be written
         self._segments = WeakValueDictionary[str, Segment]()
         self._written = 0
@@ -62,7 +65,7 @@ class LinkCache:
 
     def put(self, blob: bytes, name: str = "") -> str:
         """Returns its name, which is made from its content unless it is given."""
-        name = name or hashlib.sha256(blob).hexdigest()[:24]
+        name = name or name_of([blob])
         self._written += len(blob)
         if self._store.write({name: blob}):
             self._unstored.pop(name, None)
@@ -70,16 +73,19 @@ class LinkCache:
             self._unstored[name] = blob
         return name
 
-    def add_segment(self, data: bytes) -> Segment:
-        segment = Segment(data)
-        return self._segments.setdefault(self.put(data, segment.name), segment)
+    def add_segment(self, pieces: list[Buffer]) -> Segment:
+        name = name_of(pieces)
+        self._written += sum(memoryview(piece).nbytes for piece in pieces)
+        self._files.write(name, pieces)
+        segment = Segment(name, self._files.read(name) or b"".join(pieces))
+        return self._segments.setdefault(name, segment)
 
     def parts(self, manifest: Manifest) -> list[Part]:
         parts = []
         for name, bits in manifest.parts:
             segment = self._segments.get(name)
-            if not segment and (data := self.get(name)):
-                segment = self._segments[name] = Segment(data, name)
+            if not segment and (data := self._files.read(name)):
+                segment = self._segments[name] = Segment(name, data)
             if segment:
                 is_live = np.unpackbits(np.frombuffer(bits, np.uint8), count=len(segment.rows))
                 parts.append(Part(segment, is_live.view(bool)))
@@ -114,7 +120,7 @@ class LinkCache:
         kept = [one for one in every if one in whole or one in every[-_TREES:]]
         written, self._written = written + self._written, 0
         if written > _SWEEP_AFTER and not self._unstored:
-            segments = (name for one in kept for name, _ in one.parts)
-            self._store.keep_only({*segments, *(one.layout for one in kept)})
+            self._files.keep_only({name for one in kept for name, _ in one.parts})
+            self._store.keep_only({one.layout for one in kept})
             written = 0
         self.put(marshal.dumps((list(map(tuple, kept)), written)), self._version)

@@ -2,15 +2,16 @@
 
 import copy
 import marshal
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import cache
-from itertools import groupby
-from operator import attrgetter
+from itertools import compress, count, repeat
 from typing import Any
 
 import numpy as np
 
+from gitgate.cache.packing import Buffer, Packed, pack
 from gitgate.languages.core.interface import (
     EVERYTHING,
     IF_UNNAMED,
@@ -22,8 +23,6 @@ from gitgate.languages.core.interface import (
 
 Ids = np.ndarray[Any, Any]  # of nodes
 Flags = np.ndarray[Any, Any]  # a truth value for each node, or for each row
-# Each file's path, its names and their count; and each node's kind.
-StoredNodes = tuple[list[str], list[bytes], list[int], bytes]
 
 
 class NodeKind(IntEnum):
@@ -44,45 +43,45 @@ _KINDS = {
 }
 
 
-def _kind(node: Node) -> int:
-    if node.name.endswith(NAMED):
+def _kind(path: str, name: str) -> int:
+    if name.endswith(NAMED):
         return NodeKind.SHALLOW
-    if not node.path and node.name.startswith("."):
+    if not path and name.startswith("."):
         return NodeKind.MEMBER
-    return _KINDS.get(node.name, 0)
+    return _KINDS.get(name, NodeKind.OTHER)
 
 
 def as_ids(numbers: Iterable[int]) -> Ids:
     return np.fromiter(numbers, np.int32)
 
 
-def store_nodes(nodes: Sequence[Node]) -> tuple[StoredNodes, Ids]:
-    """Groups nodes by file. Also gives the id that each of them then has."""
-    paths = list(map(attrgetter("path"), nodes))
-    order = sorted(range(len(nodes)), key=paths.__getitem__)
-    ordered = list(map(nodes.__getitem__, order))
-    names = {path: [n.name for n in own] for path, own in groupby(ordered, attrgetter("path"))}
-    ids = np.empty(len(nodes), np.int32)
-    ids[as_ids(order)] = np.arange(len(nodes))
-    encoded, counts = list(map(marshal.dumps, names.values())), list(map(len, names.values()))
-    return (list(names), encoded, counts, bytes(map(_kind, ordered))), ids
+def store_nodes(files: Iterable[tuple[str, Collection[str]]]) -> bytes:
+    """A table of each path's names. Their ids follow in that order."""
+    paths, counts, names, kinds = [], [], [], bytearray()
+    for path, own in files:
+        paths.append(path)
+        counts.append(len(own))
+        names.append(marshal.dumps(list(own)))
+        kinds.extend(map(_kind, repeat(path), own))
+    return b"".join(pack([*names, marshal.dumps((paths, counts)), kinds]))
 
 
 class Nodes:
     """An immutable table. `files` holds each node's place in `paths`, and `kinds` its kind."""
 
-    def __init__(self, stored: StoredNodes) -> None:
-        paths, encoded, counts, kinds = stored
-        self.paths = paths
+    def __init__(self, stored: Buffer) -> None:
+        self._stored = packed = Packed(stored)
+        paths, counts = marshal.loads(packed[-2])
+        self.paths: list[str] = paths
         self.files = np.repeat(np.arange(len(paths), dtype=np.int32), counts)
-        self.kinds = np.frombuffer(kinds, np.uint8)
+        self.kinds = np.frombuffer(packed[-1], np.uint8)
         self._file_of = dict(zip(paths, range(len(paths)), strict=True))
         starts = self._starts = np.cumsum([0, *counts]).tolist()
-        names: Callable[[int], list[str]] = cache(lambda file: marshal.loads(encoded[file]))
+        names: Callable[[int], list[str]] = cache(lambda file: marshal.loads(packed[file]))
 
         @cache
         def ids_in(file: int) -> dict[str, int]:
-            if file >= len(encoded):
+            if file >= len(paths):
                 return {}
             return dict(zip(names(file), range(starts[file], starts[file + 1]), strict=True))
 
@@ -143,6 +142,33 @@ class Nodes:
         more.paths = self.paths + paths
         more._file_of = self._file_of | {p: i for i, p in enumerate(paths, len(self.paths))}
         more.files = np.concatenate([self.files, as_ids(more._file_of[n.path] for n in new)])
-        more.kinds = np.concatenate([self.kinds, np.fromiter(map(_kind, new), np.uint8)])
+        more.kinds = np.concatenate(
+            [self.kinds, np.fromiter((_kind(n.path, n.name) for n in new), np.uint8)]
+        )
         ids[ids < 0] = as_ids(map(more._added_ids.__getitem__, lacking))
         return more, ids
+
+
+def merged(tables: Sequence[tuple[Nodes, Flags]]) -> tuple[bytes, list[Ids]]:
+    """One table of the flagged nodes of stored ones; and for each of those, the new ids.
+
+    It goes file by file, since all the names at once would take far more memory.
+    """
+    new_ids = [np.zeros(len(nodes), np.int32) for nodes, _ in tables]
+    holders = defaultdict(list)
+    for place, (nodes, is_used) in enumerate(tables):
+        for file in set(nodes.files[is_used].tolist()):
+            holders[nodes.paths[file]].append((place, file))
+
+    def files() -> Iterator[tuple[str, Collection[str]]]:
+        next_id = count().__next__
+        for path in sorted(holders):
+            ids: dict[str, int] = defaultdict(next_id)
+            for place, file in holders[path]:
+                nodes, is_used = tables[place]
+                span = slice(*nodes._starts[file : file + 2])
+                names = compress(marshal.loads(nodes._stored[file]), is_used[span].tolist())
+                new_ids[place][span][is_used[span]] = list(map(ids.__getitem__, names))
+            yield path, ids
+
+    return store_nodes(files()), new_ids

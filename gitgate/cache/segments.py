@@ -1,17 +1,17 @@
 """The records of many files as arrays of integers. A segment never changes once it is made."""
 
-import hashlib
 import marshal
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import compress, count
+from itertools import chain, compress, count
 from typing import NamedTuple
 
 import numpy as np
 
-from gitgate.cache.nodes import Flags, Ids, Nodes, as_ids, store_nodes
+from gitgate.cache.nodes import Flags, Ids, Nodes, as_ids, merged, store_nodes
+from gitgate.cache.packing import Buffer, Packed, pack
 from gitgate.cache.records import WIDTHS, Record, Tables
 from gitgate.languages.core.interface import Node
 from gitgate.languages.core.tracking import Key
@@ -20,31 +20,35 @@ from gitgate.languages.core.tracking import Key
 _ROW_BITS = 23
 _ROW = (1 << _ROW_BITS) - 1
 _PRIME = 2**40 - 87  # folds a key into the bits that a row leaves
-_HEAD = 8  # bytes that say where the arrays end, and all else begins
 
 
 class _Row(NamedTuple):
     name: str
     version: str
-    details: bytes
+    details: Buffer
+
+
+class EdgeIndex(NamedTuple):
+    """Finds the edges that have a node in one column."""
+
+    starts: Ids  # for each node, where its edges begin in `lines`
+    lines: Ids  # places in the table of edges
 
 
 class Segment:
     """Each table holds the lines of one row after those of the last."""
 
-    def __init__(self, data: bytes, name: str = "") -> None:
-        self.name = name or hashlib.sha256(data).hexdigest()[:24]
+    def __init__(self, name: str, data: Buffer) -> None:
+        self.name = name
         self.rows: list[str]
         self.versions: list[str]  # the blob that each row was made from
-        start = int.from_bytes(data[:_HEAD], "little")
-        header = marshal.loads(memoryview(data)[start:])
-        self.rows, self.versions, self._details, self._nodes, sizes = header
-        # The arrays are views of `data`, since a copy would double the memory that a check takes.
-        numbers = np.frombuffer(data, np.int32, sum(sizes), _HEAD)
-        keys, counts, *tables = np.split(numbers, np.cumsum(sizes[:-1]))
-        self.tables = Tables(*(t.reshape(-1, n) for t, n in zip(tables, WIDTHS, strict=True)))
-        self.counts = counts.reshape(len(self.rows), len(WIDTHS))
-        self.keys = keys.view(np.int64)
+        header, details, self._nodes, keys, counts, *rest = Packed(data)
+        self.rows, self.versions = marshal.loads(header)
+        self._details, arrays = Packed(details), [np.frombuffer(one, np.int32) for one in rest]
+        self.keys = np.frombuffer(keys, np.int64)
+        self.counts = np.frombuffer(counts, np.int32).reshape(len(self.rows), len(WIDTHS))
+        self.by_user, self.by_used = EdgeIndex(*arrays[:2]), EdgeIndex(*arrays[2:4])
+        self.tables = Tables(*(t.reshape(-1, n) for t, n in zip(arrays[4:], WIDTHS, strict=True)))
 
     @cached_property
     def nodes(self) -> Nodes:
@@ -86,13 +90,15 @@ class Part(NamedTuple):
             for starts, stops in zip(bounds[::2], bounds[1::2], strict=True)
         ]
 
-    def renumbered(self, number: Callable[[list[Node]], Ids]) -> Tables[Ids]:
-        """Its tables, with the ids that `number` gives to their nodes."""
-        tables, nodes = concatenated(self.runs()), self.segment.nodes
-        used = np.flatnonzero(nodes.flags(np.concatenate([table.ravel() for table in tables])))
-        ids = np.zeros(len(nodes), np.int32)
-        ids[used] = number(nodes.at(used))
-        return Tables(*(ids[table] for table in tables))
+    def used_nodes(self) -> Flags:
+        is_used = np.zeros(len(self.segment.nodes), bool)
+        for table in chain.from_iterable(self.runs()):
+            is_used[table] = True
+        return is_used
+
+    def renumbered(self, ids: Ids) -> Tables[Ids]:
+        """Its tables, with these ids in place of the segment's."""
+        return Tables(*(ids[table] for table in concatenated(self.runs())))
 
 
 def ranges(starts: Ids, ends: Ids) -> tuple[Ids, Ids]:
@@ -117,43 +123,48 @@ def segment_of(records: Iterable[tuple[Record, str]]) -> bytes:
         ends.append(list(map(len, lines)))
         keys.append(_folded(np.array(record.keys, np.uint64)) | len(rows))
         rows.append(_Row(record.name, version, marshal.dumps(record.details)))
-    tables = Tables(*(np.frombuffer(table, np.int32) for table in lines))
-    return _encoded(rows, list(ids), tables, [np.diff(ends, axis=0) // WIDTHS], keys)
+    names, numbers = defaultdict(list), defaultdict(list)
+    for node, number in ids.items():
+        names[node.path].append(node.name)
+        numbers[node.path].append(number)
+    by_file = as_ids(chain.from_iterable(numbers.values())).argsort().astype(np.int32)
+    flat = (by_file[np.frombuffer(table, np.int32)] for table in lines)
+    tables = Tables(*(table.reshape(-1, n) for table, n in zip(flat, WIDTHS, strict=True)))
+    counts = np.diff(ends, axis=0) // WIDTHS
+    return b"".join(_encoded(rows, store_nodes(names.items()), tables, [counts], keys))
 
 
-def joined(parts: Iterable[Part]) -> bytes:
-    """One segment of their live rows."""
-    ids: dict[Node, int] = defaultdict(count().__next__)
-    number = ids.__getitem__
-    rows, tables, counts, keys = list[_Row](), [], [], []
-    for part in parts:
-        segment, is_live = part
-        tables.append(part.renumbered(lambda nodes: as_ids(map(number, nodes))))
+def joined(parts: Sequence[Part]) -> list[Buffer]:
+    """One segment of their live rows, in pieces."""
+    nodes, ids = merged([(part.segment.nodes, part.used_nodes()) for part in parts])
+    rows, counts, keys = list[_Row](), [], []
+    for segment, is_live in parts:
         counts.append(segment.counts[is_live])
         own = segment.keys[is_live[segment.keys & _ROW]]
         keys.append(own & ~_ROW | (is_live.cumsum() - 1 + len(rows))[own & _ROW])
         every = map(_Row, segment.rows, segment.versions, segment._details)
         rows += compress(every, is_live.tolist())
-    nodes, whole = list(ids), concatenated(tables)
-    ids.clear()  # Memory peaks here.
-    tables.clear()
-    return _encoded(rows, nodes, whole, counts, keys)
+    tables = concatenated(list(map(Part.renumbered, parts, ids)))
+    return _encoded(rows, nodes, tables, counts, keys)
 
 
 def _encoded(
-    rows: list[_Row], nodes: list[Node], tables: Tables[Ids], counts: list[Ids], keys: list[Ids]
-) -> bytes:
-    stored, ids = store_nodes(nodes)
-    arrays = [
-        np.sort(np.concatenate(keys)).view(np.int32),
-        np.concatenate(counts).astype(np.int32),
-        *(ids[table] for table in tables),
-    ]
+    rows: list[_Row], nodes: bytes, tables: Tables[Ids], counts: list[Ids], keys: list[Ids]
+) -> list[Buffer]:
     names, versions, details = map(list, zip(*rows, strict=True))
-    header = (names, versions, details, stored, [one.size for one in arrays])
-    start = _HEAD + sum(one.nbytes for one in arrays)
-    numbers = (one.ravel().data for one in arrays)
-    return b"".join([start.to_bytes(_HEAD, "little"), *numbers, marshal.dumps(header)])
+    arrays = [
+        np.sort(np.concatenate(keys)),
+        np.concatenate(counts).astype(np.int32),
+        *chain.from_iterable(map(_index_of, tables.edges.T)),
+        *tables,
+    ]
+    header = marshal.dumps((names, versions))
+    return pack([header, b"".join(pack(details)), nodes, *(one.ravel() for one in arrays)])
+
+
+def _index_of(column: Ids) -> EdgeIndex:
+    starts = np.bincount(column + 1, minlength=1).cumsum(dtype=np.int32)
+    return EdgeIndex(starts, column.argsort().astype(np.int32))
 
 
 def _folded(keys: Ids) -> Ids:

@@ -31,7 +31,7 @@ class Bounds:
         of_all: Flags = reduce(and_, each)
         # A definition that runs all the changes on import may fail there, for every importer.
         loads = loads[of_all[loads]]
-        self.may_fail = loads[graph.edges.degrees(loads) > 0]
+        self.may_fail = distinct(loads[graph.edges.expand(loads)[0]])
         self.possible = users.closure(_beside(graph, self.may_fail, NodeKind.ON_IMPORT), of_all)
         modules = graph.tables.modules[:, 0]
         self.modules = modules[np.any([bound[modules] for bound in (self.possible, *each)], axis=0)]

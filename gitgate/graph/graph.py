@@ -44,8 +44,8 @@ class Graph:
     tree: Snapshot
     nodes: Nodes
     edges: Relation  # the sure ones
+    linked: Relation  # those of them that the linkers gave
     tables: Tables[Ids]  # all else that the linkers gave
-    plain: Relation  # calls, and reads of values
     # Observers of a whole folder, or of opaque code; None where that holds no test.
     folders: Mapping[Node, str | None] = field(default_factory=dict)
 
@@ -62,8 +62,7 @@ class Graph:
             return self
         graph = self.with_edges(calls)
         lines = graph.nodes.ids(end for call in calls for end in call).reshape(-1, 2)
-        graph = graph.with_lines(loads=lines[:, [0, 0]])
-        return replace(graph, plain=graph.plain + Relation.of(*lines.T))
+        return graph.with_lines(loads=lines[:, [0, 0]], calls=lines)
 
     def with_lines(self, **lines: Ids) -> "Graph":
         """With more lines in the tables of these names."""
@@ -84,6 +83,17 @@ class Graph:
         unsure = np.concatenate([np.stack([targets, holders], 1), self.tables.modules])
         return self.edges.inverse() + Relation.of(*unsure.T)
 
+    @cached_property
+    def calls(self) -> Relation:
+        return Relation.of(*self.tables.calls.T)
+
+    def plain_uses(self, ids: Ids) -> tuple[Ids, Ids]:
+        """Like `expand`, for calls and reads of values."""
+        (callers, callees), (readers, read) = self.calls.expand(ids), self.linked.expand(ids)
+        is_value = self.nodes.flags(self.tables.values)[read]
+        which = np.concatenate([callers, readers[is_value]])
+        return which, np.concatenate([callees, read[is_value]])
+
     def uses(self, user: Node) -> list[Node]:
         """One step on, by sure edges."""
         return self.nodes.at(self.edges.step(self.nodes.ids([user])))
@@ -98,7 +108,13 @@ class Graph:
 
     def plainly_using(self, used: Iterable[Node]) -> Flags:
         """These, and all that calls or reads them with no conditional edge between."""
-        return self.plain.inverse().closure(self.nodes.ids(used), self.nothing())
+        seen, level = self.nothing(), self.nodes.ids(used)
+        is_value = self.nodes.flags(self.tables.values)
+        while len(level := distinct(level[~seen[level]])):
+            seen[level] = True
+            readers = self.linked.inverse().step(level[is_value[level]])
+            level = np.concatenate([self.calls.inverse().step(level), readers])
+        return seen
 
     def cone(self, root: int, given: Flags) -> Flags:
         """All that one root reaches, less what its imports run. `given` is a cone within it."""
@@ -122,37 +138,28 @@ def linked_graph(main: Snapshot, others: Iterable[Snapshot]) -> Graph:
     graph = _graph_of_one_tree(main)
     nodes, tables = _translated(graph.nodes, parts)
     shared = {name: lines for name, lines in tables._asdict().items() if name not in _OF_ONE_TREE}
-    return replace(
-        graph.with_lines(**shared),
-        nodes=nodes,
-        edges=graph.edges + Relation.of(*tables.edges.T),
-        plain=graph.plain + _plain(tables, nodes.flags(graph.tables.values)),
-    )
+    edges = graph.edges + Relation.of(*tables.edges.T)
+    return replace(graph.with_lines(**shared), nodes=nodes, edges=edges, linked=edges)
 
 
 @lru_cache(maxsize=1)  # The verdict and the evidence ask about one merged tree.
 def _graph_of_one_tree(tree: Snapshot) -> Graph:
     """The nodes keep their ids in the largest part, so only the others' are looked up."""
     parts = tree.index().parts()
-    stored = parts[0].segment.nodes if parts else Nodes(store_nodes([])[0])
+    stored = parts[0].segment.nodes if parts else Nodes(store_nodes([]))
     nodes, overlay = _translated(stored, parts[1:])
-    tables = concatenated([*(run for part in parts[:1] for run in part.runs()), overlay])
-    plain = _plain(tables, nodes.flags(tables.values))
-    return Graph(tree, nodes, Relation.of(*tables.edges.T), tables, plain)
+    edges, runs = Relation.of(*overlay.edges.T), [overlay]
+    for part in parts[:1]:
+        edges += Relation.stored(part)
+        runs += (run._replace(edges=run.edges[:0]) for run in part.runs())
+    return Graph(tree, nodes, edges, edges, concatenated(runs))
 
 
 def _translated(nodes: Nodes, parts: list[Part]) -> tuple[Nodes, Tables[Ids]]:
     """The parts' tables, in the ids of a table of nodes that is extended to hold them."""
-
-    def number(used: list[Node]) -> Ids:
-        nonlocal nodes
-        nodes, ids = nodes.including(used)
-        return ids
-
-    tables = concatenated([part.renumbered(number) for part in parts if part.is_live.any()])
-    return nodes, tables
-
-
-def _plain(tables: Tables[Ids], is_value: Flags) -> Relation:
-    reads = tables.edges.compress(is_value[tables.edges[:, 1]], axis=0)
-    return Relation.of(*np.concatenate([tables.calls, reads]).T)
+    tables = []
+    for part in (part for part in parts if part.is_live.any()):
+        used, ids = np.flatnonzero(part.used_nodes()), np.zeros(len(part.segment.nodes), np.int32)
+        nodes, ids[used] = nodes.including(part.segment.nodes.at(used))
+        tables.append(part.renumbered(ids))
+    return nodes, concatenated(tables)

@@ -7,20 +7,20 @@ import numpy as np
 
 from gitgate.cache.nodes import Flags, Ids, NodeKind
 from gitgate.graph.graph import Graph
-from gitgate.graph.relation import Relation, distinct, packed
+from gitgate.graph.relation import Relation, closures, distinct, packed
 from gitgate.languages.core.interface import EVERYTHING, IMPORTED, ON_IMPORT, OUTSIDE, Node, shallow
 
 
 def with_startup_edges(graph: Graph) -> tuple[Graph, list[Node]]:
     """Also gives the feeders: what runs on import and writes some state."""
     tables = graph.tables
-    runs = Relation.of(*tables.calls.T).closure(tables.loads[:, 0], graph.nothing())
+    runs = graph.calls.closure(tables.loads[:, 0], graph.nothing())
     calls = tables.calls[runs[tables.calls[:, 0]]]  # those that may be made on import
     is_outside = tables.writes[:, 1] == graph.nodes.id_of(OUTSIDE)
     states, loads, defined = _fed_states(graph, Relation.of(*calls.T), tables.writes[~is_outside])
     leading_out, ways_out, writers = _ways_out(graph, calls, tables.writes[is_outside, 0])
     statements = tables.evaluated.ravel()
-    evaluated = graph.plain.closures(statements, statements)
+    evaluated = closures(graph.plain_uses, statements, statements)
     feeders = graph.nodes.at(distinct(np.concatenate([loads, leading_out])))
     # What a script registers, only its own runs see.
     scripts = _scripts(graph, loads)
@@ -39,7 +39,7 @@ def _fed_states(graph: Graph, calls: Relation, writes: Ids) -> tuple[Ids, Ids, I
     """State depends on whatever calls its writers on import: each state, load and definition."""
     nodes, tables, callers = graph.nodes, graph.tables, calls.inverse()
     writers, written = writes.T
-    states, loads = callers.closures(written, writers)
+    states, loads = closures(callers.expand, written, writers)
     which, defined = Relation.of(*tables.loads.T).expand(loads)
     states, loads = states[which], loads[which]
     # Making a value, or a test's parameters, registers nothing if that happens to fill a cache.
@@ -62,7 +62,7 @@ def _ways_out(
     which, callees = outward.expand(kept)
     origins, near = np.concatenate([kept, kept[which]]), np.concatenate([kept, callees])
     is_writer = graph.nodes.flags(writers)[near]
-    return loads, outward.closures(kept, kept), (origins[is_writer], near[is_writer])
+    return loads, closures(outward.expand, kept, kept), (origins[is_writer], near[is_writer])
 
 
 def _scripts(graph: Graph, loads: Ids) -> Flags:

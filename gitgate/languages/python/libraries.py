@@ -76,7 +76,9 @@ def is_for_a_tool(path: str) -> bool:
 class Libraries:
     def __init__(self, names: Names) -> None:
         self._names = names
-        paths = [path for path in names.tree.plain.files if not is_for_a_tool(path)]
+        files = names.tree.plain.files
+        paths = [p for p in files if p.endswith(_CONFIGURES) or "templates/" in p]
+        paths = [path for path in paths if not is_for_a_tool(path)]
         settings = [p for p in paths if p.endswith(_CONFIGURES) and role_of(p) == Role.DATA]
         self._layout = names.tree.table(
             "for libraries",
