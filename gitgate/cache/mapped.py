@@ -1,6 +1,6 @@
 """Files that are named by their content and mapped into memory, so only what is used is read.
 
-Hashing a large one would read all of it. So once it is known to be whole it is given a time of
+Hashing a large one would read all of it. So once it is safely written it is given a time of
 modification that tells its size, and any later write or partial copy shows as another time.
 """
 

@@ -164,7 +164,10 @@ def _encoded(
 
 def _index_of(column: Ids) -> EdgeIndex:
     starts = np.bincount(column + 1, minlength=1).cumsum(dtype=np.int32)
-    return EdgeIndex(starts, column.argsort().astype(np.int32))
+    # Sorting numbers that end in their line is several times as fast as `argsort`.
+    lines = np.arange(len(column)) | column.astype(np.int64) << 32
+    lines.sort()
+    return EdgeIndex(starts, lines.astype(np.int32))
 
 
 def _folded(keys: Ids) -> Ids:

@@ -121,7 +121,7 @@ def _told(sides: Sides, group: _Group, who: str, cause: Node) -> Finding:
 def _near(graph: Graph, starts: list[Node], ends: Iterable[Node]) -> dict[Node, tuple[int, Node]]:
     """For each end within a few steps, their number and the first start that is so close."""
     nodes, none = graph.nodes, len(starts)
-    first, steps = np.full(len(nodes), none), np.zeros(len(nodes), np.int8)
+    first, steps = np.full(len(nodes), none, np.int32), np.zeros(len(nodes), np.int8)
     level = nodes.ids(starts)
     first[level] = np.arange(len(starts))
     for step in range(1, _NEAR + 1):
