@@ -48,6 +48,21 @@ def hooked(make_team):
     return team
 
 
+def test_commits_on_a_still_target_record_their_base_without_growing_the_ledger(make_team):
+    team = make_team({".gitgate.toml": "base_trailer = false\n"})
+    agent = team.agent
+    agent.install_hooks()
+    agent.git("switch", "--quiet", "--create", "first")
+    agent.commit(NOTES)
+    ledger = agent.git("rev-parse", "refs/gitgate/ledger")
+    agent.git("switch", "--quiet", "work")
+    agent.commit(PATCH)
+    assert agent.git("rev-parse", "refs/gitgate/ledger") == ledger
+    team.drift(BREAKING)
+    sh(agent, f"{PULL} && git reflog expire --expire=now --all")
+    assert base_of(agent) == (team.base, "record")
+
+
 @pytest.mark.parametrize("script", REWRITES.values(), ids=REWRITES)
 def test_the_reflog_recovers_the_base(team, script):
     team.agent.commit(PATCH)

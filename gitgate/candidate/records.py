@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gitgate.candidate import commit_records
 from gitgate.claims.record import storable
+from gitgate.git import ledger
 from gitgate.git.keeping import keep_trees
 from gitgate.git.repo import Repo, is_object_id
 from gitgate.ledger.store import Ledger
@@ -39,6 +40,8 @@ def records_of(repo: Repo, subject: str) -> list[Record]:
 
 def draft_record(repo: Repo, subject: str, parent: str, base: str, tree: str, target: str) -> None:
     """Prepares the record of a commit in the making, whose base is also its merge base."""
+    if not repo.resolve(ledger.OWN):  # The first record starts it, and so states the format.
+        return
     keep_trees(repo, tree)
     fields = [base, tree, f"{time.time():.3f}", storable(target)]
     commit_records.draft(os.fspath(repo.git_dir), _file(repo, subject), parent, fields)
