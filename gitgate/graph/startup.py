@@ -71,7 +71,7 @@ def _scripts(graph: Graph, loads: Ids) -> Flags:
 
     def is_script(path: str) -> bool:
         doors = nodes.ids([Node(path, IMPORTED), Node(path, EVERYTHING)])
-        return {"", path}.issuperset(nodes.paths_of(graph.edges.inverse().step(doors)))
+        return {"", path}.issuperset(nodes.paths_of(graph.linked.inverse().step(doors)))
 
     files = distinct(nodes.files[loads]).tolist()
     aside = (file for file in files if index.summary(nodes.paths[file]).is_aside)
