@@ -38,7 +38,7 @@ def owed_part(command: str, base: Snapshot, patch: Delta, since: Delta) -> Part:
         paths = [path for path in since.paths if not is_prose(path)]
         if paths and not is_closed(tree, [*paths, *scripts]):
             return Part(True)
-    owed = Overlap(base, patch, since).observers()
+    owed = Overlap(base, patch, since.old).observers()
     if owed.everything and not owed.unlisted:
         return Part(True)
     if match := _SIMPLE.fullmatch(command.strip()):

@@ -7,7 +7,7 @@ from functools import cache
 
 from gitgate.cache.snapshot import Snapshot
 from gitgate.claims.tables import file_of
-from gitgate.graph.changes import Delta
+from gitgate.graph.changes import Delta, compare
 from gitgate.graph.selection import Selection
 from gitgate.languages.core.facts import Use
 from gitgate.languages.registry import COMPONENTS
@@ -53,33 +53,30 @@ def is_closed(tree: Snapshot, paths: Iterable[str]) -> bool:
     return True
 
 
-def listed_tests(tree: Snapshot, paths: Iterable[str]) -> set[str]:
-    """The tests that the graph knows in these files, and the files that have any."""
-    ids = {test.id for test in tree.index().tests(set(paths)).values()}
-    return ids.union(map(file_of, ids))
-
-
 class Overlap:
     """Where the cones of the patch meet those of what has changed since one of this work's passes.
 
     The graph takes numpy, which is slow to load, and footprints settle most runs without it.
     """
 
-    def __init__(self, base: Snapshot, patch: Delta, since: Delta) -> None:
-        self._base, self._deltas = base, (patch, since)
+    def __init__(self, base: Snapshot, patch: Delta, passed: Snapshot) -> None:
+        self._base, self._patch, self._passed = base, patch, passed
         self.observers = cache(lambda: self._observing(2))  # the tests that observe both
 
     def _observing(self, count: int) -> Selection:
-        if not all(delta.paths for delta in self._deltas[:count]):
+        """Of the first so many of the patch and the changes since the pass."""
+        both = self._patch, compare(self._passed, self._patch.new)
+        if not all(delta.paths for delta in both[:count]):
             return Selection()
         from gitgate.graph.build import graph_of
         from gitgate.graph.cones import observers_of
 
-        graph, deltas = graph_of(self._deltas, self._base)
+        graph, deltas = graph_of(both, self._base)
         return observers_of(graph, deltas[:count]).selection()
 
     def beyond_the_patch(self, tests: set[str]) -> set[str]:
         """Those of these tests, or test files, that have a cone with nothing of the patch in it."""
         reached = self._observing(1)
-        listed = listed_tests(self._deltas[0].new, map(file_of, tests))
-        return {test for test in listed.intersection(tests) if not reached.holds(test)}
+        ids = {test.id for test in self._patch.new.index().tests(set(map(file_of, tests))).values()}
+        listed = ids.union(map(file_of, ids))
+        return {test for test in listed & tests if not reached.holds(test)}

@@ -227,8 +227,7 @@ class _Settler:
         self._owed: dict[str, str] = {}
         self._own = own = next((s for s in sources if s.is_own and s.run.passed), None)
         self._patch = compare(question.target, self._merged)
-        since = compare(own.tree, self._merged) if own else None
-        self._overlap = Overlap(question.base, self._patch, since) if since else None
+        self._overlap = Overlap(question.base, self._patch, own.tree) if own else None
         self._closed_overlap = cache(self._find_closed_overlap)
 
     def settle(self) -> Settlement:

@@ -10,7 +10,7 @@ from gitgate.cache.nodes import Flags, Ids, Nodes, store_nodes
 from gitgate.cache.records import Tables
 from gitgate.cache.segments import Part, concatenated
 from gitgate.cache.snapshot import Snapshot
-from gitgate.graph.relation import Relation, distinct
+from gitgate.graph.relation import Relation, reached
 from gitgate.languages.core.interface import Node
 
 Edge = tuple[Node, Node]  # user, used
@@ -87,10 +87,14 @@ class Graph:
     def calls(self) -> Relation:
         return Relation.of(*self.tables.calls.T)
 
+    @cached_property
+    def is_value(self) -> Flags:
+        return self.nodes.flags(self.tables.values)
+
     def plain_uses(self, ids: Ids) -> tuple[Ids, Ids]:
         """Like `expand`, for calls and reads of values."""
         (callers, callees), (readers, read) = self.calls.expand(ids), self.linked.expand(ids)
-        is_value = self.nodes.flags(self.tables.values)[read]
+        is_value = self.is_value[read]
         which = np.concatenate([callers, readers[is_value]])
         return which, np.concatenate([callees, read[is_value]])
 
@@ -108,22 +112,21 @@ class Graph:
 
     def plainly_using(self, used: Iterable[Node]) -> Flags:
         """These, and all that calls or reads them with no conditional edge between."""
-        seen, level = self.nothing(), self.nodes.ids(used)
-        is_value = self.nodes.flags(self.tables.values)
-        while len(level := distinct(level[~seen[level]])):
-            seen[level] = True
-            readers = self.linked.inverse().step(level[is_value[level]])
-            level = np.concatenate([self.calls.inverse().step(level), readers])
-        return seen
+
+        def step(level: Ids, _: Flags) -> Ids:
+            readers = self.linked.inverse().step(level[self.is_value[level]])
+            return np.concatenate([self.calls.inverse().step(level), readers])
+
+        return reached(self.nodes.ids(used), self.nothing(), step)
 
     def cone(self, root: int, given: Flags) -> Flags:
         """All that one root reaches, less what its imports run. `given` is a cone within it."""
-        seen, level = given.copy(), np.array([root])
-        while len(level := distinct(level[~seen[level]])):
-            seen[level] = True
+
+        def step(level: Ids, seen: Flags) -> Ids:
             opened = self.conditional.opened_by(level, seen)
-            level = np.concatenate([self.edges.step(level), opened[:, 2]])
-        return seen
+            return np.concatenate([self.edges.step(level), opened[:, 2]])
+
+        return reached(np.array([root]), given, step)
 
 
 def linked_graph(main: Snapshot, others: Iterable[Snapshot]) -> Graph:

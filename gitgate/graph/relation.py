@@ -126,12 +126,19 @@ class Relation:
         return self.expand(ids)[1]
 
     def closure(self, start: Ids, seen: Flags) -> Flags:
-        """`seen` and all that the start leads to, where nothing is followed on from `seen`."""
-        seen = seen.copy()
-        while len(start := distinct(start[~seen[start]])):
-            seen[start] = True
-            start = self.step(start)
-        return seen
+        return reached(start, seen, lambda level, _: self.step(level))
+
+
+def reached(start: Ids, seen: Flags, step: Callable[[Ids, Flags], Ids]) -> Flags:
+    """`seen` and all that the start leads to, where nothing is followed on from `seen`.
+
+    `step` is given a level of the search, and all that has been reached so far.
+    """
+    seen = seen.copy()
+    while len(start := distinct(start[~seen[start]])):
+        seen[start] = True
+        start = step(start, seen)
+    return seen
 
 
 def closures(

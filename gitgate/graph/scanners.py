@@ -32,7 +32,6 @@ class Scanners:
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._tree = graph, graph.tree
-        self._is_value = graph.nodes.flags(graph.tables.values)
         listers = sorted(graph.nodes.at(graph.tables.listers.ravel()))
         self._scans = {scan for lister in listers for scan in self._scans_by(lister)}
 
@@ -66,7 +65,7 @@ class Scanners:
         """A symbol, and the variables that it reads."""
         nodes = self._graph.nodes
         ids = self._graph.edges.step(nodes.ids([user]))
-        used = map(self._tree.symbol, set(nodes.at(ids[self._is_value[ids]])))
+        used = map(self._tree.symbol, set(nodes.at(ids[self._graph.is_value[ids]])))
         values = (s for s in used if s and s.kind in (Kind.VARIABLE, Kind.CONSTANT))
         return [*filter(None, [self._tree.symbol(user)]), *values]
 

@@ -106,7 +106,8 @@ class Collection:
                     hops.setdefault(other, hops[file] + 1)
                     yield other
 
-        return {file: hops[file] for file in closure([path], starred)}
+        closure([path], starred)
+        return hops
 
     def _has_unseen_names(self, path: str) -> bool:
         return is_unreadable(self._names.tree, path) or MOST_HOPS in self._starred(path).values()
