@@ -446,3 +446,25 @@ def test_rows(monkeypatch):
 
 def test_code_that_is_evaluated_often_is_looked_for_on_disk_once(make_team):
     recorded(make_team, policy(scope="cone"), {"tests/test_rows.py": EVALUATES})
+
+
+def test_threads_that_start_at_once_all_run(make_team):
+    """Python 3.11 ends a thread that sets its profiler while another thread is setting its own."""
+    threads = """
+import sys, threading
+
+def test_threads():
+    ran, setting = [], sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    def start():
+        for thread in [threading.Thread(target=ran.append, args=[1]) for _ in range(1000)]:
+            thread.start()
+    for _ in range(8):
+        threading.Thread(target=start).start()
+    while others := [t for t in threading.enumerate()[1:] if t.is_alive()]:
+        others[0].join()
+    sys.setswitchinterval(setting)
+    assert len(ran) == 8000
+"""
+    agent = recorded(make_team, {"tests/test_threads.py": threads}, policy(scope="cone"))
+    assert owed_after(agent, {"README.md": "# Store\n"}) == set()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import atexit
+import functools
 import os
 import sys
 import time
@@ -40,7 +41,7 @@ class Recorder:
             self._watch_calls()
         self.files.watch_lookups(self._guarded)
         self.files.watch_imports(self._guarded)
-        sys.addaudithook(self._auditor())
+        self._watch_events()
         os.register_at_fork(after_in_child=self._forked)
         atexit.register(self._end)
         os._exit = self._ending(os._exit)
@@ -117,17 +118,26 @@ class Recorder:
         finally:
             self._busy.discard(thread)
 
-    def _auditor(self) -> Any:
+    def _watch_events(self) -> None:
+        """No Python code may run for any other event than ours.
+
+        Python 3.11 fails a thread that sets its profiler or tracer while another thread is in a
+        hook for the same event. So the hooks are built-ins: the first assigns an event's arguments
+        to its name, which is a property only for ours, and the second drops all others again.
+        """
         labels = self._labels
 
-        def hook(event: str, args: tuple[Any, ...]) -> None:  # A method is slower as a hook.
-            # An interpreter may call `eval` for each row, so that has to cost next to nothing.
-            if event in _EVENTS and (
-                event != "exec" or getattr(args[0], "co_filename", "") not in labels
-            ):
-                self._guarded(self._audit, event, args, sys._getframe().f_back)
+        def listener(event: str) -> property:
+            def hear(_: Any, args: tuple[Any, ...]) -> None:
+                # An interpreter may call `eval` for each row, so that has to cost next to nothing.
+                if event != "exec" or getattr(args[0], "co_filename", "") not in labels:
+                    self._guarded(self._audit, event, args, sys._getframe().f_back)
 
-        return hook
+            return property(fset=hear)
+
+        events = type("Events", (), {event: listener(event) for event in _EVENTS})()
+        sys.addaudithook(functools.partial(setattr, events))
+        sys.addaudithook(vars(events).pop)
 
     def _audit(self, event: str, args: tuple[Any, ...], frame: Any) -> None:
         if event == "exec":
