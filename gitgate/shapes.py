@@ -149,6 +149,14 @@ class Affected(Struct):
     all_tests: bool
 
 
+class Landed(Struct):
+    """What the target has taken of a branch, by a squash or a rebase."""
+
+    up_to: str
+    commit: str
+    is_whole: bool = msgspec.field(name="whole")
+
+
 class Check(Struct, kw_only=True, omit_defaults=True):
     verdict: Verdict
     allowed: bool
@@ -165,6 +173,7 @@ class Check(Struct, kw_only=True, omit_defaults=True):
     next: list[str]
     assumptions: list[Assumption] = []
     owed_approvals: list[OwedApproval] = []
+    landed: Landed | None = None
     runs: list[Outcome] | None = None
     id: str | UnsetType | None = UNSET
 

@@ -72,6 +72,7 @@ class Situation:
     place: str = CLONE
     has_work: bool = True  # The patch changes something.
     undone: tuple[Finding, ...] = ()  # the patch's silent reverts
+    is_series: bool = False  # It holds several patches, which may not have been tested together.
 
     @cached_property
     def trees(self) -> Snapshots:

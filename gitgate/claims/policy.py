@@ -111,6 +111,7 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     probes: dict[str, Probe] = {}
     approvals: dict[str, ApprovalRule] = {}
     trust: Trusted = Trusted()
+    pull_requests: bool = False
 
     def __post_init__(self) -> None:
         if self.retention and (not self.retention[-1].isalpha() or seconds(self.retention) <= 0):

@@ -61,7 +61,7 @@ def check(
     # Loading the rest takes about as long as hashing a large workspace, so the two overlap.
     hashing = begin_hashing(repo) if repo.root and head is None and not branches else None
     from gitgate.candidate.resolve import Request
-    from gitgate.integrations.ci.job import check_here_or_in_ci
+    from gitgate.integrations.ci.job import check_here_or_in_ci, is_targets_own
 
     request = Request(**flags, hashing=hashing)
     if html and not html.absolute().parent.is_dir():
@@ -84,7 +84,7 @@ def check(
             return found.exit_code
         report = check_here_or_in_ci(job, repo, request, will_run=then_verify)
         if then_verify and report.situation.policy.verifiers and not report.open_findings:
-            report = _verify(report)
+            report = _verify(report, again=is_targets_own(job, report, request))
     if html:
         from gitgate.views.page.document import render_page
 
@@ -117,12 +117,13 @@ def verify(
         message = "give a verifier's name, or a command after --"
         raise UsageError(message, "as in gitgate verify -- pytest")
     from gitgate.candidate.resolve import Request
-    from gitgate.integrations.ci.job import check_here_or_in_ci
+    from gitgate.integrations.ci.job import check_here_or_in_ci, is_targets_own
     from gitgate.runner.shards import Shard
 
     repo, share = here(), None if shard is None else Shard.parse(shard)
     with _in_job(repo) as job:
-        report = check_here_or_in_ci(job, repo, Request(**flags), will_run=True)
+        report = check_here_or_in_ci(job, repo, request := Request(**flags), will_run=True)
+        again = again or is_targets_own(job, report, request)
         report = _verify(report, name=name, command=command, again=again, shard=share)
     return _show(job, report)
 

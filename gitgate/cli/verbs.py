@@ -33,6 +33,7 @@ _GROUPS = {
         "doctor": ("doctor", "gitgate doctor --json"),
         "run": ("setup", 'gitgate run -- git commit -m "Retry payments"'),
         "hook": ("hook", "gitgate hook claude < event.json"),
+        "ci": ("ci", "gitgate ci save gitgate-runs"),
         "mcp": ("describe", "claude mcp add gitgate -- gitgate mcp"),
         "schema": ("describe", "gitgate schema status"),
         "completion": ("describe", 'eval "$(gitgate completion bash)"'),

@@ -7,10 +7,11 @@ be much of their cost, so each is imported where it is first met.
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from gitgate.candidate.landed import Landed, find_landed
 from gitgate.candidate.resolve import Request, Situation, resolve
 from gitgate.commands.audit import note_judgement, noting_unknown
 from gitgate.commands.report import Report
@@ -37,13 +38,31 @@ def check(repo: Repo, request: Request, trees: Snapshots | None = None) -> Repor
     return report
 
 
+def report_on_series(repo: Repo, request: Request, ends: Mapping[str, str]) -> Report:
+    """Judges each patch of a merge group or a push from its own base, and the evidence for all."""
+    from gitgate.candidate.series import patches_of
+
+    whole = resolve(repo, request)
+    patches = list(patches_of(whole, request, ends))
+    if not patches[1:]:
+        return report_on(replace(patches[0], is_series=patches[0] is whole))
+    # The policy of a patch that is ahead has not landed, so it binds nobody yet.
+    verdicts = (verdict_on(replace(patch, policy=whole.policy)) for patch in patches)
+    findings = tuple(finding for verdict in verdicts for finding in verdict.findings)
+    context = Context(replace(whole, is_series=True))
+    return _settle_evidence(context, findings, _judge_drift(context)[1])
+
+
 def report_on(
     situation: Situation, trees: Snapshots | None = None, *, looks_outside: bool = True
 ) -> Report:
     """Judges a candidate that is already resolved, and records nothing."""
-    context = Context(situation, trees, looks_outside)
+    context, landed = Context(situation, trees, looks_outside), find_landed(situation)
+    if landed and landed.is_whole:
+        catch_up = _catch_up(situation, (), landed)
+        return Report(situation, _drift(situation), (), None, {}, [], [], [], catch_up, [], landed)
     findings, observers = _judge_drift(context)
-    return _settle_evidence(context, findings, observers)
+    return _settle_evidence(context, findings, observers, landed=landed)
 
 
 def verdict_on(situation: Situation) -> Report:
@@ -55,9 +74,13 @@ def verdict_on(situation: Situation) -> Report:
 
 def evaluate_again(report: Report) -> Report:
     """Settles the evidence anew, as after a run, which is long enough for any claim to lapse."""
+    if report.has_landed:
+        return report
     of_claims = {assumed.finding.id for assumed in report.assumptions if assumed.finding}
     findings = [f for f in report.findings if f.id not in of_claims and f.kind != "debt"]
-    return _settle_evidence(Context(report.situation), findings, report.observers)
+    return _settle_evidence(
+        Context(report.situation), findings, report.observers, landed=report.landed
+    )
 
 
 def _judge_drift(
@@ -76,6 +99,7 @@ def _settle_evidence(
     of_drift: Iterable[Finding],
     observers: Selection | None,
     weighs_runs: bool = True,
+    landed: Landed | None = None,
 ) -> Report:
     situation = context.situation
     _pull_claims(context)
@@ -91,23 +115,29 @@ def _settle_evidence(
         observers = replace(observers or Selection(), everything=True)
     return Report(
         situation,
-        history.count(context.repo, situation.candidate.base.sha, situation.target.sha),
+        _drift(situation),
         findings,
         observers,
         evidence,
         assumptions,
         approvals,
         owed_approvals,
-        _catch_up(situation, findings),
+        _catch_up(situation, findings, landed),
         _restore(context.repo, findings),
+        landed,
     )
 
 
+def _drift(situation: Situation) -> int:
+    return history.count(situation.repo, situation.candidate.base.sha, situation.target.sha)
+
+
 def _pull_claims(context: Context) -> None:
-    """Fetches the shared claims where they count, since a revocation must not wait for a sync."""
+    """Fetches the shared claims where they count: CI's runs, and revocations, which cannot wait."""
     policy, remote = context.situation.policy, context.situation.target.remote
     is_online = context.looks_outside and context.situation.action != "commit"
-    if is_online and remote and (policy.trust.allowed_signers or policy.approvals):
+    is_shared = policy.trust.allowed_signers or policy.approvals or policy.pull_requests
+    if is_online and remote and is_shared:
         from gitgate.ledger.sync import pull
 
         with ledger.even_if_read_only():
@@ -168,7 +198,9 @@ def _ranked(context: Context, found: list[Finding], broken: list[Finding]) -> tu
     )
 
 
-def _catch_up(situation: Situation, findings: Iterable[Finding]) -> list[str]:
+def _catch_up(
+    situation: Situation, findings: Iterable[Finding], landed: Landed | None
+) -> list[str]:
     repo, candidate, target = situation.repo, situation.candidate, situation.target
     # A plain rebase would bring back the commits that a forced push removed.
     base = candidate.base.sha
@@ -181,7 +213,8 @@ def _catch_up(situation: Situation, findings: Iterable[Finding]) -> list[str]:
     is_behind = target.remote and repo.find_commit(target.ref) != target.sha
     fetch = [shlex.join(["git", "fetch", target.remote or ""])] if is_behind else []
     stash = ["--autostash"] if candidate.commit != candidate.work.head else []
-    onto = ["--onto", target.ref, base[:12]] if is_built_on else [target.ref]
+    dropped = landed.up_to if landed else base if is_built_on else ""
+    onto = ["--onto", target.ref, dropped[:12]] if dropped else [target.ref]
     return [*fetch, shlex.join(["git", "rebase", *stash, *onto])]
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from gitgate.candidate.resolve import Request, record_candidate, resolve
 from gitgate.candidate.target import Target, find_target, refreshed
-from gitgate.commands import integrate, landings
+from gitgate.commands import integrate, landings, proposals
 from gitgate.commands.audit import note_judgement
 from gitgate.commands.check import report_on
 from gitgate.commands.landings import Attempt
@@ -53,6 +53,7 @@ class Landing:
     replies: tuple[str, ...] = ()  # from the server or a hook
     notes: list[str] = field(default_factory=list)
     next: list[str] = field(default_factory=list)  # where the report's steps would not do
+    advice: str = ""  # the same in a sentence, where work has to go by pull request
 
     @property
     def exit_code(self) -> int:
@@ -177,7 +178,7 @@ class _Lander:
         commit = integrate.build(report.situation, steps, trailers)
         result.attempt = Attempt(commit, target.sha, steps.method)
         landings.record(report, "attempt", result.attempt)  # First, so that a kill loses nothing.
-        return self._read_back(target, self._push(report, commit))
+        return self._read_back(report, self._push(report, commit))
 
     def _refresh(self) -> Target:
         if self._target:
@@ -203,11 +204,17 @@ class _Lander:
         repo, result = self._repo, self._result
         result.report = report = self._judge(target)
         situation = report.situation
-        if situation.candidate.work.merge_base == self._head or (
-            not situation.merge.conflicts and situation.merge.tree == repo.tree(target.sha)
+        if (
+            report.has_landed
+            or situation.candidate.work.merge_base == self._head
+            or (not situation.merge.conflicts and situation.merge.tree == repo.tree(target.sha))
         ):
             result.outcome = "nothing"
             return None
+        if situation.policy.pull_requests and target.remote:
+            self._propose(report)
+            why = f"{target.ref} takes work only by pull request"
+            raise UsageError(why, "the policy says so, with pull_requests")
         note_judgement(report, is_gate=not self._dry_run)
         untracked = workspace.untracked_paths(repo)
         if sources := [path for path in untracked if role_of(path) == Role.SOURCE]:
@@ -237,6 +244,11 @@ class _Lander:
             return report
         return None
 
+    def _propose(self, report: Report) -> None:
+        push = proposals.push_commands(report.situation)
+        self._result.next = report.next if report.open_findings else push
+        self._result.advice = report.advice if report.open_findings else proposals.advice(push)
+
     def _push(self, report: Report, commit: str) -> Reply:
         repo, target = self._repo, report.situation.target
         # The lease is a force, so this is all that stands between a fault and lost history.
@@ -251,8 +263,10 @@ class _Lander:
         self._require_movable(target)
         return swap(repo, target.branch, target.sha, commit)
 
-    def _read_back(self, judged: Target, reply: Reply) -> bool:
-        self._result.replies = reply.lines
+    def _read_back(self, report: Report, reply: Reply) -> bool:
+        judged, self._result.replies = report.situation.target, reply.lines
+        if reply.kind == "accepted" or reply.is_the_servers:
+            proposals.note_answer(report.situation, was_refused=reply.is_the_servers)
         try:
             now = self._refresh()
             if arrived := landings.arrived(self._repo, self._head, now.sha):
@@ -266,8 +280,10 @@ class _Lander:
         has_moved = now.sha != judged.sha
         self._stuck = self._stuck + 1 if reply.kind == "contended" and not has_moved else 0
         if reply.kind == "refused" or self._stuck == _STUCK:
-            hint = f"deal with that, then {_AGAIN}; or push a branch for review"
-            raise UsageError(f"the push to {judged.ref} was refused", hint)
+            why = f"the push to {judged.ref} was refused"
+            if reply.is_the_servers:
+                self._propose(report)
+            raise UsageError(why, f"if that can be dealt with, do so, then {_AGAIN}")
         if reply.kind == "contended" or (reply.kind == "lost" and has_moved):
             return self._lost_race(judged)
         what = "was accepted" if reply.kind == "accepted" else "did not finish"

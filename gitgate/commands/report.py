@@ -15,6 +15,7 @@ from gitgate.ledger.trust import CLONE, SERVER
 from gitgate.shapes import Outcome, OwedApproval
 
 if TYPE_CHECKING:
+    from gitgate.candidate.landed import Landed
     from gitgate.drift.findings import Finding
     from gitgate.evidence.approvals import Approved
     from gitgate.evidence.assumptions import Assumed
@@ -41,8 +42,13 @@ class Report:
     owed_approvals: list[OwedApproval]
     catch_up: list[str]  # the commands that put the patch on top of the target, if it is not there
     restore: list[str]  # the command that brings back what the patch silently undoes, if any
+    landed: Landed | None = None  # the part of the branch that the target has taken already
     runs: list[Outcome] | None = None  # None unless it comes from `verify`
     is_shard: bool = False  # The runs that it leaves owed are other jobs'.
+
+    @property
+    def has_landed(self) -> bool:
+        return self.landed is not None and self.landed.is_whole
 
     @property
     def selection(self) -> Selection:
@@ -79,6 +85,8 @@ class Report:
     @property
     def owed(self) -> list[str]:
         """The verifiers that have no pass for the merged tree."""
+        if self.has_landed:
+            return []
         names = list(self.situation.policy.verifiers) or ([AD_HOC] if self.findings else [])
         return [n for n in names if n not in self.evidence or not self.evidence[n].status.holds]
 
@@ -111,6 +119,9 @@ class Report:
     @property
     def notes(self) -> list[str]:
         situation, notes = self.situation, list(self.situation.notes)
+        if self.landed and not self.landed.is_whole:
+            part = f"the commits up to {self.landed.up_to[:7]} have landed"
+            notes.append(f"{part}, as {self.landed.commit[:7]}")
         is_enforced = self.owed_approvals and situation.place != CLONE
         if is_enforced and not situation.policy.trust.allowed_signers:
             notes.append("no approval counts here until the policy sets trust.allowed_signers")
@@ -148,6 +159,11 @@ class Report:
 def _next_steps(report: Report) -> tuple[list[str], str]:
     situation, findings = report.situation, report.open_findings
     verify = "gitgate verify" if situation.policy.verifiers else "gitgate verify -- TEST_COMMAND"
+    if report.landed and not report.has_landed and (report.landed.is_only_conflict or not findings):
+        return [
+            *report.catch_up,
+            "gitgate check",
+        ], f"{' && '.join(report.catch_up)}, then gitgate check"
     if not findings:
         share = " && gitgate sync" if situation.place == SERVER else ""
         runs = [verify + share] if report.owed and not report.awaits_the_target else []

@@ -10,6 +10,7 @@ from gitgate.candidate.resolve import Request, resolve
 from gitgate.candidate.target import Target, find_target, policy_on
 from gitgate.claims.policy import Policy
 from gitgate.commands.check import report_on
+from gitgate.commands.proposals import needs_a_pull_request, push_commands
 from gitgate.commands.report import Report
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import history, workspace
@@ -37,6 +38,7 @@ class WorkStatus:
     commits: int  # of the patch
     uncommitted: list[str]
     is_empty: bool  # landing it would change nothing
+    push: list[str] | None  # the commands that propose it; None where it can be landed directly
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,10 @@ def _work_status(repo: Repo, seen: Sighting, trees: Snapshots | None = None) -> 
     work = situation.candidate.work
     commits = history.count(repo, target.sha, work.head)
     uncommitted = changed_paths(repo, work.head, work.tree)
-    is_empty = situation.merge == Merge(repo.tree(target.sha))
     report = report_on(situation, trees, looks_outside=False)
-    return WorkStatus(seen, report, branch, commits, uncommitted, is_empty)
+    is_empty = report.has_landed or situation.merge == Merge(repo.tree(target.sha))
+    push = push_commands(situation) if needs_a_pull_request(situation) else None
+    return WorkStatus(seen, report, branch, commits, uncommitted, is_empty, push)
 
 
 def status_of_all(repo: Repo, target_name: str | None) -> Overview:

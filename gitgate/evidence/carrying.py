@@ -79,6 +79,7 @@ class Carrying:
             observers=self._observers,
             command=command,
             always=lambda unit: is_always(unit.partition("::")[0]) or is_always(unit),
+            is_series=context.situation.is_series,
         )
         return settle(question, sources)
 

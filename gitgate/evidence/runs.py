@@ -23,8 +23,10 @@ from gitgate.evidence.context import Context
 from gitgate.evidence.status import Evidence
 from gitgate.git import history
 from gitgate.git.merge import merge
+from gitgate.languages.core.facts import digest
 from gitgate.ledger.retention import RECENT
 from gitgate.ledger.store import filing_order
+from gitgate.ledger.trust import CI
 
 if TYPE_CHECKING:
     from gitgate.evidence.assumptions import Assumed
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
 
 Pair = tuple[Claim, Run]
 _ANY_POLICY = {"policy": ""}
+_PIPELINE = "ci:pipeline"
+_PIPELINE_PATHS = (".github/workflows", ".github/actions", ".gitlab-ci.yml", ".gitlab/ci")
 _NEWEST = 200  # runs that are read of one base
 _OF_OTHERS = 40  # recent runs that are read of all other work
 _OWN_SOURCES, _OTHER_SOURCES, _BESIDE_THE_TARGETS = 3, 8, 2
@@ -51,8 +55,15 @@ def versions(
         "lockfile": lockfile_hash(situation.repo, situation.merge.tree),
         "tree": situation.merge.tree,
         "policy": situation.policy.version,
+        **({_PIPELINE: _pipeline(situation)} if situation.place == CI else {}),
         **{a.key: a.version for a in assumed if a.terms.on_change != "ignore"},
     }
+
+
+def _pipeline(situation: Situation) -> str:
+    """The version of the files that choose a job's machine, tools and services."""
+    names = (f"{situation.merge.tree}:{path}" for path in _PIPELINE_PATHS)
+    return digest(situation.repo.resolve(name) or "" for name in names)
 
 
 def withdrawal(verifier: Verifier, depends: Mapping[str, str]) -> str:
@@ -319,7 +330,12 @@ class Runs:
         current = {
             key: Current(v) for key, v in claim.depends.items() if ":" in key or key == "tool"
         }
-        if gone := installed.first_gone(self._repo, claim.depends):
+        is_in_ci = self._situation.place == CI
+        if is_in_ci and _PIPELINE in claim.depends:
+            current[_PIPELINE] = Current(_pipeline(self._situation), "CI's settings have changed")
+        # A job that only looks at the record has installed nothing.
+        is_where_tests_run = self._context.looks_outside or not is_in_ci
+        if is_where_tests_run and (gone := installed.first_gone(self._repo, claim.depends)):
             current[installed.KEY] = Current(
                 "?", f"{gone}, which it ran with, is no longer installed"
             )

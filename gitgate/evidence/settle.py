@@ -57,6 +57,7 @@ class Question:
     observers: Selection  # of both the patch and the drift, by their cones
     command: Command
     always: Callable[[str], bool]
+    is_series: bool = False  # The patch is several, as in a merge queue.
 
 
 @dataclass(frozen=True)
@@ -301,10 +302,11 @@ class _Settler:
         units = {unit for source in self._sources for unit in source.table.units}
         barred = {u: "the verifier's `always`" for u in units if question.always(u)}
         barred |= dict.fromkeys(self._missed, "a failure that its footprint did not foresee")
-        if question.caught_up is question.target:
+        if question.caught_up is question.target and not question.is_series:
             return barred
         ours = self._edited_tests(self._patch)
         theirs = self._edited_tests(compare(question.caught_up, question.target))
+        theirs |= ours if question.is_series else set()
         for unit in {u for source in self._sources for u in source.table.users(ours | theirs)}:
             if ours and theirs:
                 barred.setdefault(

@@ -5,7 +5,7 @@ which `git gc` may take, and the repository lacks what a merge has made.
 """
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from gitgate.git import private
 from gitgate.git.remote import is_partial
@@ -18,14 +18,13 @@ def keep_trees(repo: Repo, *trees: str) -> None:
     """Keeps trees from `git gc`, in the private folder and for as long as that keeps anything."""
     if not trees:
         return
-    repo.require_writable("write the ledger")  # Only a claim has any use for them.
     lacking = []
     for oid in _objects(repo, trees, _lasting(repo), "--missing=allow-any"):
         try:
             os.utime(private.loose_file(repo.private_objects, oid))
         except FileNotFoundError:
             lacking.append(oid)
-    _copy(repo, lacking, repo, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ""})
+    unpack(repo, _pack(repo, lacking))
 
 
 def _lasting(repo: Repo) -> list[str]:
@@ -38,7 +37,12 @@ def _lasting(repo: Repo) -> list[str]:
 
 def adopt_tree(repo: Repo, tree: str, *commits: str) -> None:
     """Gives the repository all of a tree that was merged from these commits, to commit it."""
-    _copy(repo, _objects(repo, [tree], commits), repo.plain)
+    unpack(repo.plain, pack_trees(repo, [tree], commits))
+
+
+def pack_trees(repo: Repo, trees: Collection[str], commits: Collection[str]) -> bytes:
+    """A pack of what these trees hold and the trees of those commits do not."""
+    return _pack(repo, _objects(repo, trees, commits))
 
 
 def whole_trees(repo: Repo, trees: Collection[str]) -> set[str]:
@@ -60,8 +64,12 @@ def _objects(repo: Repo, trees: Collection[str], but: Collection[str], *flags: s
     return repo.git(*command, stdin=names).split()
 
 
-def _copy(source: Repo, oids: list[str], to: Repo, env: Mapping[str, str] | None = None) -> None:
-    if oids:
-        flags = ("--stdout", "-q", "--window=0", "--no-reuse-delta", "--compression=1")
-        pack = source.output("pack-objects", *flags, stdin=as_lines(oids))
-        to.git("unpack-objects", "-q", stdin=pack, env=env)
+def _pack(repo: Repo, oids: list[str]) -> bytes:
+    flags = ("--stdout", "-q", "--window=0", "--no-reuse-delta", "--compression=1")
+    return repo.output("pack-objects", *flags, stdin=as_lines(oids)) if oids else b""
+
+
+def unpack(repo: Repo, pack: bytes) -> None:
+    """Writes all of a pack's objects, also those that git can see in another of its folders."""
+    if pack:
+        repo.git("unpack-objects", "-q", stdin=pack, env={"GIT_ALTERNATE_OBJECT_DIRECTORIES": ""})

@@ -25,6 +25,7 @@ class Reply:
 
     kind: Literal["accepted", "contended", "refused", "lost"]
     lines: tuple[str, ...] = ()
+    is_the_servers: bool = False  # a refusal by a rule of the server's, other than gitgate's hook
 
 
 def push(repo: Repo, remote: str, ref: str, old: str, new: str) -> Reply:
@@ -48,7 +49,9 @@ def push(repo: Repo, remote: str, ref: str, old: str, new: str) -> Reply:
         return Reply("contended", lines)
     # With no status, 1 is the user's pre-push hook and anything else is the connection.
     is_refusal = "rejected]" in status if status else done.returncode == 1 or _DENIED(err)
-    return Reply("refused" if is_refusal else "lost", lines)
+    is_remote = "[remote rejected]" in status or (done.returncode != 1 and is_refusal)
+    is_the_servers = bool(is_remote) and "remote: gitgate push to " not in err
+    return Reply("refused" if is_refusal else "lost", lines, is_the_servers)
 
 
 def swap(repo: Repo, branch: str, old: str, new: str) -> Reply:

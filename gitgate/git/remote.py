@@ -72,8 +72,9 @@ def ref_tip(repo: Repo, remote: str, ref: str) -> str | None:
     return found[1] if found else None
 
 
-def refs(repo: Repo, remote: str) -> dict[str, str]:
-    rows = re.findall(r"^(\w+)\t(refs/.+)$", _listing(repo, remote), re.MULTILINE)
+def refs(repo: Repo, remote: str, *patterns: str) -> dict[str, str]:
+    """At least those that match a pattern, and with none, all."""
+    rows = re.findall(r"^(\w+)\t(refs/.+)$", _listing(repo, remote, *patterns), re.MULTILINE)
     return {ref: sha for sha, ref in rows}
 
 

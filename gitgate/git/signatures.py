@@ -1,8 +1,10 @@
 """Signing with git's SSH signing key, and checking against an allowed-signers file."""
 
 import os
+import re
 import subprocess
 import tempfile
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,16 +35,27 @@ def sign(repo: Repo, key: str, payload: bytes) -> str:
 
 def signers_of(repo: Repo, allowed: bytes, payload: bytes, signature: str) -> list[str]:
     """The principals in `allowed` under which the signature is good now."""
-    with _files(allowed=allowed, signature=signature.encode()) as folder:
+    with _files(signature=signature.encode()) as folder:
         files = ("-f", f"{folder}/allowed", "-s", f"{folder}/signature")
-        named = os.fsdecode(_keygen(repo, "find-principals", *files).stdout).splitlines()
-        return [
-            name
-            for name in named
-            if not _keygen(
-                repo, "verify", *_NAMESPACE, *files, "-I", name, stdin=payload
-            ).returncode
-        ]
+        found: list[str] = []
+        # ssh-keygen stops at the first line that has the key, so it gets one line at a time.
+        for line in _lines_with_key(allowed, signature):
+            Path(folder, "allowed").write_bytes(line + b"\n")
+            for name in os.fsdecode(_keygen(repo, "find-principals", *files).stdout).splitlines():
+                done = _keygen(repo, "verify", *_NAMESPACE, *files, "-I", name, stdin=payload)
+                found += [] if done.returncode or name in found else [name]
+        return found
+
+
+def _lines_with_key(allowed: bytes, signature: str) -> Iterator[bytes]:
+    """A signature holds its public key, and a certificate holds its authority's."""
+    try:
+        signed = b64decode("".join(signature.strip().splitlines()[1:-1]))
+        for line in allowed.splitlines():
+            keys = re.findall(rb"\sAAAA(?:[A-Za-z0-9+/]{4})+", line)  # less any padded end
+            yield from [line] if any(b64decode(key) in signed for key in keys) else ()
+    except ValueError:
+        return
 
 
 def commit_signers(repo: Repo, allowed: bytes, old: str, new: str) -> list[tuple[str, str]]:

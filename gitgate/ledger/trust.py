@@ -18,6 +18,7 @@ from gitgate.ledger.store import Ledger
 REVOCATION, MISDATING = "revocation", "misdating"
 REVOCABLE = ("run", "approval", "assumption", "note")
 CLONE, CI, SERVER = "clone", "ci", "server"  # where gitgate runs; the last two enforce
+_JOB_IDS = ("GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT", "GITHUB_JOB", "RUNNER_TRACKING_ID", "CI_JOB_ID")
 _AT_ONCE = 200  # claims whose marks are asked for by name
 
 
@@ -26,9 +27,30 @@ def place_here() -> str:
     return CI if any(flag.lower() not in ("", "0", "false") for flag in flags) else CLONE
 
 
-def _made_in_ci(repo: Repo, claim: Claim) -> Path:
+def _witness(repo: Repo, name: str) -> Path:
     """Outside the refs, where no fetch can put it."""
-    return repo.audit_dir / "made-in-ci" / claim.id
+    return repo.audit_dir / "made-in-ci" / name
+
+
+def _this_job() -> str:
+    """A runner may keep its checkout from one pull request's job to another's."""
+    return " ".join(filter(None, map(os.environ.get, _JOB_IDS)))
+
+
+def vouch(repo: Repo, runs: Iterable[str]) -> None:
+    """Has these runs count in this CI job, and in no later one."""
+    for name in runs:
+        (witness := _witness(repo, name)).parent.mkdir(parents=True, exist_ok=True)
+        witness.write_text(_this_job())
+
+
+def disavow(repo: Repo, runs: Iterable[str]) -> None:
+    for name in runs:
+        _witness(repo, name).unlink(missing_ok=True)
+
+
+def is_vouched(repo: Repo, run: str) -> bool:
+    return (witness := _witness(repo, run)).exists() and witness.read_text() == _this_job()
 
 
 class ClaimTrust:
@@ -48,10 +70,7 @@ class ClaimTrust:
         """A new claim, made fit for others to trust as far as the policy provides for that."""
         if self._place == CI and claim.kind == "run":
             with suppress(OSError):
-                (witness := _made_in_ci(self._repo, claim)).parent.mkdir(
-                    parents=True, exist_ok=True
-                )
-                witness.touch()
+                vouch(self._repo, [claim.id])
         return self.ledger.signed(claim) if self.policy.trust.allowed_signers else claim
 
     def signers(self, claim: Claim) -> list[str]:
@@ -68,10 +87,10 @@ class ClaimTrust:
         is_own, has_signers = self.ledger.is_own(claim), self.policy.trust.allowed_signers
         if self._place == CLONE and (not has_signers or (claim.kind == "run" and is_own)):
             return ""
-        if self._place == CI and claim.kind == "run" and _made_in_ci(self._repo, claim).exists():
+        if self._place == CI and claim.kind == "run" and is_vouched(self._repo, claim.id):
             return ""
         if not has_signers:
-            return "it was not made in this job, and the policy trusts no signer"
+            return "this job has neither made nor restored it, and the policy trusts no signer"
         if not claim.signature:
             return "it is not signed"
         if not (signers := self.signers(claim)):

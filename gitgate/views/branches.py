@@ -70,6 +70,8 @@ def _rows(survey: Survey) -> list[tuple[str, str, str]]:
 def _told(result: Report | GateError) -> tuple[str, str]:
     if isinstance(result, GateError):
         return result.word, f"{result.message}; {result.hint}"
+    if result.has_landed:
+        return "landed", ""
     if finding := next(iter(result.open_findings or result.findings), None):
         return result.verdict, located(finding)
     return result.verdict, f"owed: {', '.join(result.all_owed)}" if result.all_owed else ""

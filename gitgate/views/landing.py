@@ -50,7 +50,7 @@ def landing_lines(landing: Landing) -> list[str]:
             Labelled(landing.outcome, error.message),
             *replies,
             *notes,
-            Labelled("hint", error.hint),
+            Labelled("next", landing.advice) if landing.advice else Labelled("hint", error.hint),
         ]
     assert landing.report
     report, steps = landing.report, _next(landing)

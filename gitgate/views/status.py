@@ -6,6 +6,7 @@ from typing import cast
 from gitgate import shapes
 from gitgate.candidate.collisions import Collision
 from gitgate.claims.evaluate import Status
+from gitgate.commands import proposals
 from gitgate.commands.report import Report
 from gitgate.commands.status import Overview, Row, Sighting, WorkStatus
 from gitgate.errors import GateError
@@ -73,11 +74,13 @@ def status_lines(own: WorkStatus) -> Iterator[str]:
     sections = {
         "branch": [_short_branch(own.branch) or "none (detached head)"],
         "base": [f"{base.sha[:7]}, {_SOURCES.get(base.source, f'from the {base.source}')}"],
-        "head": [f"{situation.candidate.work.head[:7]}, {count(own.commits, 'commit')} to land"],
+        "head": [
+            f"{situation.candidate.work.head[:7]}, {count(0 if report.has_landed else own.commits, 'commit')} to land"
+        ],
         "uncommitted": [listed(own.uncommitted, _SHOWN) or "nothing"],
         "target": [f"{_target(seen)}, {drift}"],
         "note": [*_staleness(seen), *situation.notes],
-        "verdict": [report.verdict, *_findings(report)],
+        "verdict": [_verdict(report), *_findings(report)],
         "claims": list(_claims(report)) or ["none"],
         "owed": [_owed(report)],
     }
@@ -85,6 +88,10 @@ def status_lines(own: WorkStatus) -> Iterator[str]:
         [["" if i else title, line] for title, s in sections.items() for i, line in enumerate(s)]
     )
     yield _next(own)
+
+
+def _verdict(report: Report) -> str:
+    return "landed" if report.has_landed else report.verdict
 
 
 def _findings(report: Report) -> Iterator[str]:
@@ -128,7 +135,8 @@ def _next(own: WorkStatus) -> str:
         return Labelled("next", "gitgate check, once the remote answers")
     if own.is_empty and not own.report.advice:
         return "nothing to land"
-    land = f"{'commit the work, then ' if own.uncommitted else ''}gitgate land"
+    last = "gitgate land" if own.push is None else proposals.advice(own.push)
+    land = f"{'commit the work, then ' if own.uncommitted else ''}{last}"
     return Labelled("next", own.report.advice or land)
 
 
@@ -164,7 +172,7 @@ def _cells(row: Row) -> list[str]:
     work = [count(own.commits, "commit")] if own.commits else []
     work += [f"{len(own.uncommitted):,} uncommitted"] if own.uncommitted else []
     report = own.report
-    return [*start, ", ".join(work) or "none", f"{report.drift:,}", report.verdict, _owed(report)]
+    return [*start, ", ".join(work) or "none", f"{report.drift:,}", _verdict(report), _owed(report)]
 
 
 def _target(seen: Sighting) -> str:

@@ -23,11 +23,14 @@ _HEADLINES = {
     "silent-revert": "this patch undoes work that has landed on {target}",
     "history-rewritten": "the history of {target} was rewritten under this patch",
     "assumption": "something that this work assumes has changed",
+    "series": "one of these patches changes something that can affect another",
     "debt": "too much of what this work relies on is stale to patch up",
 }
 
 
 def report_lines(report: Report, verbose: bool = False) -> list[str]:
+    if report.has_landed:
+        return [headline(report)]
     closing = [*_status_lines(report, verbose), *next_line(report)]
     if not verbose and len(closing) > _LINES - 2:
         closing = [*closing[: _LINES - 3], closing[-1]]
@@ -47,12 +50,17 @@ def headline(report: Report) -> Labelled:
     base, target = report.situation.candidate.base, report.situation.target
     name = target.sha[:7] if target.ref == target.sha else plain(target.ref)
     source = "" if base.source in ("flag", "merge-base") else f", the base by {base.source}"
+    if report.landed and report.has_landed:
+        where = f", since {report.landed.commit[:7]}" if report.landed.commit else ""
+        return Labelled("landed", f"{name} has all of this work{where}, and nothing is owed")
+    if report.landed and report.landed.is_only_conflict:
+        return Labelled("replan", f"this branch conflicts with its own landed commits on {name}")
     if report.verdict == "fresh":
         return Labelled("fresh", f"{name} has not moved from {base.sha[:7]}{source}")
     kind = next((finding.kind for finding in report.open_findings or report.findings), "")
     what = _HEADLINES.get(kind, _HEADLINES[report.verdict]).format(target=name)
     if not report.drift and report.verdict == "reverify":
-        what = _HEADLINES["assumption"]
+        what = _HEADLINES["series" if report.situation.is_series else "assumption"]
     since = f" ({count(report.drift, 'commit')} since {base.sha[:7]}{source})"
     return Labelled(report.verdict, what + since if report.drift else what)
 

@@ -32,6 +32,8 @@ def objection(step: Command | Git) -> tuple[str, str] | None:
         return None
     if program == "gitgate" and rest[:1] == ["approve"]:
         return "an approval is a reviewer's to give, not an agent's", "ask the user for a review"
+    if program == "gitgate" and rest[:2] in (["ci", "join"], ["ci", "restore"]):
+        return "that records a pass without a run, which only CI may", "run gitgate verify"
     if (
         (program == "gitgate" and rest[:1] == ["init"] and "--remove" in rest)
         or (program in ("pre-commit", "lefthook", "husky") and rest[:1] == ["uninstall"])

@@ -44,7 +44,7 @@ def _may_be_gated(command: str) -> bool:
         return True
     if "push" in names and ("git" in text or "$" in text):
         return True
-    if {"gh", "merge"} <= set(names) or {"config", "gitgate"} <= set(names):
+    if {"gh", "merge"} <= set(names) or ("gitgate" in names and {"config", "ci"} & set(names)):
         return True
     for index in (index for index, name in enumerate(names) if name == "git"):
         rest = [word for word in words[index + 1 :] if word != "--no-pager"]

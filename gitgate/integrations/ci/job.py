@@ -2,22 +2,24 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from gitgate.candidate.deepening import obtain
-from gitgate.candidate.resolve import Request, resolve
+from gitgate.candidate.resolve import Request
 from gitgate.candidate.target import Target
 from gitgate.commands.audit import note_judgement
-from gitgate.commands.check import check, report_on
+from gitgate.commands.check import check, report_on_series
 from gitgate.commands.report import Report
 from gitgate.errors import UnknownStateError, UsageError
-from gitgate.git.remote import default_remote
+from gitgate.git.remote import default_remote, refs
 from gitgate.git.repo import HEADS, Repo, config_variables, is_object_id
 
 _PULL_EVENTS = ("pull_request", "pull_request_target", "pull_request_review")
+_QUEUE = f"{HEADS}gh-readonly-queue/"
 _HINT = "name the patch and the target with --head and --target"
 
 
@@ -29,6 +31,14 @@ class Job:
     target: str = ""  # a branch; "" for the policy's
     before: str = ""  # where a pushed branch was
     is_privileged: bool = False  # has the repository's secrets, though the head is a stranger's
+    is_queued: bool = False  # The head is that of a merge group or a merge train.
+    ahead: str = ""  # the commit in the queue that its last patch was put on
+
+
+def queued_number(ref: str) -> str:
+    """Of the pull request that a branch of GitHub's merge queue ends with; else ""."""
+    match = re.fullmatch(rf"{_QUEUE}.*/pr-(\d+)(-\w+)?", ref)
+    return match[1] if match else ""
 
 
 def in_github() -> bool:
@@ -66,7 +76,8 @@ def github_job(env: Mapping[str, str]) -> Job:
     if event == "merge_group":  # The group's commit is what lands, with all that is ahead of it.
         ref, target = said("merge_group.head_ref"), said("merge_group.base_ref")
         head = said("merge_group.head_sha") if target else ""
-        return Job(head, ref, ref.removeprefix(HEADS), target.removeprefix(HEADS))
+        names = ref.removeprefix(HEADS), target.removeprefix(HEADS)
+        return Job(head, ref, *names, is_queued=True, ahead=said("merge_group.base_sha"))
     ref, head = said("ref") or env.get("GITHUB_REF", ""), said("after") or env.get("GITHUB_SHA", "")
     if event == "push" and ref.startswith(HEADS) and head.strip("0"):
         return Job(head, ref, ref.removeprefix(HEADS), before=said("before"))
@@ -84,7 +95,12 @@ def gitlab_job(env: Mapping[str, str]) -> Job:
         heads = {"merged_result": source, "merge_train": built}
         head = heads.get(said("EVENT_TYPE"), source or built or None)
         return Job(
-            head, f"refs/merge-requests/{said('IID')}/head", said("SOURCE_BRANCH_NAME"), target
+            head,
+            f"refs/merge-requests/{said('IID')}/head",
+            said("SOURCE_BRANCH_NAME"),
+            target,
+            is_queued=said("EVENT_TYPE") == "merge_train",
+            ahead=said("TARGET_BRANCH_SHA"),
         )
     if built and (branch := env.get("CI_COMMIT_BRANCH")):
         return Job(built, HEADS + branch, branch, before=env.get("CI_COMMIT_BEFORE_SHA", ""))
@@ -140,16 +156,32 @@ def check_here_or_in_ci(job: Job | None, repo: Repo, flags: Request, *, will_run
     if will_run and job.is_privileged and not flags.head:
         message = "pull_request_target would run the pull request's code with a write token"
         raise UsageError(message, "run the verifiers in a workflow on pull_request")
-    report = check(repo, completed(repo, job, flags))
-    has_landed = job.branch == report.situation.target.branch and not (flags.head or flags.target)
-    if (
-        has_landed
-        and is_object_id(job.before)
-        and job.before.strip("0")
-        and flags.action != "commit"
-    ):
+    request = completed(repo, job, flags)
+    if job.is_queued and not (flags.head or flags.base):
+        note_judgement(report := report_on_series(repo, request, _queue_of(repo, job)))
+        return report
+    report = check(repo, request)
+    if is_targets_own(job, report, flags) and is_object_id(job.before) and job.before.strip("0"):
         return _refusal_of_push(job, repo, flags) or report
     return report
+
+
+def is_targets_own(job: Job | None, report: Report, flags: Request) -> bool:
+    """Whether the job is about a push to the target."""
+    is_plain = not (flags.head or flags.target) and flags.action != "commit"
+    is_push = job is not None and not job.target and job.branch == report.situation.target.branch
+    return is_plain and is_push and bool(report.situation.target.branch)
+
+
+def _queue_of(repo: Repo, job: Job) -> dict[str, str]:
+    """The commits that end a queued patch, each with its pull request's ref if that is known."""
+    remote = default_remote(repo)
+    branches = refs(repo, remote, f"{_QUEUE}{job.target}/*") if remote and in_github() else {}
+    ends = {job.ahead: "", job.head or "": job.ref}
+    for ref, commit in (branches | {job.ref: job.head or ""}).items():
+        if number := queued_number(ref):
+            ends[commit] = f"refs/pull/{number}/head"
+    return ends
 
 
 def _refusal_of_push(job: Job, repo: Repo, flags: Request) -> Report | None:
@@ -162,7 +194,7 @@ def _refusal_of_push(job: Job, repo: Repo, flags: Request) -> Report | None:
             message, "check that nothing was lost; the next push is judged"
         ) from None
     former = Target(job.before, job.before, branch=job.branch)
-    report = report_on(resolve(repo, replace(flags, head=job.head, target=former)))
+    report = report_on_series(repo, replace(flags, head=job.head, target=former), {})
     if not report.open_findings:
         return None
     note_judgement(report)
