@@ -24,5 +24,9 @@ class UnknownStateError(GateError):
     word = "unknown"
 
 
+class UnreachableError(UnknownStateError):
+    """A remote did not answer."""
+
+
 def disk_error(error: OSError) -> UnknownStateError:
     return UnknownStateError(str(error), "check the disk and the file's permissions")

@@ -25,7 +25,7 @@ def before(line, folder):
 def answer(fields):
     """What `gitgate hook` would say, without the cost of a process."""
     read = Event(json.dumps(fields).encode())
-    words, remark = respond(read) if needs_a_look(read) else ("", "")
+    words, remark, _ = respond(read) if needs_a_look(read) else ("", "", "")
     assert "fault in gitgate" not in words + remark
     return words
 
@@ -230,7 +230,7 @@ def test_an_event_without_a_name_is_known_by_its_keys():
 
 def test_a_fault_denies(team, monkeypatch):
     monkeypatch.setattr("gitgate.integrations.agents.pushes.rulings", None)
-    words, _ = respond(Event(json.dumps(before("git push", team.agent.path)).encode()))
+    words, *_ = respond(Event(json.dumps(before("git push", team.agent.path)).encode()))
     assert words.startswith("gitgate refused")
 
 
@@ -247,6 +247,7 @@ DENIALS = {
         {"cwd": "/", "toolName": "bash", "toolArgs": json.dumps({"command": SKIP})},
         ["permissionDecision"],
     ),
+    "opencode": (before(SKIP, "/"), ["hookSpecificOutput", "permissionDecision"]),
 }
 
 
@@ -337,10 +338,10 @@ def test_the_end_reports_what_is_owed_without_looping(make_team):
     assert answer(stop) == ""
 
 
-@pytest.mark.parametrize("agent", VENDORS)
+@pytest.mark.parametrize("agent", sorted(VENDORS.keys() - {"opencode"}))
 def test_settings_keep_what_is_there(tmp_path, agent):
     vendor = VENDORS[agent]
-    name, file = vendor.events["before"][0], tmp_path / vendor.settings
+    name, file = list(vendor.events)[1], tmp_path / vendor.settings
     theirs = {"command": "lint && gitgate hook mine"}
     own = {"version": 1, "é": [1.5], "hooks": {name: [{"hooks": [theirs]}, theirs], "Other": []}}
     original = ("\ufeff" + json.dumps(own, indent="\t", ensure_ascii=False)).replace("\n", "\r\n")
@@ -348,7 +349,7 @@ def test_settings_keep_what_is_there(tmp_path, agent):
     file.write_bytes(original.encode())
     for _ in range(2):
         list(settings.install(tmp_path, agent))
-    assert file.read_text().count(f'"gitgate hook {agent}"') == 4
+    assert file.read_text().count(f'; gitgate hook {agent}"') == len(vendor.events)
     list(settings.remove(tmp_path, agent))
     assert file.read_bytes() == original.encode()
 

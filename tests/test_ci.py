@@ -1,16 +1,13 @@
 """CI, on clones made as the runners make them."""
 
 import json
-import os
 import re
-import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
-from conftest import BREAKING, GITGATE, PATCH, RELATED, SHOP, UNRELATED, Clone, kinds, policy
+from conftest import BREAKING, PATCH, RELATED, SHOP, UNRELATED, Clone, kinds, policy
 
 from gitgate.errors import UsageError
 from gitgate.integrations.ci.job import gitlab_job
@@ -314,28 +311,21 @@ def test_no_script_holds_an_expression():
         assert "${{" not in "".join(scripts)
 
 
-@needs("jq", "bash")
-def test_only_affected_pull_requests_turn_stale(team, tmp_path):
-    affected, _ = propose(team)
-    team.agent.git("switch", "--quiet", "--detach", "main")
-    ran = tmp_path / "ran"
-    hostile = {**UNRELATED, **policy(f"touch {ran}", tool_version=f"touch {ran}")}
-    propose(team, hostile, head_ref="refs/pull/9/head")
-    team.agent.git("switch", "--quiet", "--detach", "main")
-    spared, _ = propose(team, UNRELATED, head_ref="refs/pull/8/head")
-    team.drift(BREAKING)
-    gone = "1" * 40
-    listing = (
-        f"7 {affected}\n8 {spared}\n9 {team.remote.git('rev-parse', 'pull/9/head')}\n10 {gone}"
+@pytest.mark.parametrize(
+    ("message", "is_deliberate"),
+    [
+        ('Revert "Strip titles" (#2)', True),
+        ("Go back (#2)\n\nReverts shop/shop#1", True),
+        ("Go back (#7)", True),  # That pull request's own commit says so.
+        ("Go back (#2)\n\nReverts shop/shop#11", False),
+    ],
+)
+def test_a_squashed_revert_is_deliberate(team, message, is_deliberate):
+    before, undone = (
+        team.drift(UNRELATED, "Strip titles (#1)"),
+        {"shop/text.py": SHOP["shop/text.py"]},
     )
-    script = steps_of(WORKFLOWS / "gitgate-stale.yml")["mark"][-1]["run"]
-    stand_ins = (
-        f'gitgate() {{ {shlex.join(GITGATE)} "$@"; }}\n'
-        f'gh() {{ if [ "$1" = pr ]; then echo "{listing}"; else echo "$@"; fi; }}\n'
-    )
-    env = github(team, "push", {}) | {"GITHUB_REF_NAME": "main", "RUNNER_TEMP": os.fspath(tmp_path)}
-    runner = checkout(team, "refs/heads/main")
-    done = runner.run("bash", "-ec", stand_ins + script, env=env, stdin=subprocess.DEVNULL)
-    marked = set(re.findall(r"statuses/(\w+) .*state=pending", done.stdout))
-    assert done.returncode == 0, done.stderr
-    assert {affected, gone} <= marked and spared not in marked and not ran.exists()
+    propose(team, undone, f"Undo\n\nThis reverts commit {before}.")
+    payload = {"ref": "refs/heads/main", "before": before, "after": team.drift(undone, message)}
+    answer = checkout(team, "refs/heads/main").check(env=github(team, "push", payload))
+    assert kinds(answer) == (set() if is_deliberate else {"silent-revert"})

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from claims import PASSES, TRUST, make_keys, sign_as, toml
-from conftest import BREAKING, GITGATE, PATCH, RELATED, Clone, states
+from conftest import BREAKING, GITGATE, PATCH, RELATED, Clone, policy, states
 
 # Root ignores permissions until it gives up that right.
 UNPRIVILEGED = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override"]
@@ -61,11 +61,30 @@ def test_what_must_be_recorded_is_refused_before_anything_is_done(team):
     team.agent.commit(PATCH)
     tip = team.drift(RELATED)
     with Sandbox(team.agent.path) as sandbox:
-        for command in (["verify", "--", "touch", team.folder / "ran"], ["land"]):
+        for command in (["note", "vat rounds down"], ["land"]):
             done = sandbox.gitgate(*command)
             assert done.returncode == 3 and ".git is read-only" in done.stdout + done.stderr
-    assert not (team.folder / "ran").exists()
     assert team.remote.git("rev-parse", "main") == tip
+
+
+@pytest.mark.parametrize("has_network", [True, False])
+def test_a_run_in_the_sandbox_counts_outside_it(make_team, tmp_path, caches, has_network):
+    team = make_team(policy(f"echo >> {tmp_path}/ran && grep -q 'RATE . cents' shop/tax.py"))
+    team.agent.write(PATCH)
+    team.drift(RELATED)
+    outside = {"TMPDIR": str(tmp_path)}
+    assert team.agent.check(env=outside)["exit"] == 10  # as the agent's hook does
+    inside = outside if has_network else outside | {"GIT_ALLOW_PROTOCOL": "none"}
+    with Sandbox(team.agent.path) as sandbox:
+        sandbox.run("chmod", "-R", "a-w", caches)
+        codes = [sandbox.json("verify", env=inside)["exit"] for _ in range(2)]
+        sandbox.run("chmod", "-R", "u+w", caches)
+    assert codes == ([0, 0] if has_network else [3, 3])
+    assert list(tmp_path.glob("gitgate-cache-*/*/spool/*.run"))
+    assert (tmp_path / "ran").read_text() == "\n"
+    assert team.agent.check(env=outside)["allowed"]
+    assert not list(tmp_path.glob("gitgate-cache-*/*/spool/*.run"))
+    assert team.agent.check()["allowed"]
 
 
 def test_a_revocation_on_the_remote_still_counts(make_team, tmp_path):

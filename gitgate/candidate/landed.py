@@ -1,6 +1,6 @@
 """How much of a branch the target has taken by a squash or a rebase, which leave no link to it."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from gitgate.candidate.resolve import Situation
 from gitgate.git import diffs, history
@@ -10,7 +10,8 @@ from gitgate.git.objects import changed_paths
 _NEWEST = 50  # of the branch's commits, that are tried as the last one to have landed
 
 
-class Landed(NamedTuple):
+@dataclass(frozen=True)
+class Landed:
     up_to: str  # the last of the branch's commits that the target has
     commit: str  # of the target, which completed that; "" if no single one did
     is_whole: bool  # Nothing is left to land.

@@ -73,4 +73,4 @@ def _as_proposed(
     obtain(repo, head, ref)
     situation = resolve(repo, replace(request, head=head))
     is_it = situation.has_work and situation.merge == Merge(repo.tree(commit.sha))
-    return situation if is_it else None
+    return replace(situation, merged_as=commit.sha) if is_it else None

@@ -12,6 +12,7 @@ from gitgate.git import remote as remotes
 from gitgate.git import shallow
 from gitgate.git.future import Future
 from gitgate.git.objects import changed_paths, read_file
+from gitgate.git.private import CACHE, existing_dirs
 from gitgate.git.repo import Repo
 from gitgate.languages.roles import POLICY_FILE
 from gitgate.ledger.trust import ClaimTrust, place_here
@@ -150,8 +151,12 @@ def _remember(repo: Repo, key: str, value: str) -> None:
 
 
 def _recall(repo: Repo, key: str) -> str:
-    with suppress(OSError):
-        return os.fsdecode(_note(repo, key).read_bytes()).replace("\0", "")
+    """Also what a process outside this one's sandbox saw."""
+    own = _note(repo, key)
+    notes = {own, *(folder / CACHE / own.name for folder in existing_dirs(repo.common_dir))}
+    with suppress(OSError, ValueError):
+        newest = max(filter(Path.exists, notes), key=os.path.getmtime)
+        return os.fsdecode(newest.read_bytes()).replace("\0", "")
     return ""
 
 

@@ -6,7 +6,7 @@ import sys
 
 from gitgate.integrations.agents.event import Event
 from gitgate.integrations.agents.triage import needs_a_look
-from gitgate.integrations.agents.vendors import VENDORS
+from gitgate.integrations.agents.vendors import VENDORS, VS_CODE
 
 
 def hook(agent: str) -> int:
@@ -27,9 +27,16 @@ def hook(agent: str) -> int:
     from gitgate.integrations.agents.respond import respond
 
     gc.set_threshold(200_000, 50, 100)
-    words, remark = respond(event)
+    words, remark, command = respond(event)
+    vendor = VS_CODE if agent == "copilot" and event.name in VS_CODE.events else VENDORS[agent]
     if words:
-        print(json.dumps(VENDORS[agent].reply(event.moment, words)))
+        print(json.dumps(vendor.reply(event.moment, event.name, words)))
+    if command:
+        changed = {
+            "hookEventName": event.name,
+            "tool_input": event.arguments | {"command": command},
+        }
+        print(json.dumps({"hookSpecificOutput": changed}))
     if remark:
         print(remark, file=sys.stderr)
     return 0

@@ -35,4 +35,6 @@ def _lines(found: Diagnosis) -> Iterator[str]:
             yield f"{'':<9}fix: {check.fix}"
     failed = sum(check.status == "failed" for check in found.checks)
     sound = "the gate is on" if found.on else "the hooks work, but nothing has to pass to land"
+    if found.on and any(c.name == "agent" and c.status != "ok" for c in found.checks):
+        sound = "git's hooks work, but not every agent will call gitgate"
     yield f"{count(failed, 'check')} failed" if failed else sound

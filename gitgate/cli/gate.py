@@ -8,6 +8,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ import click
 from gitgate.claims.durations import ACTIONS
 from gitgate.cli.options import candidate_options, json_option, workspace_options
 from gitgate.cli.output import answer, echo, here, print_json, run_output, say, wants_json
-from gitgate.errors import GateError, UsageError
+from gitgate.errors import GateError, UnreachableError, UsageError
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import begin_hashing
 from gitgate.shapes import document
@@ -117,14 +118,21 @@ def verify(
         message = "give a verifier's name, or a command after --"
         raise UsageError(message, "as in gitgate verify -- pytest")
     from gitgate.candidate.resolve import Request
+    from gitgate.commands.verify import verify_offline
     from gitgate.integrations.ci.job import check_here_or_in_ci, is_targets_own
     from gitgate.runner.shards import Shard
 
-    repo, share = here(), None if shard is None else Shard.parse(shard)
+    repo, request = here(), Request(**flags)
+    share = None if shard is None else Shard.parse(shard)
+    run = partial(_verify, name=name, command=command, again=again, shard=share)
     with _in_job(repo) as job:
-        report = check_here_or_in_ci(job, repo, request := Request(**flags), will_run=True)
-        again = again or is_targets_own(job, report, request)
-        report = _verify(report, name=name, command=command, again=again, shard=share)
+        try:
+            report = check_here_or_in_ci(job, repo, request, will_run=True)
+        except UnreachableError as error:
+            if job or not repo.is_read_only:
+                raise
+            return _show(job, verify_offline(repo, request, error, run))
+        report = run(report, again=again or is_targets_own(job, report, request))
     return _show(job, report)
 
 

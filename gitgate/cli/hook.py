@@ -11,8 +11,8 @@ from gitgate.cli.git_hook import git_hook
 def hook(name: str, arguments: tuple[str, ...]) -> int:
     """Read an agent's event on stdin, or do a git hook's work.
 
-    AGENT is claude, codex, cursor, gemini or copilot. GIT_HOOK is what git's hooks and hook
-    managers call, with git's arguments and input: pre-push, prepare-commit-msg, commit-msg,
+    AGENT is claude, codex, cursor, gemini, copilot or opencode. GIT_HOOK is what git's hooks and
+    hook managers call, with git's arguments and input: pre-push, prepare-commit-msg, commit-msg,
     post-commit, post-merge or pre-receive.
     """
     return git_hook(name, arguments)

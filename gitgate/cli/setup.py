@@ -4,6 +4,7 @@ import os
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -27,10 +28,24 @@ from gitgate.integrations.githooks import Ruling
     multiple=True,
     help="Add hooks to this agent's settings instead.",
 )
+@click.option("--user", "is_users", is_flag=True, help="For Gemini: your settings, for any folder.")
 @click.option("--remove", is_flag=True, help="Undo it. Without --agent, for every agent too.")
-def init(agents: tuple[str, ...], remove: bool) -> None:
+def init(agents: tuple[str, ...], is_users: bool, remove: bool) -> None:
     """Write a first policy and install the git hooks, or an agent's."""
-    echo(_set_up(here(), agents, remove))
+    echo(_set_up_for_user(agents, remove) if is_users else _set_up(here(), agents, remove))
+
+
+def _set_up_for_user(agents: Sequence[str], remove: bool) -> Iterator[str]:
+    from gitgate.integrations.agents import settings
+
+    if set(agents) != {"gemini"}:
+        raise UsageError("--user goes with --agent gemini", "the others find a project's settings")
+    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+    return (
+        settings.remove(home, "gemini")
+        if remove
+        else settings.install(home, "gemini", is_users=True)
+    )
 
 
 def _set_up(repo: Repo, agents: Sequence[str], remove: bool) -> Iterator[str]:
@@ -45,7 +60,8 @@ def _set_up(repo: Repo, agents: Sequence[str], remove: bool) -> Iterator[str]:
     elif not remove and not repo.config("gitgate.python"):
         yield "this sets up the agent only; gitgate init adds a policy and git's own hooks"
     for agent in agents:
-        yield from (settings.remove if remove else settings.install)(repo.folder, agent)
+        for root in settings.roots_for(repo, agent):
+            yield from (settings.remove if remove else settings.install)(root, agent)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

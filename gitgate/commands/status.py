@@ -1,17 +1,21 @@
 """`status`: where this candidate, or every worktree's, stands. Nothing is recorded."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 
 from gitgate.cache.snapshot import Snapshots
 from gitgate.candidate.collisions import Collision, Collisions, Patch
-from gitgate.candidate.resolve import Request, resolve
+from gitgate.candidate.landed import find_landed
+from gitgate.candidate.resolve import Request, Situation, resolve
 from gitgate.candidate.target import Target, find_target, policy_on
 from gitgate.claims.policy import Policy
 from gitgate.commands.check import report_on
 from gitgate.commands.proposals import needs_a_pull_request, push_commands
 from gitgate.commands.report import Report
+from gitgate.drift.findings import Finding
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import history, workspace
 from gitgate.git.merge import Merge
@@ -106,6 +110,22 @@ def status_of_all(repo: Repo, target_name: str | None) -> Overview:
                 uncompared.append(Uncompared([one.name, other.name], error.message))
     worst_first = sorted(filter(None, found), key=lambda c: c.level != "replan")
     return Overview(seen, rows, worst_first, uncompared)
+
+
+def clashes_with_siblings(situation: Situation) -> Iterator[tuple[str, Finding]]:
+    """The `replan` findings between this work and each other worktree's, with that one's name."""
+    repo, target, worktrees = situation.repo, situation.target, workspace.worktrees(situation.repo)
+    collisions = Collisions(situation.trees, target.sha, situation.policy, with_cones=False)
+    for name, worktree in zip(_names(worktrees), worktrees, strict=True):
+        if worktree.root == repo.root:
+            continue
+        with suppress(GateError, OSError):  # `status --all` says what is wrong with it.
+            other = resolve(
+                workspace.open_worktree(repo, worktree), Request(target=target, action="commit")
+            )
+            if other.has_work and not ((landed := find_landed(other)) and landed.is_whole):
+                found = collisions.between(Patch("this work", situation), Patch(name, other))
+                yield from ((name, clash.finding) for clash in (found.clashes if found else ()))
 
 
 def _policy(repo: Repo, target: Target) -> Policy:

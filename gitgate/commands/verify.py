@@ -1,18 +1,21 @@
 """`verify`: runs what is owed on the merged tree, and records it."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 
-from gitgate.candidate.resolve import record_candidate
+from gitgate.candidate.resolve import Request, record_candidate, resolve
+from gitgate.candidate.target import find_target
 from gitgate.claims.policy import Verifier
 from gitgate.claims.runs import AD_HOC
 from gitgate.commands.attempt import Attempt, record_carried
 from gitgate.commands.audit import note_judgement
-from gitgate.commands.check import evaluate_again
+from gitgate.commands.check import evaluate_again, report_on
 from gitgate.commands.replay_runs import runner_for
 from gitgate.commands.report import Report
-from gitgate.errors import UsageError
+from gitgate.errors import UnknownStateError, UnreachableError, UsageError
 from gitgate.git.keeping import keep_trees
+from gitgate.git.repo import Repo
 from gitgate.ledger.retention import prune
 from gitgate.runner import pool
 from gitgate.runner.run import Output
@@ -53,9 +56,30 @@ def verify(
                     attempt = Attempt(runner, report, name, verifier, output.say, shard)
                     runs.append(attempt.run(is_whole))
                     output.say(str(runs[-1]))
-    prune(situation.repo, situation.policy, situation.target.sha)
+    if not situation.repo.is_read_only:
+        prune(situation.repo, situation.policy, situation.target.sha)
     note_judgement(report := evaluate_again(report))
     return replace(report, runs=runs, is_shard=bool(shard))
+
+
+def verify_offline(
+    repo: Repo, request: Request, cause: UnreachableError, run: Callable[[Report], Report]
+) -> Report:
+    """For a sandbox with no network: runs on the last known target, for a check outside to use.
+
+    That target may have moved, so only a failure or a finding is a result.
+    """
+    named = request.target if isinstance(request.target, str) else None
+    known = find_target(repo, named, request.head or "HEAD", online=False)
+    report = run(report_on(resolve(repo, replace(request, target=replace(known, remote=None)))))
+    if report.exit_code:
+        return report
+    message = (
+        f"all has passed on {known.ref} as last known, at {known.sha[:7]}, but {cause.message}"
+    )
+    raise UnknownStateError(
+        message, "the runs are recorded; the next check with a network uses them"
+    )
 
 
 def _choose(

@@ -18,7 +18,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-OBJECTS, CACHE = "objects", "cache"
+OBJECTS, CACHE, SPOOL = "objects", "cache", "spool"
 MAX_AGE = 30 * 86_400  # seconds since an object was last written or kept
 MAX_BYTES = 512 * 2**20  # of objects
 _SWEPT = "swept"  # a file that names the repository, and is as old as the last sweep
@@ -50,6 +50,13 @@ def private_dirs(common_dir: Path, homes: Iterable[Path] | None = None) -> Itera
                 (folder := home / _name(common_dir)).mkdir(mode=0o700, exist_ok=True)
                 if not is_read_only(folder):
                     yield folder
+
+
+def existing_dirs(common_dir: Path) -> Iterator[Path]:
+    """All that the repository has. A sandbox writes to another than the processes outside it."""
+    for home in _homes():
+        if os.path.isdir(folder := home / _name(common_dir)) and _is_private(home):
+            yield folder
 
 
 @cache
@@ -130,7 +137,7 @@ def clear(common_dir: Path) -> None:
 
 
 def _empty(folder: Path) -> None:
-    for name in (OBJECTS, CACHE):
+    for name in (OBJECTS, CACHE, SPOOL):
         shutil.rmtree(folder / name, ignore_errors=True)
     (folder / _SWEPT).unlink(missing_ok=True)
     folder.rmdir()  # It stays if it holds anything else, such as checkouts.

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-from gitgate.errors import UnknownStateError, UsageError
+from gitgate.errors import UnknownStateError, UnreachableError, UsageError
 from gitgate.git.damage import require_sound
 from gitgate.git.repo import Repo, as_lines, reason
 
@@ -129,7 +129,7 @@ def contact(repo: Repo, remote: str, *args: str, stdin: bytes = b"") -> str:
     if done.returncode:
         require_sound(repo)  # Git ends a fetch at any ref that it cannot read.
         name, cause = without_secrets(remote), without_secrets(reason(done.stderr))
-        raise UnknownStateError(f"cannot reach {name}: {cause}", f"check with git ls-remote {name}")
+        raise UnreachableError(f"cannot reach {name}: {cause}", f"check with git ls-remote {name}")
     return os.fsdecode(done.stdout)
 
 
@@ -158,7 +158,7 @@ def exchange(
         except subprocess.TimeoutExpired:
             message = f"{without_secrets(remote)} did not answer in {wait:g} s"
             hint = "try again, or allow longer with GITGATE_TIMEOUT=SECONDS"
-            raise UnknownStateError(message, hint) from None
+            raise UnreachableError(message, hint) from None
         finally:
             if process.returncode is None:
                 _end(process)

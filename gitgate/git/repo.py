@@ -173,13 +173,18 @@ class Repo:
 
     def require_writable(self, purpose: str) -> None:
         if self.is_read_only:
-            hint = "run this where it can be written; check, affected, cone and status work here"
+            hint = "run this where it can be written; check, verify and status work here"
             raise UnknownStateError(f"cannot {purpose}: {self.common_dir} is read-only", hint)
 
     @cached_property
     def unsaved_refs(self) -> dict[str, str]:
         """Where refs of the ledger would be by now, if the repository could be written."""
         return {}
+
+    @cached_property
+    def spooled(self) -> set[Path]:
+        """The files of waiting runs that those refs hold already."""
+        return set()
 
     @cached_property
     def checked_refs(self) -> list[set[str]]:

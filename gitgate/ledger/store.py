@@ -17,6 +17,7 @@ from gitgate.git import ledger, signatures
 from gitgate.git.keeping import keep_trees
 from gitgate.git.ledger import OWN, SHARED
 from gitgate.git.repo import Repo
+from gitgate.ledger import spool
 from gitgate.trees import Entry
 
 FORMAT = f"format-{SCHEMA}"
@@ -69,6 +70,7 @@ class Ledger:
 
     @cached_property
     def _shelves(self) -> dict[str, tuple[str, set[str]]]:
+        spool.take(self.repo)
         tips = ledger.tips(self.repo)
         return {r: (tips[r], kinds_in(self.repo, tips[r])) for r in self._refs if r in tips}
 
@@ -206,7 +208,7 @@ class Ledger:
         self,
         claim: Claim,
         *subjects: str,
-        trees: Iterable[str] = (),
+        trees: Sequence[str] = (),
         attachments: Sequence[bytes] = (),
     ) -> Claim:
         self.forget()
@@ -219,7 +221,10 @@ class Ledger:
         files |= {path: data for path, data in attached.items() if path not in stored}
         files |= {} if FORMAT in self._shelves.get(OWN, ("", ""))[1] else {FORMAT: b""}
         keep_trees(self.repo, *trees)  # First, so that no claim rests on an unkept tree.
-        ledger.change(self.repo, OWN, lambda: ledger.blobs(self.repo, files))
+        if self.repo.is_read_only and claim.kind == "run":
+            spool.put(self.repo, claim.id, files, trees)
+        else:
+            ledger.change(self.repo, OWN, lambda: ledger.blobs(self.repo, files))
         self.forget()
         self.known[claim.id] = claim
         self._own.add(claim.id)

@@ -22,13 +22,14 @@ def check_result(report: Report) -> shapes.Check:
 
     situation = report.situation
     base, work = situation.candidate.base, situation.candidate.work
+    head = situation.merged_as or work.head
     made = next((run.id for run in reversed(report.runs or ()) if run.id), None)
     hashes = lockfile_hash(situation.repo, work.tree), situation.policy.version
     return project(
         shapes.Check,
         report,
         situation,
-        candidate=shapes.Candidate(base.sha, base.source, work.head, work.tree, *hashes),
+        candidate=shapes.Candidate(base.sha, base.source, head, work.tree, *hashes),
         merged_tree=None if situation.merge.conflicts else situation.merge.tree,
         evidence=[*map(_run, report.evidence.values()), *map(approval_result, report.approvals)],
         assumptions=list(map(assumption_result, report.assumptions)),

@@ -71,12 +71,11 @@ def status_lines(own: WorkStatus) -> Iterator[str]:
     report, situation, seen = own.report, own.report.situation, own.seen
     base = situation.candidate.base
     drift = f"{count(report.drift, 'commit')} since the base" if report.drift else "not moved"
+    to_land = count(0 if report.has_landed else own.commits, "commit")
     sections = {
         "branch": [_short_branch(own.branch) or "none (detached head)"],
         "base": [f"{base.sha[:7]}, {_SOURCES.get(base.source, f'from the {base.source}')}"],
-        "head": [
-            f"{situation.candidate.work.head[:7]}, {count(0 if report.has_landed else own.commits, 'commit')} to land"
-        ],
+        "head": [f"{situation.candidate.work.head[:7]}, {to_land} to land"],
         "uncommitted": [listed(own.uncommitted, _SHOWN) or "nothing"],
         "target": [f"{_target(seen)}, {drift}"],
         "note": [*_staleness(seen), *situation.notes],

@@ -138,6 +138,12 @@ def _push(checkout: _Checkout, git: Git) -> Iterator[Ruling]:
             yield from (ruling for ruling in found if is_forced or not _only_discards(ruling))
 
 
+def merge_of_workspace(repo: Repo) -> Ruling | None:
+    """The refusal, if the workspace may not land as it is."""
+    ruling = judge_push(repo, "", "", None, "")
+    return ruling if ruling.exit_code and not _only_discards(ruling) else None
+
+
 def _only_discards(ruling: Ruling) -> bool:
     """That takes a forced push: otherwise git refuses, or the line catches up first."""
     return isinstance(ruling.result, GateError) and ruling.exit_code == REPLAN

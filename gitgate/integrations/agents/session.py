@@ -16,6 +16,7 @@ from gitgate.commands.audit import note_judgement
 from gitgate.commands.check import report_on
 from gitgate.commands.notes import recall
 from gitgate.commands.report import Report
+from gitgate.commands.status import clashes_with_siblings
 from gitgate.drift.findings import Finding, definition
 from gitgate.errors import GateError, UnknownStateError
 from gitgate.git.remote import default_remote
@@ -70,13 +71,43 @@ class Session:
     def after_tool(self) -> str:
         repo = self._repo
         self._keep("refs", triage.refs_stamp(os.fspath(repo.git_dir)))
-        if triage.has_edited(self._event) and self._may_ask_remote():
+        has_edited = triage.has_edited(self._event)
+        if has_edited and self._event.subagent:
+            self._keep(self._editor, "")
+        if has_edited and self._may_ask_remote():
             with suppress(UnknownStateError):  # The last known target still has things to tell.
                 find_target(repo, None, "HEAD", online=True)
         situation = resolve(repo, Request(action="commit"))
         if not situation.has_work:
             return ""
         record_candidate(situation)
+        return self._drift(situation) or (self._collisions(situation) if has_edited else "")
+
+    @property
+    def _editor(self) -> str:
+        """The mark of a subagent that has edited."""
+        return digest(["edited", self._event.subagent])
+
+    def _collisions(self, situation: Situation) -> str:
+        """With other worktrees' unlanded work, each told once."""
+        with suppress(OSError, ValueError):
+            if time.time() < float((self._folder / "next-look").read_text()):
+                return ""
+        began = time.time()
+        blocks = [
+            [f"  with {name}, at {finding.place}: {finding.message}"[:_WIDEST]]
+            for name, finding in clashes_with_siblings(situation)
+            if self._is_first(digest([name, finding.kind, finding.path, str(finding.cause)]))
+        ]
+        if (took := time.time() - began) > 1:  # With many worktrees, it must not slow each edit.
+            self._keep("next-look", str(time.time() + 10 * took))
+        opening = ["gitgate: this will collide with another worktree's unlanded work", IS_DATA]
+        advice = ["next: avoid that if you can; whichever lands second will have to adapt"]
+        return (
+            _fitted(opening, blocks, "collision", "gitgate status --all", advice) if blocks else ""
+        )
+
+    def _drift(self, situation: Situation) -> str:
         if situation.candidate.base.sha == situation.target.sha:
             return ""
         report = report_on(situation)
@@ -90,7 +121,10 @@ class Session:
 
     def stop(self) -> str:
         """Speaks once for each state of the work, and never in a turn that it has caused."""
-        if not self._event.may_continue:
+        is_reader = (
+            self._event.name == "SubagentStop" and not (self._folder / self._editor).exists()
+        )
+        if is_reader or not self._event.may_continue:
             return ""
         situation = resolve(self._repo, Request(action="commit"))
         if not situation.has_work:
@@ -102,7 +136,7 @@ class Session:
             report = report_on(replace(situation, action="merge"), looks_outside=False)
             caveat = [plain(f"This is by the last known target: {error.message}")]
         note_judgement(report)
-        if report.allowed or not self._is_first(_state_of(report)):
+        if report.allowed or not self._is_first(_state_of(report, self._event.subagent)):
             return ""
         opening = "gitgate: this work cannot land yet. Settle this, or tell the user what is owed."
         return "\n".join([opening, *caveat, render(report)])
@@ -140,9 +174,9 @@ class Session:
         return True
 
 
-def _state_of(report: Report) -> str:
+def _state_of(report: Report, subagent: str) -> str:
     findings = (finding.id for finding in report.open_findings)
-    return digest([report.situation.candidate.work.tree, *report.owed, *findings])
+    return digest([subagent, report.situation.candidate.work.tree, *report.owed, *findings])
 
 
 def _with_definitions(finding: Finding, situation: Situation) -> Finding:

@@ -13,61 +13,134 @@ from pathlib import Path
 from typing import Any
 
 from gitgate.errors import UsageError
+from gitgate.git.repo import Repo
+from gitgate.git.workspace import worktrees
 from gitgate.integrations.agents.vendors import VENDORS, Vendor
+from gitgate.integrations.managers import script_text, shipped
 
 Settings = dict[str, Any]
-_OURS = re.compile(r"""(\S*/|'[^']*/)?(gitgate'?|python[\d.]*'? -P -m gitgate) hook \w+""")
+_OURS = re.compile(
+    r"""(.* \|\| exit 0; )?(\S*/|'[^']*/)?(gitgate'?|python[\d.]*'? -P -m gitgate) hook \w+"""
+)
+_IS_GATED = "git cat-file -e HEAD:.gitgate.toml 2>/dev/null"
 
 
-def install(root: Path, agent: str) -> Iterator[str]:
-    vendor = VENDORS[agent]
-    text, before = read(file := root / vendor.settings)
-    is_on_path = shutil.which("gitgate") is not None
-    program = "gitgate" if is_on_path else f"{shlex.quote(sys.executable)} -P -m gitgate"
+def roots_for(repo: Repo, agent: str) -> list[Path]:
+    """The worktrees whose settings have to name the hooks, the one that the agent reads first."""
+    main = worktrees(repo)[0].root
+    is_shared = VENDORS[agent].shares_settings and (main / ".git").is_dir()
+    return list(dict.fromkeys([main, repo.folder])) if is_shared else [repo.folder]
+
+
+def _program() -> list[str]:
+    return ["gitgate"] if shutil.which("gitgate") else [sys.executable, "-P", "-m", "gitgate"]
+
+
+def _guarded(command: str, *guards: str) -> str:
+    """Without gitgate it does nothing, since some agents deny all that a failing hook is asked."""
+    is_there = f"command -v {shlex.quote(shlex.split(command)[0])} >/dev/null"
+    return f"{' && '.join([is_there, *guards])} || exit 0; {command}"
+
+
+def _command(agent: str, is_users: bool) -> str:
+    return _guarded(f"{shlex.join(_program())} hook {agent}", *[_IS_GATED] * is_users)
+
+
+def _plugin() -> str:
+    return shipped("opencode.js").read_text().replace('["gitgate"]', json.dumps(_program()))
+
+
+def install(root: Path, agent: str, *, is_users: bool = False) -> Iterator[str]:
+    """The user's own settings apply in any folder, so there the hooks act only under a policy."""
+    vendor, file = VENDORS[agent], root / VENDORS[agent].settings
+    if is_current(root, agent, is_users=is_users):
+        yield f"{file} already has gitgate's hooks"
+        return
+    if file.suffix == ".js":
+        if os.path.lexists(file) and agent not in installed(root):
+            raise UsageError(f"{file} is not gitgate's, so it is left alone", "rename it")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(_plugin())
+    else:
+        text, before = read(file)
+        _write(file, _with_ours(before, vendor, _command(agent, is_users)), text)
+        if before.get("disableAllHooks"):
+            yield "disableAllHooks is set there, so no hook runs until you take it out"
+    yield f"added gitgate's hooks to {file}"
+    if shutil.which("gitgate"):
+        yield "start the agent with gitgate on its PATH; without it, the hooks do nothing"
+    else:
+        yield "gitgate is not on the PATH, so the hooks name this Python: do not commit them"
+    if vendor.advice and (vendor.shares_settings or not is_users):
+        yield vendor.advice
+
+
+def is_current(root: Path, agent: str, *, is_users: bool = False) -> bool:
+    """Whether installing would change nothing."""
+    if (file := root / VENDORS[agent].settings).suffix == ".js":
+        return script_text(file) == _plugin()
+    settings = read(file)[1]
+    return settings == _with_ours(settings, VENDORS[agent], _command(agent, is_users))
+
+
+def _with_ours(before: Settings, vendor: Vendor, command: str) -> Settings:
     settings = copy.deepcopy(before)
     if not vendor.is_nested:
         settings.setdefault("version", 1)
-    for name, matcher in vendor.events.values():
+    for name, (_, matcher) in vendor.events.items():
         entries = settings.setdefault("hooks", {}).setdefault(name, [])
-        if _without_ours(entries, vendor) == entries:  # One that is there may have been tuned.
-            entry = {**vendor.entry, vendor.command_key: f"{program} hook {agent}"}
+        if not (found := list(ours_in(entries, vendor))):
+            entry = {**vendor.entry, vendor.command_key: command}
             group = {**({"matcher": matcher} if matcher else {}), "hooks": [entry]}
             entries.append(group if vendor.is_nested else entry)
-    if settings == before:
-        yield f"{vendor.settings} already has gitgate's hooks"
-        return
-    _write(file, settings, text)
-    yield f"added gitgate's hooks to {vendor.settings}"
-    if is_on_path:
-        yield "start the agent with gitgate on its PATH, or the hooks cannot run"
-    else:
-        yield "gitgate is not on the PATH, so the hooks name this Python: do not commit them"
-    if settings.get("disableAllHooks"):
-        yield "disableAllHooks is set there, so no hook runs until you take it out"
-    if vendor.advice:
-        yield vendor.advice
+        for _, owner, own in found:  # All else in it may have been tuned, and stays.
+            if "|| exit 0" not in own[vendor.command_key]:
+                own[vendor.command_key] = _guarded(own[vendor.command_key])
+            tools = str(owner.get("matcher", ""))
+            if owner.get("hooks") == [own] and re.fullmatch(r"[\w|]+", tools) and matcher:
+                owner["matcher"] = "|".join(dict.fromkeys(f"{tools}|{matcher}".split("|")))
+    return settings
+
+
+def ours_in(entries: list[Any], vendor: Vendor) -> Iterator[tuple[str, Settings, Settings]]:
+    """gitgate's entries for one event: each one's place, as in `0:1`, its group, and itself."""
+    for index, group in enumerate(entries):
+        inner = group.get("hooks") if isinstance(group, dict) else None
+        for place, entry in enumerate(inner if isinstance(inner, list) else [group]):
+            if isinstance(entry, dict) and _OURS.fullmatch(str(entry.get(vendor.command_key))):
+                yield f"{index}:{place}", group, entry
 
 
 def remove(root: Path, agent: str) -> Iterator[str]:
     vendor = VENDORS[agent]
-    text, settings = read(file := root / vendor.settings)
+    file = root / vendor.settings
+    if file.suffix == ".js":
+        if is_ours := agent in installed(root):
+            _delete(root, vendor)
+        yield f"removed {file}" if is_ours else f"no plugin of gitgate's in {file}"
+        return
+    text, settings = read(file)
     hooks = settings.get("hooks", {})
     lists = {name: entries for name, entries in hooks.items() if isinstance(entries, list)}
     kept = {name: _without_ours(entries, vendor) for name, entries in lists.items()}
     if kept == lists:
-        yield f"no hooks of gitgate's in {vendor.settings}"
+        yield f"no hooks of gitgate's in {file}"
         return
     settings["hooks"] = {n: e for n, e in (hooks | kept).items() if e or e == hooks[n]}
     if not settings["hooks"]:
         del settings["hooks"]
     if settings in ({}, {"version": 1}) and not file.is_symlink():
-        file.unlink()
-        with suppress(OSError):
-            for folder in Path(vendor.settings).parents[:-1]:
-                (root / folder).rmdir()
+        _delete(root, vendor)
     else:
         _write(file, settings, text)
-    yield f"removed gitgate's hooks from {vendor.settings}"
+    yield f"removed gitgate's hooks from {file}"
+
+
+def _delete(root: Path, vendor: Vendor) -> None:
+    (root / vendor.settings).unlink()
+    with suppress(OSError):
+        for folder in Path(vendor.settings).parents[:-1]:
+            (root / folder).rmdir()
 
 
 def installed(root: Path) -> list[str]:
@@ -97,7 +170,7 @@ def read(file: Path) -> tuple[str, Settings]:
         hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
         if not isinstance(hooks, dict):
             raise ValueError('it is not an object whose "hooks" is an object')
-        for name, _ in (event for vendor in VENDORS.values() for event in vendor.events.values()):
+        for name in (event for vendor in VENDORS.values() for event in vendor.events):
             if not isinstance(hooks.get(name, []), list):
                 raise ValueError(f"hooks.{name} is not a list")
     except (ValueError, OSError, RecursionError) as error:

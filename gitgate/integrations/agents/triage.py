@@ -20,12 +20,25 @@ _ALARMING = (
 _ALARMING_WORDS = frozenset(("git-push", "approve", "uninstall", "--remove"))
 _RUN_NOTHING = ("echo ", "printf ", "grep ", "rg ", "cat ", "ls ", "git log ", "git diff ")
 _WRITERS = frozenset(("tee", "patch", "apply_patch", "apply", "mv", "cp", "commit", "-i", "-pi"))
+_MAY_RUN_GIT = (
+    "commit",
+    "sh",
+    "bash",
+    "python",
+    "node",
+    "tsx",
+    "make",
+    "npm",
+    "pnpm",
+    "yarn",
+    "bun",
+)
 _INTO_WORDS = str.maketrans(";&|(){}`<>", " " * 10, "'\"\\")
 
 
 def needs_a_look(event: Event) -> bool:
     if event.moment == BEFORE:
-        return _may_be_gated(event.command)
+        return _may_be_gated(event.command) or (event.lacks_git_hooks and _may_run_git(event))
     if event.moment != AFTER:
         return bool(event.moment)
     if not (git_dir := _git_dir(event.folder)):
@@ -54,6 +67,12 @@ def _may_be_gated(command: str) -> bool:
             return True
     has_n = any(word[0] == "-" and word[:2] != "--" and "n" in word for word in words)
     return has_n and ("commit" in words or "am" in words)
+
+
+def _may_run_git(event: Event) -> bool:
+    """To commit, or in a script."""
+    words = event.command.translate(_INTO_WORDS).split()
+    return any(word.startswith(_MAY_RUN_GIT) or "/" in word for word in words)
 
 
 def has_edited(event: Event) -> bool:

@@ -5,7 +5,7 @@ TIMEOUT = 300  # seconds; every vendor takes a hook that runs out of time for co
 
 
 class Vendor:
-    """`events` maps a moment to the vendor's name for it and the tools to match.
+    """`events` maps each of the vendor's events to its moment and the tools to match.
 
     In `replies`, "TEXT" and "EVENT" stand for what is said and for the event's name.
     """
@@ -20,12 +20,15 @@ class Vendor:
         command_key: str = "command",
         is_nested: bool = True,
         advice: str = "",
+        shares_settings: bool = False,
     ) -> None:
         self.settings, self.events, self.replies, self.entry = settings, events, replies, entry
         self.command_key, self.is_nested, self.advice = command_key, is_nested, advice
+        self.shares_settings = shares_settings  # Linked worktrees get the main one's.
 
-    def reply(self, moment: str, text: str) -> object:
-        values = {"TEXT": text, "EVENT": self.events[moment][0]}
+    def reply(self, moment: str, name: str, text: str) -> object:
+        own = next(event for event, (its, _) in self.events.items() if its == moment)
+        values = {"TEXT": text, "EVENT": name if name in self.events else own}
 
         def filled(form: object) -> object:
             if isinstance(form, dict):
@@ -47,37 +50,55 @@ _CLAUDE_REPLIES: dict[str, dict[str, object]] = {
     STOP: _BLOCK,
 }
 
+_CLAUDE_SHELLS = "Bash|PowerShell|Monitor"
+_CLAUDE_EVENTS = {
+    "SessionStart": (START, ""),
+    "PreToolUse": (BEFORE, _CLAUDE_SHELLS),
+    "PostToolUse": (AFTER, f"{_CLAUDE_SHELLS}|Edit|MultiEdit|Write|NotebookEdit"),
+    "PostToolUseFailure": (AFTER, _CLAUDE_SHELLS),  # A command that fails may have edited too.
+    "Stop": (STOP, ""),
+    "SubagentStop": (STOP, ""),
+}
+# VS Code runs Copilot's hooks, and is known by the names of its events.
+VS_CODE = Vendor(
+    "",
+    _CLAUDE_EVENTS,
+    {
+        START: _CONTEXT | {"additionalContext": "TEXT"},
+        BEFORE: _CLAUDE_REPLIES[BEFORE] | _DENY,
+        AFTER: _CONTEXT | {"additionalContext": "TEXT"},
+        STOP: {"hookSpecificOutput": {"hookEventName": "EVENT", **_BLOCK}, **_BLOCK},
+    },
+    {},
+)
+
 VENDORS = {
     "claude": Vendor(
         ".claude/settings.json",
-        {
-            START: ("SessionStart", ""),
-            BEFORE: ("PreToolUse", "Bash"),
-            AFTER: ("PostToolUse", "Bash|Edit|MultiEdit|Write|NotebookEdit"),
-            STOP: ("Stop", ""),
-        },
+        _CLAUDE_EVENTS,
         _CLAUDE_REPLIES,
         {"type": "command", "timeout": TIMEOUT},
     ),
     "codex": Vendor(
         ".codex/hooks.json",
         {
-            START: ("SessionStart", ""),
-            BEFORE: ("PreToolUse", "Bash"),
-            AFTER: ("PostToolUse", "Bash|apply_patch|Edit|Write"),
-            STOP: ("Stop", ""),
+            "SessionStart": (START, ""),
+            "PreToolUse": (BEFORE, "Bash"),
+            "PostToolUse": (AFTER, "Bash|apply_patch|Edit|Write"),
+            "Stop": (STOP, ""),
         },
         _CLAUDE_REPLIES,
         {"type": "command", "timeout": TIMEOUT},
         advice="Codex skips new hooks until you trust them: open /hooks in it",
+        shares_settings=True,
     ),
     "cursor": Vendor(
         ".cursor/hooks.json",
         {
-            START: ("sessionStart", ""),
-            BEFORE: ("beforeShellExecution", ""),
-            AFTER: ("postToolUse", ""),
-            STOP: ("stop", ""),
+            "sessionStart": (START, ""),
+            "beforeShellExecution": (BEFORE, ""),
+            "postToolUse": (AFTER, ""),
+            "stop": (STOP, ""),
         },
         {
             START: {"additional_context": "TEXT"},
@@ -91,10 +112,10 @@ VENDORS = {
     "gemini": Vendor(
         ".gemini/settings.json",
         {
-            START: ("SessionStart", ""),
-            BEFORE: ("BeforeTool", "run_shell_command"),
-            AFTER: ("AfterTool", "run_shell_command|write_file|replace"),
-            STOP: ("AfterAgent", ""),
+            "SessionStart": (START, ""),
+            "BeforeTool": (BEFORE, "run_shell_command"),
+            "AfterTool": (AFTER, "run_shell_command|write_file|replace"),
+            "AfterAgent": (STOP, ""),
         },
         {
             START: _CONTEXT,
@@ -103,14 +124,15 @@ VENDORS = {
             STOP: {"decision": "deny", "reason": "TEXT"},
         },
         {"type": "command", "timeout": TIMEOUT * 1000},
+        advice="Gemini reads these only when it starts in this folder; --user covers any folder",
     ),
     "copilot": Vendor(
         ".github/hooks/gitgate.json",
         {
-            START: ("sessionStart", ""),
-            BEFORE: ("preToolUse", ""),
-            AFTER: ("postToolUse", ""),
-            STOP: ("agentStop", ""),
+            "sessionStart": (START, ""),
+            "preToolUse": (BEFORE, ""),
+            "postToolUse": (AFTER, ""),
+            "agentStop": (STOP, ""),
         },
         {
             START: {"additionalContext": "TEXT"},
@@ -122,4 +144,6 @@ VENDORS = {
         command_key="bash",
         is_nested=False,
     ),
+    # It has plugins and no hooks. gitgate's plugin speaks as Claude Code does.
+    "opencode": Vendor(".opencode/plugins/gitgate.js", _CLAUDE_EVENTS, _CLAUDE_REPLIES, {}),
 }
