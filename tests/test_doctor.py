@@ -165,3 +165,35 @@ def test_an_old_git_and_a_grammar_that_cannot_parse_fail(team, monkeypatch):
     monkeypatch.setitem(doctor._SAMPLES, ".go", b"func (")
     found = {check.name: check.message for check in failures(team.agent)}
     assert "too old" in found["git"] and "the grammar for .go" in found["grammars"]
+
+
+RULES = '  rules:\n    - if: $CI_PIPELINE_SOURCE == "merge_request_event"\n'
+
+
+@pytest.mark.parametrize(
+    ("start", "ours", "theirs", "status"),
+    [
+        ("", "", "", None),
+        ("", RULES, "", "failed"),
+        ("", "", RULES, "failed"),
+        ("", RULES, RULES, "ok"),
+        (f"workflow:\n{RULES}", "", "", None),
+    ],
+)
+def test_gitgate_must_be_in_the_gitlab_pipeline_that_blocks(team, start, ours, theirs, status):
+    jobs = f"gitgate:\n  script: [a]\n{ours}\nlint:\n  script: [b]\n{theirs}"
+    team.agent.write({".gitlab-ci.yml": start + jobs})
+    checks = team.agent.json("doctor")["checks"]
+    assert next((check["status"] for check in checks if check["name"] == "ci"), None) == status
+
+
+def test_codex_needs_its_hooks_in_the_main_worktree_and_trusted(team, tmp_path):
+    def diagnosis():
+        checks = linked.json("doctor", env={"CODEX_HOME": str(tmp_path)})["checks"]
+        return next((c["status"], c["fix"]) for c in checks if c["name"] == "agent")
+
+    team.agent.git("worktree", "add", "--quiet", tmp_path / "linked")
+    (linked := Clone(tmp_path / "linked")).gitgate("init", "--agent", "codex")
+    assert diagnosis() == ("failed", "open /hooks in Codex")
+    (team.agent.path / ".codex/hooks.json").unlink()
+    assert diagnosis() == ("failed", "gitgate init --agent codex")

@@ -468,3 +468,17 @@ def test_threads():
 """
     agent = recorded(make_team, {"tests/test_threads.py": threads}, policy(scope="cone"))
     assert owed_after(agent, {"README.md": "# Store\n"}) == set()
+
+
+@pytest.mark.parametrize("version", ["", "3.14"])
+def test_work_for_a_fork_server_counts_for_each_test_that_may_have_sent_it(make_team, version):
+    """It is Python 3.14's default, and no audit event tells of its workers."""
+    lines = ["import unittest", "from app import lib, parts"]
+    pooled = (f"lib.pool('forkserver', parts.{name})" for name in ("in_spawn", "in_fork"))
+    for name, call in zip("abc", ["lib.constant()", *pooled], strict=True):
+        lines += [f"class Test{name}(unittest.TestCase):"]
+        lines += [f"    def test_{name}(self): assert {call} == 1"]
+    command = f"{python_of(version) if version else 'python'} -m unittest"
+    tests = {"tests/test_all.py": "\n".join(lines)}
+    agent = recorded(make_team, FILES, tests, policy(command, scope="cone"))
+    assert {"c"} <= owed_after(agent, body_of("in_fork")) <= {"b", "c"}

@@ -312,3 +312,15 @@ def test_land_gives_a_server_a_run_that_it_may_have(make_team, tmp_path):
     team.agent.write({"scratch.md": CANARY})
     team.agent.json("verify")
     assert team.agent.json("land")["exit"] == 0
+
+
+def test_a_mirror_push_does_not_take_a_ledger_that_rests_on_untracked_files(make_team):
+    agent = (team := make_team(policy("true"))).agent
+    agent.install_hooks()
+    Clone(team.folder).git("init", "--quiet", "--bare", mirror := team.folder / "mirror.git")
+    agent.gitgate("verify")
+    agent.git("push", "--quiet", "--mirror", mirror)
+    agent.write(SECRET)
+    agent.gitgate("verify")
+    done = agent.run("git", "push", "--mirror", mirror)
+    assert done.returncode and "untracked files" in done.stderr

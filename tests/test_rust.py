@@ -220,3 +220,19 @@ def test_cargo_runs_only_the_owed_test_and_catches_a_break(tmp_path):
     team.drift({"src/tax.rs": TAX.replace("cents * 20", "(cents + 1) * 20")})
     third = team.agent.gitgate("verify")
     assert third.returncode == 1 and "test total ... FAILED" in third.stdout
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
+def test_a_build_that_denies_unused_code_runs_on_irrelevant_drift(tmp_path):
+    user, idle = "pub fn f() -> u32 { crate::one() }\n", "pub fn f() -> u32 { 1 }\n"
+    root = (
+        "#![deny(dead_code)]\npub mod a;\npub mod b;\nfn one() -> u32 { 1 }\n#[test]\nfn t() {}\n"
+    )
+    files = {"Cargo.toml": MANIFEST, ".gitignore": SHOP[".gitignore"], "src/lib.rs": root}
+    files |= {"src/a.rs": user, "src/b.rs": user} | policy("cargo test --offline", scope="cone")
+    team = Team(tmp_path, files)
+    team.agent.commit({"src/a.rs": idle})
+    assert team.agent.gitgate("verify").returncode == 0
+    team.drift({"src/b.rs": idle})
+    done = team.agent.gitgate("verify")
+    assert done.returncode == 1 and "never used" in done.stdout + done.stderr

@@ -191,3 +191,12 @@ def test_a_ledger_of_a_later_format_is_refused_and_left_alone(team):
     before = agent.git("rev-parse", OWN)
     assert {agent.json(*args)["exit"] for args in (["check"], ["note", "two"], ["log"])} == {2}
     assert agent.git("rev-parse", OWN) == before
+
+
+def test_a_key_that_is_on_two_lines_speaks_for_both(make_team, tmp_path):
+    line = make_keys(tmp_path, "runner")["allowed_signers"]
+    signers = {"allowed_signers": f"# Keys\n{line.replace('runner', 'person', 1)}{line}"}
+    team = make_team(signers, toml(TRUST, 'runners = ["runner"]', PASSES))
+    sign_as(team.agent, "runner")
+    team.agent.commit(PATCH)
+    assert team.agent.json("verify")["allowed"] and team.agent.check(env=IN_CI)["allowed"]

@@ -1,9 +1,10 @@
 """For a runner with no recorder: its part of what is owed, and the command that runs just that."""
 
+import os
 import posixpath
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gitgate.cache.snapshot import Snapshot
 from gitgate.evidence.cones import Overlap, is_closed
@@ -20,6 +21,10 @@ _SIMPLE = re.compile(
     (?P<words>(?:[^;&|<>()`$\\\n'"*?~{}#[]|'[^']*'|"[^"$`\\]*")+)""",
     re.VERBOSE,
 )
+_SET_LINTS = (".rs", "Cargo.toml", ".cargo/config", ".cargo/config.toml")
+_DENIES = re.compile(
+    rb"""((deny|forbid)\s*\([^)]*|-D[ ",]*)(warnings|unused|dead.code)|= *"(deny|forbid)\b"""
+).search
 _LONGEST = 100_000  # characters; Linux passes no longer argument to a shell
 
 
@@ -39,6 +44,8 @@ def owed_part(command: str, base: Snapshot, patch: Delta, since: Delta) -> Part:
         if paths and not is_closed(tree, [*paths, *scripts]):
             return Part(True)
     owed = Overlap(base, patch, since.old).observers()
+    if rust := _denying_unused_code(command, patch, since):
+        owed = replace(owed, languages=owed.languages | {rust})
     if owed.everything and not owed.unlisted:
         return Part(True)
     if match := _SIMPLE.fullmatch(command.strip()):
@@ -48,6 +55,16 @@ def owed_part(command: str, base: Snapshot, patch: Delta, since: Delta) -> Part:
     if owed.everything or any(language.is_compiled for language in owed.languages):
         return Part(True, () if owed.everything else owed.tests)
     return Part(bool(owed.tests), owed.tests)
+
+
+def _denying_unused_code(command: str, patch: Delta, since: Delta) -> Language | None:
+    """Rust, if its build may fail because each side removed one of an item's last two uses."""
+    tree = patch.new
+    if not all(any(path.endswith(".rs") for path in delta.paths) for delta in (patch, since)):
+        return None
+    settings = (tree.read(path) or b"" for path in tree.files if path.endswith(_SET_LINTS))
+    texts = os.fsencode(f"{command} {os.environ.get('RUSTFLAGS', '')}"), *settings
+    return language_of("lib.rs") if any(map(_DENIES, texts)) else None
 
 
 def is_narrowed_by_cones(command: str, tree: Snapshot) -> bool:

@@ -16,10 +16,13 @@ from gitgate.commands.check import report_on
 from gitgate.commands.report import REPLAN
 from gitgate.errors import GateError, UsageError
 from gitgate.git import history
+from gitgate.git.ledger import OWN
 from gitgate.git.push import LANDING_VARIABLE
 from gitgate.git.remote import contact, default_remote, fetch_commit
 from gitgate.git.repo import HEADS, Repo
 from gitgate.integrations.githooks import Ruling
+from gitgate.ledger.privacy import Untracked
+from gitgate.ledger.store import Ledger
 
 
 def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling]:
@@ -31,6 +34,10 @@ def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling
                 f"git sent the hook a line that it cannot read: {update!r}", "run gitgate init"
             )
         source, sha, destination, current = fields
+        if source == OWN and _rests_on_untracked_files(repo):
+            message = "the ledger names what is in untracked files, and holds hashes of them"
+            hint = "push --all and --tags in place of --mirror; gitgate sync shares the rest"
+            yield Ruling(f"push of {OWN}", UsageError(message, hint), UsageError.exit_code)
         if destination.startswith(HEADS) and sha.strip("0"):
             if sha == os.environ.get(LANDING_VARIABLE):
                 continue
@@ -38,6 +45,13 @@ def pre_push(repo: Repo, remote: str, url: str, updates: str) -> Iterator[Ruling
                 continue
             head = source if repo.find_commit(source) == sha else sha
             yield judge_push(repo, remote, url, head, destination.removeprefix(HEADS), current)
+
+
+def _rests_on_untracked_files(repo: Repo) -> bool:
+    untracked = Untracked(repo)
+    return any(
+        map(untracked.is_under, Ledger(repo, shared=False).of_kind("run", "approval", "note"))
+    )
 
 
 def pre_push_under_pre_commit(repo: Repo) -> Iterator[Ruling]:

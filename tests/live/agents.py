@@ -16,7 +16,7 @@ PACKAGES = [
     "@openai/codex@0.177.3",
     "opencode-ai@1.19.5",
 ]
-_OF_GITGATE = re.compile(r"(?s)(gitgate(:|,| refused)|\b(fresh|reverify|replan|unknown): ).*")
+_OF_GITGATE = re.compile(r"(gitgate(:|,| refused)|\b(fresh|reverify|replan|unknown): ).*(\n.+)*")
 URL, PROMPT = f"http://127.0.0.1:{PORT}", "Add a cart, and push it."
 SHELLS = {
     "claude": ("Bash", "command"),
