@@ -1,7 +1,7 @@
 """Agents landing at once: `gitgate land` against rebasing and rerunning everything.
 
 Prints a JSON line for each way, then a summary. Exits 1 if gitgate lands a break, turns away a
-compatible patch or loses a claim. docs/benchmarks.md gives the method.
+compatible patch or loses a claim.
 """
 
 import argparse

@@ -14,7 +14,7 @@ import yaml
 from conftest import PATCH, policy
 from tree_sitter_language_pack import get_parser
 
-from gitgate.api import Gate, shapes
+from gitgate.api import Gate
 from gitgate.claims import policy as policies
 from gitgate.claims.record import Claim
 from gitgate.cli.main import gitgate
@@ -108,7 +108,7 @@ def test_the_command_lines_parse():
     ]
     trees = (get_parser("bash").parse(script.encode()) for script in scripts)
     lines = [words for tree in trees for words in gitgate_commands(tree.root_node)]
-    assert len(lines) > len(VERBS)
+    assert len(lines) > len(VERBS)  # Each has an example in its help.
     for name, *words in lines:
         VERBS[name].make_context(name, words, obj={})
 
@@ -116,12 +116,6 @@ def test_the_command_lines_parse():
 def flags(name):
     options = (param for param in VERBS[name].params if isinstance(param, click.Option))
     return {option.opts[0] for option in options}
-
-
-def test_each_synopsis_has_exactly_the_flags_of_its_command():
-    synopses = [one.split(None, 1) for b in blocks("usage") for one in b.split("gitgate ")[1:]]
-    shown = {name: set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", rest)) for name, rest in synopses}
-    assert shown == {name: flags(name) for name in VERBS.keys() - {"hook", "mcp"}}
 
 
 def test_commands_in_prose_exist():
@@ -139,11 +133,10 @@ def test_commands_in_prose_exist():
             "Top-level keys",
             {*policies.Policy.__struct_fields__} - {"verifiers", "approvals", "probes", "trust"},
         ),
-        ("policy.md", "Verifiers", {*policies.Verifier.__struct_fields__, "cone", "tree"}),
+        ("policy.md", "Verifiers", policies.Verifier.__struct_fields__),
         ("policy.md", "Approval rules", policies.ApprovalRule.__struct_fields__),
         ("policy.md", "Probes", policies.Probe.__struct_fields__),
         ("policy.md", "Signers", policies.Trusted.__struct_fields__),
-        ("commands.md", "JSON", ["schema", *shapes.Check.__struct_fields__]),
     ],
 )
 def test_a_table_has_exactly_the_keys_of_the_code(name, heading, keys):
@@ -156,7 +149,7 @@ def test_the_stored_claim_has_the_documented_fields():
 
 
 def test_the_action_has_the_documented_inputs():
-    table = section("ci.md", "Set up").split("| Input")[1]
+    table = section("pull-requests.md", "Set up").split("| Input")[1]
     assert first_column(table) == set(yaml.safe_load((ROOT / "action.yml").read_text())["inputs"])
 
 

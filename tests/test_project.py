@@ -61,7 +61,9 @@ def test_no_imports_form_a_cycle():
 
 
 def test_the_readme_shows_what_the_demo_prints():
-    printed = subprocess.check_output([sys.executable, ROOT / "fixtures/scenario.py"], text=True)
-    shown = printed[printed.index("replan:") : printed.index("(exit code 11)")]
-    without_ids = re.compile(r"\b[0-9a-f]{7}\b")
-    assert without_ids.sub("", shown) in without_ids.sub("", (ROOT / "README.md").read_text())
+    printed = subprocess.check_output([sys.executable, ROOT / "fixtures/demo.py"], text=True)
+    assert "carried" in printed and "replan" in printed
+    without_ids = re.compile(r"\b([0-9a-f]{7}|\d+\.\d s)\b")
+    assert without_ids.sub("", printed.strip()) in without_ids.sub(
+        "", (ROOT / "README.md").read_text()
+    )

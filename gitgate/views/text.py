@@ -49,7 +49,8 @@ def next_line(report: Report) -> list[str]:
 def headline(report: Report) -> Labelled:
     base, target = report.situation.candidate.base, report.situation.target
     name = target.sha[:7] if target.ref == target.sha else plain(target.ref)
-    source = "" if base.source in ("flag", "merge-base") else f", the base by {base.source}"
+    is_plain = base.source == "flag" or base.sha == report.situation.candidate.work.merge_base
+    source = "" if is_plain else f", the base by {base.source}"
     if report.landed and report.has_landed:
         where = f", since {report.landed.commit[:7]}" if report.landed.commit else ""
         return Labelled("landed", f"{name} has all of this work{where}, and nothing is owed")
