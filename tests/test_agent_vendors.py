@@ -124,3 +124,33 @@ def test_a_collision_with_another_worktree_is_told_once(team):
     said = edited(team.agent)
     assert "zones changed vat" in said and "shop/cart.py:5" in said
     assert edited(team.agent) == ""
+
+
+@pytest.mark.parametrize("program", ["~/gitgate", '"$HOME"/gitgate'])
+def test_a_hook_whose_path_the_shell_expands_still_runs(tmp_path, program):
+    (tmp_path / "gitgate").symlink_to("/bin/echo")
+    command = installed_over(tmp_path, f"{program} hook claude")
+    done = Clone(tmp_path).run("/bin/sh", "-c", command, env={"HOME": str(tmp_path)})
+    assert done.stdout == "hook claude\n"
+
+
+def test_a_hook_that_names_a_deleted_python_is_mended(tmp_path):
+    assert "/gone" not in installed_over(tmp_path, "/gone/python -P -m gitgate hook claude")
+
+
+def installed_over(root, command):
+    (file := root / ".claude/settings.json").parent.mkdir()
+    file.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [{"command": command}]}]}}))
+    list(settings.install(root, "claude"))
+    return json.loads(file.read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
+
+
+def test_under_gemini_other_work_does_not_get_this_works_base(team):
+    team.agent.install_hooks()
+    team.agent.git("worktree", "add", "--quiet", "-b", "old", "inner")
+    for start, is_ours in {"cd inner": 0, "git switch main": 0, "git switch -c new": 1}.items():
+        call = {"command": f"{start} && git commit -m x"}
+        said = reply(
+            team.agent, "gemini", "BeforeTool", tool_name="run_shell_command", tool_input=call
+        )
+        assert ("Gitgate-Base" in json.dumps(said)) == is_ours, start

@@ -150,10 +150,13 @@ def test_a_run_that_an_earlier_job_left_in_the_checkout_does_not_count(make_team
     assert not agent.check(env=job | {"CI_JOB_ID": "2"})["allowed"]
 
 
-@pytest.mark.parametrize("squashes", [True, False])
-def test_each_queued_patch_is_judged_from_its_own_base(make_team, squashes):
+@pytest.mark.parametrize(
+    "squashes, template", [(True, "gitgate-matrix.yml"), (False, "gitgate.yml")]
+)
+def test_each_queued_patch_is_judged_from_its_own_base(make_team, squashes, template):
     team = make_team(policy("true"), {"shop/limit.py": "LIMIT = 1\n"})
-    with GitHub(team) as hub:
+    with GitHub(team, template) as hub:
+        team.agent.install_hooks()
         hub.propose(1, branch(team, "one", PATCH))
         hub.propose(3, branch(team, "three", BREAKING))
         team.drift({"shop/limit.py": "LIMIT = 2\n"})
@@ -163,3 +166,15 @@ def test_each_queued_patch_is_judged_from_its_own_base(make_team, squashes):
         second, passed = hub.enqueue(2, first, squashes)
         assert passed, hub.log
         assert not hub.enqueue(3, second, squashes)[1] and "gitgate signature" in hub.log
+
+
+def test_squashed_patches_in_a_group_keep_their_word_on_the_targets_failure(counted):
+    team, _ = counted
+    with GitHub(team) as hub:
+        team.drift(edit("f", 0))
+        for number, name in enumerate("ac", 1):
+            agent = branch(team, name, edit(name, 2))
+            assert not agent.gitgate(*agent.json("verify")["next"][0].split()[1:]).returncode
+            hub.propose(number, agent)
+        first = hub.merged(hub.tip("a"), hub.tip(), "Work (#1)", True)
+        assert hub.enqueue(2, first)[1], hub.log

@@ -482,3 +482,34 @@ def test_work_for_a_fork_server_counts_for_each_test_that_may_have_sent_it(make_
     tests = {"tests/test_all.py": "\n".join(lines)}
     agent = recorded(make_team, FILES, tests, policy(command, scope="cone"))
     assert {"c"} <= owed_after(agent, body_of("in_fork")) <= {"b", "c"}
+
+
+@pytest.mark.parametrize("version", ["", "3.14"])
+def test_only_what_an_import_ran_counts_for_every_test(make_team, version):
+    """The module and the test each have a library call a function of ours."""
+    tests = """import copy, unittest
+from app.hooks import Hook
+class Tests(unittest.TestCase):
+    def test_a(self):
+        import app.late
+        copy.copy(Hook())
+    def test_b(self):
+        import app.late
+"""
+    hooks = """class Hook:
+    def __copy__(self):
+        return 1
+    def __deepcopy__(self, memo):
+        return 2
+"""
+    files = {
+        "app/__init__.py": "",
+        "app/hooks.py": hooks,
+        "app/late.py": "import copy\nfrom app.hooks import Hook\nKEPT = copy.deepcopy(Hook())\n",
+        "tests/__init__.py": "",
+        "tests/test_all.py": tests,
+    }
+    command = f"{python_of(version) if version else 'python'} -m unittest tests.test_all"
+    agent = recorded(make_team, files, policy(command, scope="cone"))
+    assert owed_after(agent, {"app/hooks.py": hooks.replace("1", "3")}) == {"a"}
+    assert owed_after(agent, {"app/hooks.py": hooks.replace("2", "3")}) == {"a", "b"}

@@ -88,3 +88,17 @@ def test_further_work_gets_a_rebase_that_applies(merged, is_committed):
     assert agent.git("diff", "--name-only", "origin/main") == "shop/cart.py"
     after = agent.check()
     assert (after["exit"], after["next"]) == (10, ["gitgate verify"])
+
+
+@pytest.mark.parametrize("first, second", [(1, 5), (5, 1)])
+def test_work_that_was_reverted_has_not_landed_whatever_followed(make_team, first, second):
+    def module(a, b):
+        return {"shop/m.py": f"A = {a}\n" + "\n" * 8 + f"B = {b}\n"}
+
+    team = make_team(policy("false"), module(1, 1))
+    team.agent.commit(module(2, 1))
+    for values in ((2, 1), (1, 1), (first, second)):
+        team.drift(module(*values))
+    assert "landed" not in team.agent.check()
+    team.agent.commit(PATCH)
+    assert "--onto" not in " ".join(team.agent.check()["next"])

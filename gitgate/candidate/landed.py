@@ -29,8 +29,7 @@ def find_landed(situation: Situation) -> Landed | None:
     if not up_to:
         return None
     if repo.tree(up_to) == work.tree:
-        # A clean merge would bring back what the target has undone since, and that is new work.
-        return Landed(work.head, commit, is_whole=True) if merged.conflicts else None
+        return Landed(work.head, commit, is_whole=True)
     applies = not merge_trees(repo, repo.tree(up_to), work.tree, target).conflicts
     return Landed(up_to, commit, False, is_only_conflict=applies and bool(merged.conflicts))
 
@@ -50,6 +49,17 @@ def _last_landed(situation: Situation) -> tuple[str, str]:
         for commit, lines in reversed(diffs.lines_by_commit(repo, start, target, paths).items()):
             if not (missing := missing - lines):
                 if merge(repo, own.sha, commit) == Merge(repo.tree(commit)):
-                    return own.sha, commit
+                    return ("", "") if _is_undone(situation, own.sha, commit) else (own.sha, commit)
                 break
     return "", ""
+
+
+def _is_undone(situation: Situation, own: str, commit: str) -> bool:
+    """Whether the target has since taken back some of what landed, which makes that new work."""
+    repo, target = situation.repo, situation.target.sha
+    if not (again := merge(repo, own, target)).conflicts:
+        return again.tree != repo.tree(target)
+    paths = set(changed_paths(repo, situation.candidate.work.merge_base, own))
+    paths.intersection_update(changed_paths(repo, f"{commit}^", commit))
+    later = diffs.lines_by_commit(repo, commit, target, sorted(paths))
+    return any(not paths.issubset(changed_paths(repo, f"{commit}^", one)) for one in later)

@@ -73,6 +73,7 @@ class Situation:
     has_work: bool = True  # The patch changes something.
     undone: tuple[Finding, ...] = ()  # the patch's silent reverts
     is_series: bool = False  # It holds several patches, which may not have been tested together.
+    proposals: tuple[Work, ...] = ()  # those of them that were squashed, as they were proposed
     merged_as: str = ""  # the commit that a service has made of it, as in a merge queue
 
     @cached_property

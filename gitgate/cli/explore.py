@@ -15,12 +15,12 @@ from gitgate.views.lines import plain
 
 
 @click.command()
-@click.argument("old", metavar="FROM")
+@click.argument("old", metavar="[FROM]", default="HEAD")
 @click.argument("new", metavar="[TO]", required=False)
 @click.option("-z", "nul", is_flag=True, help="End each test with NUL, for xargs -0.")
 @json_option
 def affected(old: str, new: str | None, nul: bool) -> None:
-    """List the tests that a change can affect. TO defaults to the workspace."""
+    """List the tests that a change can affect. FROM defaults to HEAD, TO to the workspace."""
     repo = here()
     found = find_affected(repo, old, new)
     if wants_json():

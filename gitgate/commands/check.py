@@ -49,7 +49,8 @@ def report_on_series(repo: Repo, request: Request, ends: Mapping[str, str]) -> R
     # The policy of a patch that is ahead has not landed, so it binds nobody yet.
     verdicts = (verdict_on(replace(patch, policy=whole.policy)) for patch in patches)
     findings = tuple(finding for verdict in verdicts for finding in verdict.findings)
-    context = Context(replace(whole, is_series=True))
+    proposals = tuple(patch.candidate.work for patch in patches if patch.merged_as)
+    context = Context(replace(whole, is_series=True, proposals=proposals))
     return _settle_evidence(context, findings, _judge_drift(context)[1])
 
 

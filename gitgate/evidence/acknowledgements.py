@@ -49,14 +49,16 @@ def waiver_of(context: Context, name: str, tests: tuple[str, ...]) -> Finding:
 
 def _trailers(context: Context) -> list[tuple[str, str]]:
     """Each with its author or, where the policy asks for one, its signer."""
-    repo, work = context.repo, context.situation.candidate.work
-    named = context.situation.policy.trust.acknowledgers
-    if named is None:
-        return history.trailers(repo, work.merge_base, work.head, TRAILER)
-    signed = commit_signers(repo, context.trust.allowed_signers, work.merge_base, work.head)
-    return [
-        (v, who) for who, text in signed if who in named for v in history.values_of(TRAILER, text)
-    ]
+    repo, situation = context.repo, context.situation
+    named, found = situation.policy.trust.acknowledgers, []
+    for work in (*situation.proposals, situation.candidate.work):
+        if named is None:
+            found += history.trailers(repo, work.merge_base, work.head, TRAILER)
+            continue
+        signed = commit_signers(repo, context.trust.allowed_signers, work.merge_base, work.head)
+        for who, text in (one for one in signed if one[0] in named):
+            found += ((value, who) for value in history.values_of(TRAILER, text))
+    return found
 
 
 def trailer(finding: Finding, reason: str) -> str:

@@ -42,7 +42,8 @@ def blame(
     def failing(only: list[str] | None) -> list[str]:
         try:
             there = runner.try_on(situation.target.sha, name, verifier, only)
-        except UnknownStateError:
+        except UnknownStateError as error:
+            runner.say(f"{name}: the failures count as the patch's: on the target, {error.message}")
             return []
         # A case that fails only with the patch makes its test the patch's.
         own = {test for test, _ in ran.failed_cases - there.failed_cases}

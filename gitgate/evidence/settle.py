@@ -242,7 +242,8 @@ class _Settler:
         left_to_target = self._targets_business(known.difference(self._carried, barred, failures))
         if roster is None and self._is_drift_apart():
             roster = self._own
-        reasons = barred | stale[closest] | failures
+        nearest = min(self._sources, key=lambda source: len(self._touched[source].paths))
+        reasons = barred | stale[closest] | stale[nearest] | failures
         owed = {u: reasons.get(u, "has no pass") for u in sorted(known) if u not in self._carried}
         start = self._why_start(roster, closest)
         if start and not owed:

@@ -158,10 +158,9 @@ def _verifiers(repo: Repo) -> Iterator[Check]:
     head = repo.find_commit("HEAD")
     binding, _ = known_policy(repo)
     if not binding.verifiers:
-        fix = f"commit a {POLICY_FILE} with a verifier to the target"
-        yield Check(
-            "gate", "warning", "the target's policy names no verifier, so no test is owed", fix
-        )
+        fix = f"land a {POLICY_FILE} with a verifier"
+        message = "the target has no verifier yet, so only a patch that adds one owes tests"
+        yield Check("gate", "warning", message, fix)
     if head and repo.root:
         yield from language_checks(repo, head)
         with suppress(FileNotFoundError, UsageError):  # The check of the policy has said why.

@@ -142,9 +142,12 @@ class Kept:
 
     def on_import(self, spans: Iterable[set[str]]) -> set[str]:
         """What ran while a test loaded a module, and so counts for every test."""
+
+        def callees(caller: str) -> set[str]:  # Meanwhile, every recorder sees past libraries.
+            return self._seen_to_call(caller) - {LIBRARY}
+
         loading = ((uses, [e for e in uses if e.endswith(IMPORTED)]) for uses in spans)
-        ran = (self._under(found, uses, self._seen_to_call) for uses, found in loading if found)
-        return set().union(*ran)
+        return set().union(*(self._under(found, uses, callees) for uses, found in loading if found))
 
     def spread(
         self, tests: list[tuple[set[str], list[str]]], spans: list[set[str]], startup: set[str]

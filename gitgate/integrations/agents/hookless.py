@@ -15,6 +15,7 @@ from tree_sitter import Node
 from gitgate.claims.steps import expanded, steps_of, words_of_other_steps
 from gitgate.closure import closure
 from gitgate.git.repo import Repo
+from gitgate.integrations.agents import shell
 from gitgate.integrations.githooks import Ruling, prepare_commit
 from gitgate.integrations.managers import script_text
 from gitgate.languages.core.syntax import parser, text
@@ -54,6 +55,18 @@ def _recipes(makefile: str, goals: tuple[str, ...]) -> list[str]:
     named = [goal for goal in goals if not goal.startswith("-") and "=" not in goal] or first
     made = set(closure(named, lambda goal: (n for r in rules if goal in r[0] for n in r[1])))
     return [re.sub(r"(?m)^\t[@-]*", "", r[2]) for r in rules if not made.isdisjoint(r[0])]
+
+
+def stays_on_the_work(repo: Repo, line: str, folder: str) -> bool:
+    """Whether git keeps to this worktree and its commits. Other work has another base."""
+    for step in (step for step in shell.commands(line, folder) if step.words[0] == "git"):
+        place = Path(step.folder)
+        root = next((one for one in (place, *place.parents) if (one / ".git").exists()), None)
+        is_new_branch = len(step.words) == 4 and step.words[2] in ("-b", "-c")
+        leaves = {"switch", "checkout"} & {*step.words} and not is_new_branch
+        if leaves or root != repo.folder or shell.UNKNOWN in step.folder:
+            return False
+    return True
 
 
 def with_trailers(repo: Repo, line: str) -> str | Ruling:

@@ -84,7 +84,7 @@ def _denial(ruling: "Ruling") -> str:
 
 
 def _as_git_hooks(event: Event) -> Answer:
-    from gitgate.integrations.agents import hookless, shell
+    from gitgate.integrations.agents import hookless
 
     line, folder = event.command, Path(event.folder)
     has_push = hookless.pushes_in_a_script(line, folder)
@@ -95,8 +95,7 @@ def _as_git_hooks(event: Event) -> Answer:
 
         if ruling := merge_of_workspace(repo):
             return Answer(_denial(ruling._replace(about="script, which pushes"))[:_LONGEST])
-    places = {c.folder for c in shell.commands(line, event.folder) if c.words[0] == "git"}
-    if not all(Path(place).is_relative_to(repo.folder) for place in places):
+    if not hookless.stays_on_the_work(repo, line, event.folder):
         return Answer()
     if isinstance(changed := hookless.with_trailers(repo, line), str):
         return Answer(command=changed if changed != line else "")

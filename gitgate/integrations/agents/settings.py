@@ -38,7 +38,9 @@ def _program() -> list[str]:
 
 def _guarded(command: str, *guards: str) -> str:
     """Without gitgate it does nothing, since some agents deny all that a failing hook is asked."""
-    is_there = f"command -v {shlex.quote(shlex.split(command)[0])} >/dev/null"
+    # As it was typed, since the shell has to expand a `~` or a variable in it.
+    program = re.sub(r"( -P -m gitgate)? hook \w+$", "", command)
+    is_there = f"command -v {program} >/dev/null"
     return f"{' && '.join([is_there, *guards])} || exit 0; {command}"
 
 
@@ -94,12 +96,20 @@ def _with_ours(before: Settings, vendor: Vendor, command: str) -> Settings:
             group = {**({"matcher": matcher} if matcher else {}), "hooks": [entry]}
             entries.append(group if vendor.is_nested else entry)
         for _, owner, own in found:  # All else in it may have been tuned, and stays.
-            if "|| exit 0" not in own[vendor.command_key]:
+            if _is_gone(own[vendor.command_key]):
+                own[vendor.command_key] = command
+            elif "|| exit 0" not in own[vendor.command_key]:
                 own[vendor.command_key] = _guarded(own[vendor.command_key])
             tools = str(owner.get("matcher", ""))
             if owner.get("hooks") == [own] and re.fullmatch(r"[\w|]+", tools) and matcher:
                 owner["matcher"] = "|".join(dict.fromkeys(f"{tools}|{matcher}".split("|")))
     return settings
+
+
+def _is_gone(command: str) -> bool:
+    """Whether it names a program by a full path that is not there, such as a deleted Python."""
+    named = re.match(r"'(/[^']*)'|(/[^\s$\"]*) ", command.rpartition("|| exit 0; ")[2])
+    return named is not None and not os.path.exists(named[1] or named[2])
 
 
 def ours_in(entries: list[Any], vendor: Vendor) -> Iterator[tuple[str, Settings, Settings]]:

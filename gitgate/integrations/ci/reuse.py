@@ -12,7 +12,6 @@ from pathlib import Path
 from gitgate.cache.facts import cache_folder
 from gitgate.candidate.resolve import Request
 from gitgate.candidate.target import known_policy
-from gitgate.commands.check import check
 from gitgate.errors import GateError, UsageError
 from gitgate.evidence.bundles import read_bundle, write_bundle
 from gitgate.evidence.context import Context
@@ -21,7 +20,7 @@ from gitgate.evidence.runs import versions
 from gitgate.git.repo import Repo
 from gitgate.integrations.ci import gitlab
 from gitgate.integrations.ci.github import GitHub
-from gitgate.integrations.ci.job import Job, completed, in_github, queued_number
+from gitgate.integrations.ci.job import Job, check_here_or_in_ci, in_github, queued_number
 from gitgate.ledger.privacy import Untracked, is_local
 from gitgate.ledger.retention import RECENT
 from gitgate.ledger.store import Ledger, filing_order
@@ -82,7 +81,7 @@ def save(repo: Repo, job: Job, file: Path) -> int:
 
 def join(repo: Repo, job: Job, target: str) -> list[str]:
     """Records a pass of each owed verifier, whose shards have all passed. Returns their names."""
-    report = check(repo, completed(repo, job, Request(target=target)))
+    report = check_here_or_in_ci(job, repo, Request(target=target), will_run=False)
     situation = report.situation
     if report.open_findings:
         raise UsageError("the patch has open findings, so no shard passed", "see gitgate check")

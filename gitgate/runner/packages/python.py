@@ -144,7 +144,7 @@ class PythonLoan:
             edited = filter(None, map(hand_edited, shown) if self.place(donor) else ())
             reasons += (f"has an edited {path}" for path in edited)
         if not reasons and not self._is_lock_current():
-            reasons.append("may fit the lockfile, but that does not fit the manifest")
+            return f"the lockfile may be out of date (run {self._install.manager} lock, and commit)"
         return f"{donor.python} {reasons[0]}" if reasons else ""
 
     def _user_has(self, path: str) -> bool:

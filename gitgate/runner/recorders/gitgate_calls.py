@@ -34,6 +34,7 @@ class Calls:
         self._ran: list[tuple[Any, Any]] = []
         self._seen: dict[int, Any] = {}  # by id, since the code of two files can be equal
         self._profiler: Any = None
+        self.loading: Any = None  # the code of a module, until that has run
         self._monitoring: Any = getattr(sys, "monitoring", None)
         self.is_blind = False  # Something else took over the hook.
         monitoring = self._monitoring
@@ -51,13 +52,14 @@ class Calls:
             threading.setprofile(self._profiled)
             self.hook()
 
-    def hook(self) -> None:
-        """Before 3.12, only the slower of two hooks can tell of a call at once."""
+    def hook(self, loading: Any = None) -> None:
+        """Before 3.12, only the slower hook tells of a call at once, or sees past a library."""
         if self._monitoring:
             return
+        self.loading = loading
         if self._profiler is not None:
             self._profiler.disable()
-        self._profiler = None if self.at_once else _Profiler(builtins=False)
+        self._profiler = None if self.at_once or loading else _Profiler(builtins=False)
         if self._profiler is None:
             sys.setprofile(self._profiled)
         else:
@@ -91,6 +93,8 @@ class Calls:
                 if self.at_once:
                     self.at_once(code)
                 self._ran.append((code, self.caller(frame)))
+        elif event == "return" and frame.f_code is self.loading:
+            self.hook()
 
     def take(self) -> list[tuple[Any, Any]]:
         """The calls since it was last asked. Before 3.12 the hook stays off until `hook`."""

@@ -142,15 +142,15 @@ class Recorder:
     def _audit(self, event: str, args: tuple[Any, ...], frame: Any) -> None:
         if event == "exec":
             file = args[0].co_filename
-            if (path := self.paths[file]) and path.endswith(".py"):
+            if (path := self.paths[file]) and self._calls is None:
+                self._watch_calls()
+            if path and path.endswith(".py"):
                 self.files.loaded(path, frame)
                 if self._span and self._calls:  # What runs on import then shows its caller anew.
                     self._take_calls()
-                    self._calls.hook()
+                    self._calls.hook(self._calls.loading or args[0])
             if path:
                 self.files.made(path, file)
-                if self._calls is None:
-                    self._watch_calls()
             if not (file.endswith(".py") or os.path.exists(file)):
                 self._labels.add(file)
         elif frame is None or frame.f_code is digest.__code__:  # That is no use by a test.
