@@ -24,6 +24,7 @@ def verdict_on(case: dict[str, Any], clone: Path) -> dict[str, Any]:
     undo = ["git", *identity, "revert", "--no-commit", "--mainline=1", case["revert"]]
     subprocess.run(undo, cwd=clone, capture_output=True)
     for path in case.get("keep", ()):  # Changelogs, in which undoing would conflict.
+        git(clone, "add", "--all", "--", path)
         git(clone, "restore", "--source=HEAD", "--staged", "--worktree", "--", path)
     git(clone, *identity, "commit", "--quiet", "--allow-empty", "--message=Undo")
     flags = ["--base", case["base"], "--head", case["patch"], "--target", "HEAD", "--json"]
