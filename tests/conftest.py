@@ -70,6 +70,8 @@ def isolated(monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    # A pytest that a test starts would otherwise spend minutes deleting earlier suites' folders.
+    monkeypatch.setenv("PYTEST_DEBUG_TEMPROOT", str(tmp_path))
     # One for all tests: each would otherwise compile Go's standard library again.
     monkeypatch.setenv("GOCACHE", str(tmp_path_factory.getbasetemp().parent / "gitgate-go-cache"))
     monkeypatch.setenv("GOFLAGS", "-vet=off -gcflags=all=-N")
