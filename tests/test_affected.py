@@ -30,7 +30,7 @@ def test_nothing_some_and_everything(team):
 
 def test_a_definition_that_fails_on_import_gets_one_importer(team):
     team.agent.write({"shop/__init__.py": "def f():\n    return 1\n\n\nUNUSED = f()\n"})
-    assert len(team.agent.json("affected", "HEAD")["tests"]) == 1
+    assert len(team.agent.json("affected")["tests"]) == 1
 
 
 UV = """

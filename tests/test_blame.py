@@ -83,6 +83,14 @@ def test_a_case_that_only_the_patch_breaks_is_the_patchs(make_team):
     assert agent.json("verify")["evidence"][0]["failing_on_target"] == []
 
 
+def test_a_failure_is_the_patchs_where_the_target_cannot_run(make_team):
+    agent = make_team(policy(scope="cone", setup="test -f mended.txt"), BROKEN).agent
+    agent.commit({"mended.txt": ""})
+    answer = agent.json("verify")
+    assert answer["exit"] == 1 and answer["evidence"][0]["failing_on_target"] == []
+    assert "the failures count as the patch's: on the target, " in answer["stderr"]
+
+
 def test_a_failure_of_the_machine_needs_only_another_try(make_team):
     test = "import os\n\n\ndef test_db():\n    assert os.environ.get('DB')\n"
     agent = make_team(policy(scope="cone"), {"tests/test_db.py": test}).agent

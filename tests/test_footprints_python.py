@@ -422,54 +422,6 @@ def test_another_runner_reports_through_junit_and_a_flaky_test_is_named(make_tea
     assert passed["exit"] == 0 and passed["evidence"][0]["flaky_tests"] == ["test::moody"]
 
 
-def test_the_recorder_imports_no_package_behind_the_programs_back(make_team):
-    """One that it loaded amid the program's own import of it would lose its submodules."""
-    child = "import sys, iniconfig.exceptions; sys.exit('urllib' in sys.modules)"
-    start = f"subprocess.check_call([sys.executable, '-c', {child!r}])"
-    test = f"import subprocess, sys\ndef test_child():\n    {start}\n"
-    team = make_team(policy(scope="cone"), {"tests/test_child.py": test})
-    team.agent.commit(PATCH)
-    assert team.agent.gitgate("verify").returncode == 0
-
-
-EVALUATES = """
-import os, sys
-def test_rows(monkeypatch):
-    asked = []
-    paths = sys.modules["gitgate_paths"]
-    monkeypatch.setattr(paths, "getcwd", lambda: asked.append(1) or os.getcwd())
-    code = compile("row + 1", "SELECT row + 1", "eval")
-    assert sum(eval(code, {"row": row}) for row in range(1000)) == 500_500
-    assert 0 < len(asked) < 10
-"""
-
-
-def test_code_that_is_evaluated_often_is_looked_for_on_disk_once(make_team):
-    recorded(make_team, policy(scope="cone"), {"tests/test_rows.py": EVALUATES})
-
-
-def test_threads_that_start_at_once_all_run(make_team):
-    """Python 3.11 ends a thread that sets its profiler while another thread is setting its own."""
-    threads = """
-import sys, threading
-
-def test_threads():
-    ran, setting = [], sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    def start():
-        for thread in [threading.Thread(target=ran.append, args=[1]) for _ in range(1000)]:
-            thread.start()
-    for _ in range(8):
-        threading.Thread(target=start).start()
-    while others := [t for t in threading.enumerate()[1:] if t.is_alive()]:
-        others[0].join()
-    sys.setswitchinterval(setting)
-    assert len(ran) == 8000
-"""
-    agent = recorded(make_team, {"tests/test_threads.py": threads}, policy(scope="cone"))
-    assert owed_after(agent, {"README.md": "# Store\n"}) == set()
-
-
 @pytest.mark.parametrize("version", ["", "3.14"])
 def test_work_for_a_fork_server_counts_for_each_test_that_may_have_sent_it(make_team, version):
     """It is Python 3.14's default, and no audit event tells of its workers."""

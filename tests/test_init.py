@@ -156,6 +156,7 @@ def test_doctor_says_that_the_gate_is_on_only_where_something_must_pass(make_tea
     team.agent.gitgate("init")
     done = team.agent.gitgate("doctor")
     assert done.returncode == 0 and "the gate is on" not in done.stdout
+    assert "only a patch that adds one owes tests" in done.stdout
     assert "Ruby (2), Hs (1)" in done.stdout and "tests can start" in done.stdout
     team.drift(policy())
     team.agent.git("fetch", "--quiet")

@@ -252,6 +252,9 @@ def test_uv_and_poetry_follow_the_lockfile(make_team, index, manager):
     sh(team.agent, setup)  # Poetry keeps this environment outside the worktree.
     done = team.agent.gitgate("verify")
     assert "zones 1" in done.stdout and "installing" not in done.stderr
+    team.drift({"pyproject.toml": manifest.format(1).replace("3.11", "3.10")})
+    done = team.agent.gitgate("verify")
+    assert done.returncode == 3 and f"out of date (run {manager} lock" in done.stderr
     pin(2)
     assert "zones 2" in team.agent.gitgate("verify").stdout
     assert "zones 1" in team.agent.run("sh", "-c", f"{manager} run {SHOW}").stdout

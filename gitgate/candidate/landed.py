@@ -24,7 +24,7 @@ def find_landed(situation: Situation) -> Landed | None:
         return None
     target = repo.tree(situation.target.sha)
     up_to, commit = _last_landed(situation)
-    if merged == Merge(target):
+    if situation.adds_nothing:
         return Landed(work.head, commit, is_whole=True)
     if not up_to:
         return None

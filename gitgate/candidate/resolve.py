@@ -71,6 +71,7 @@ class Situation:
     notes: tuple[str, ...]
     place: str = CLONE
     has_work: bool = True  # The patch changes something.
+    adds_nothing: bool = False  # Merging it leaves the target's tree as it is.
     undone: tuple[Finding, ...] = ()  # the patch's silent reverts
     is_series: bool = False  # It holds several patches, which may not have been tested together.
     proposals: tuple[Work, ...] = ()  # those of them that were squashed, as they were proposed
@@ -127,9 +128,11 @@ def _as_fetched(repo: Repo, request: Request) -> Situation:
     policy, note = load_policy(repo, target, merged.tree, tree)
     candidate = Candidate(base, work, commit, subject, ref, is_workspace)
     notes, place = (note,) if note else (), request.place or place_here()
-    has_work, undone = tree != repo.tree(work.merge_base), find_silent_reverts(repo, candidate)
     return Situation(
-        repo, request.action, candidate, target, merged, policy, notes, place, has_work, undone
+        *(repo, request.action, candidate, target, merged, policy, notes, place),
+        has_work=tree != repo.tree(work.merge_base),
+        adds_nothing=merged == Merge(repo.tree(target.sha)),
+        undone=find_silent_reverts(repo, candidate),
     )
 
 

@@ -1,6 +1,5 @@
 """Splits the commits of a merge group, or of a push to the target, into their patches."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import zip_longest
@@ -14,7 +13,6 @@ from gitgate.git import remote as remotes
 from gitgate.git.merge import Merge
 
 _LONGEST = 200  # commits; a longer line is one patch
-_NUMBER = re.compile(r"\AMerge pull request #(\d+) |\A.*\(#(\d+)\)$", re.MULTILINE)
 
 
 def patches_of(whole: Situation, request: Request, ends: Mapping[str, str]) -> Iterator[Situation]:
@@ -56,8 +54,8 @@ def _ends_a_patch(
 
 def _named_by(commit: history.Written) -> str:
     """The ref of the pull request that GitHub's subject for a merge or a squash names."""
-    match = _NUMBER.search(commit.message)
-    return f"refs/pull/{match[1] or match[2]}/head" if match else ""
+    number = commit.pull_request.partition("#")[2]
+    return f"refs/pull/{number}/head" if number else ""
 
 
 def _as_proposed(

@@ -110,19 +110,17 @@ def _is_deliberate(repo: Repo, work: Work, is_workspace: bool, step: Step) -> bo
     if is_workspace:
         named += filter(None, [repo.find_commit("REVERT_HEAD")])
     return any(
-        commit.sha.startswith(tuple(named)) or _is_named_as_reverted(commit.message, said)
+        commit.sha.startswith(tuple(named)) or _is_named_as_reverted(commit, said)
         for commit in history.written(repo, f"{step.sha}^..{step.sha}")
     )
 
 
-def _is_named_as_reverted(message: str, said: str) -> bool:
+def _is_named_as_reverted(commit: history.Written, said: str) -> bool:
     """By its subject, or by its pull request's title or number, which a squash keeps."""
-    subject = " ".join(message.partition("\n\n")[0].split("\n")).strip()
+    subject = " ".join(commit.message.partition("\n\n")[0].split("\n")).strip()
     titles = subject, re.sub(r" \(#\d+\)$", "", subject)
-    own = re.findall(r"(?:^Merge pull request |\()(#\d+)", subject)
-    own += re.findall(r"(?m)^See merge request \S*(!\d+)$", message)
     numbers = re.findall(r"(?i)\breverts?\s+(?:merge request\s+)?[\w./-]*([#!]\d+)", said)
-    return any(f'Revert "{title}"' in said for title in titles) or not set(own).isdisjoint(numbers)
+    return any(f'Revert "{title}"' in said for title in titles) or commit.pull_request in numbers
 
 
 def _finding(step: Step, undone: dict[str, list[str]]) -> Finding:

@@ -6,7 +6,7 @@ import sys
 
 from gitgate.integrations.agents.event import Event
 from gitgate.integrations.agents.triage import needs_a_look
-from gitgate.integrations.agents.vendors import VENDORS, VS_CODE
+from gitgate.integrations.agents.vendors import VENDORS, VS_CODE, rewriting
 
 
 def hook(agent: str) -> int:
@@ -32,11 +32,7 @@ def hook(agent: str) -> int:
     if words:
         print(json.dumps(vendor.reply(event.moment, event.name, words)))
     if command:
-        changed = {
-            "hookEventName": event.name,
-            "tool_input": event.arguments | {"command": command},
-        }
-        print(json.dumps({"hookSpecificOutput": changed}))
+        print(json.dumps(rewriting(event.name, event.arguments | {"command": command})))
     if remark:
         print(remark, file=sys.stderr)
     return 0

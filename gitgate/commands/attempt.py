@@ -125,6 +125,8 @@ class Attempt:
                 f"{len(extra):,} more ran, because {min(extra.values())} was built differently"
             )
         blamed = blame(self._runner, self._situation, self._name, ran, is_partial, self._last)
+        if blamed.obstacle:
+            self._say(f"the failures count as the patch's: on the target, {blamed.obstacle}")
         if blamed.needs_others:
             return self._run_whole(f"{blamed.needs_others} fails unless other tests run before it")
         done = self._done(ran, table, settlement, command, blamed, waived)

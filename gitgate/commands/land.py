@@ -204,11 +204,7 @@ class _Lander:
         repo, result = self._repo, self._result
         result.report = report = self._judge(target)
         situation = report.situation
-        if (
-            report.has_landed
-            or situation.candidate.work.merge_base == self._head
-            or (not situation.merge.conflicts and situation.merge.tree == repo.tree(target.sha))
-        ):
+        if report.is_empty:
             result.outcome = "nothing"
             return None
         if situation.policy.pull_requests and target.remote:

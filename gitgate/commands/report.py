@@ -51,6 +51,11 @@ class Report:
         return self.landed is not None and self.landed.is_whole
 
     @property
+    def is_empty(self) -> bool:
+        """Whether nothing is left to land."""
+        return self.has_landed or self.situation.adds_nothing
+
+    @property
     def selection(self) -> Selection:
         from gitgate.graph.selection import Selection
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from gitgate.cache.snapshot import Snapshots
@@ -18,7 +18,6 @@ from gitgate.commands.report import Report
 from gitgate.drift.findings import Finding
 from gitgate.errors import GateError, UnknownStateError, UsageError
 from gitgate.git import history, workspace
-from gitgate.git.merge import Merge
 from gitgate.git.objects import changed_paths
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import Worktree
@@ -41,8 +40,7 @@ class WorkStatus:
     branch: str  # its full name; "" on a detached head
     commits: int  # of the patch
     uncommitted: list[str]
-    is_empty: bool  # landing it would change nothing
-    push: list[str] | None  # the commands that propose it; None where it can be landed directly
+    push: list[str] | None = None  # the commands that propose it, unless it can land directly
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,9 @@ class Overview:
 
 
 def status(repo: Repo, named: str | None) -> WorkStatus:
-    return _work_status(repo, _sight(repo, named))
+    own = _work_status(repo, _sight(repo, named))
+    situation = own.report.situation
+    return replace(own, push=push_commands(situation)) if needs_a_pull_request(situation) else own
 
 
 def _sight(repo: Repo, named: str | None) -> Sighting:
@@ -86,9 +86,7 @@ def _work_status(repo: Repo, seen: Sighting, trees: Snapshots | None = None) -> 
     commits = history.count(repo, target.sha, work.head)
     uncommitted = changed_paths(repo, work.head, work.tree)
     report = report_on(situation, trees, looks_outside=False)
-    is_empty = report.has_landed or situation.merge == Merge(repo.tree(target.sha))
-    push = push_commands(situation) if needs_a_pull_request(situation) else None
-    return WorkStatus(seen, report, branch, commits, uncommitted, is_empty, push)
+    return WorkStatus(seen, report, branch, commits, uncommitted)
 
 
 def status_of_all(repo: Repo, target_name: str | None) -> Overview:
@@ -98,7 +96,7 @@ def status_of_all(repo: Repo, target_name: str | None) -> Overview:
     patches = [
         Patch(row.name, row.status.report.situation)
         for row in rows
-        if isinstance(row.status, WorkStatus) and not row.status.is_empty
+        if isinstance(row.status, WorkStatus) and not row.status.report.is_empty
     ]
     found, uncompared = [], []
     if patches[1:]:

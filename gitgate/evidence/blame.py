@@ -14,6 +14,7 @@ class Blame:
     on_target: tuple[str, ...] = ()  # the failed tests that fail on the target alone too
     needs_others: str = ""  # a test that fails there only while other tests are left out
     trial: str = ""  # a digest of the target and of the failures that were tried on it
+    obstacle: str = ""  # why the target could not run them
 
 
 def blame(
@@ -40,19 +41,15 @@ def blame(
         return Blame(tuple(t for t in last.run.failing_on_target if t in tests), trial=trial)
 
     def failing(only: list[str] | None) -> list[str]:
-        try:
-            there = runner.try_on(situation.target.sha, name, verifier, only)
-        except UnknownStateError as error:
-            runner.say(f"{name}: the failures count as the patch's: on the target, {error.message}")
-            return []
+        there = runner.try_on(situation.target.sha, name, verifier, only)
         # A case that fails only with the patch makes its test the patch's.
         own = {test for test, _ in ran.failed_cases - there.failed_cases}
         return [test for test in tests if test in there.failures and test not in own]
 
-    if not (alone := failing(tests)):
-        return Blame(trial=trial)
-    if not is_partial:
-        return Blame(tuple(alone), trial=trial)
-    among_all = failing(None)
+    try:
+        alone = failing(tests)
+        among_all = failing(None) if alone and is_partial else alone
+    except UnknownStateError as error:
+        return Blame(trial=trial, obstacle=error.message)
     lonely = next((test for test in alone if test not in among_all), "")
     return Blame(tuple(among_all), lonely, trial)

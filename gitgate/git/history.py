@@ -20,6 +20,9 @@ LOG = (
 Place = tuple[str, range]  # a path, and lines in it if those are known
 MOST_PATHS = 200  # to name on a command line
 _BLAMES_AT_ONCE = 8
+_PULL_REQUEST = re.compile(
+    r"\AMerge pull request (#\d+) |\A.*\((#\d+)\)$|^See merge request \S*(!\d+)$", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,12 @@ class Written(NamedTuple):
     parents: tuple[str, ...]
     identity: str  # date, author and subject, which rebasing and cherry-picking preserve
     message: str
+
+    @property
+    def pull_request(self) -> str:
+        """The one that it merges or squashes, by the forge's own message: "#1", "!1" or ""."""
+        match = _PULL_REQUEST.search(self.message)
+        return "".join(match.groups("")) if match else ""
 
 
 def count(repo: Repo, old: str, new: str) -> int:

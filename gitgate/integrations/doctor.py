@@ -17,8 +17,8 @@ from gitgate.git.objects import read_file
 from gitgate.git.repo import Repo
 from gitgate.git.workspace import is_server, open_worktree, worktrees
 from gitgate.integrations.agents.diagnosis import agent_checks
+from gitgate.integrations.ci.diagnosis import gitlab_checks
 from gitgate.integrations.hookproof import Check, check_hooks
-from gitgate.integrations.managers import script_text
 from gitgate.integrations.readiness import language_checks, verifier_checks
 from gitgate.integrations.server import target_branch
 from gitgate.languages.registry import LANGUAGES
@@ -55,7 +55,7 @@ def examine(repo: Repo) -> list[Check]:
         "ledger": _ledger,
         "hook": _hooks,
         "agent": agent_checks,
-        "ci": _gitlab,
+        "ci": gitlab_checks,
         "target": _target,
         "policy": _workspace_policy,
         "verifier": _verifiers,
@@ -81,27 +81,6 @@ def _ledger(repo: Repo) -> Iterator[Check]:
     require_sound(repo)
     migrate(repo)
     yield Check("ledger", "ok", "every ref under refs/gitgate/ can be read")
-
-
-def _gitlab(repo: Repo) -> Iterator[Check]:
-    """Of a branch's pipeline and its merge request's, only the second blocks a merge."""
-    text = script_text(repo.folder / ".gitlab-ci.yml")
-    blocks = dict(re.findall(r"(?m)^([^\s#][^\n]*):.*\n((?:[ \t#].*\n?|\n)*)", text))
-    rule = re.compile(r"(?m)^[^#\n]*(if:.*merge_request|\bmerge_requests\b)", re.IGNORECASE)
-    with_rules = {name for name, body in blocks.items() if rule.search(body)}
-    if "gitgate" not in blocks or "workflow" in with_rules or not with_rules:
-        return
-    if with_rules == {"gitgate"} and any(
-        "script:" in blocks[n] for n in blocks.keys() - with_rules
-    ):
-        message = (
-            "in .gitlab-ci.yml only gitgate runs for merge requests, so no other job blocks one"
-        )
-        raise UsageError(message, "take the job's rules out")
-    if "gitgate" not in with_rules and "extends:" not in blocks["gitgate"]:
-        message = "in .gitlab-ci.yml gitgate does not run for merge requests, so it blocks none"
-        raise UsageError(message, "give it the rules of the jobs that do")
-    yield Check("ci", "ok", "gitgate runs in the pipeline that blocks a merge request")
 
 
 def _hooks(repo: Repo) -> Iterator[Check]:

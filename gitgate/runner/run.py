@@ -153,9 +153,6 @@ class Runner:
         logs = read_logs(recording.folder) if told.results else []
         return Ran("command", code, seconds, *told, logs, edited, rests_on)
 
-    def say(self, line: str) -> None:
-        self._output.say(line)
-
     def try_on(self, commit: str, name: str, verifier: Verifier, only: list[str] | None) -> Ran:
         """Runs a verifier quietly on another commit, in the same checkout."""
         own, output = self._commit, self._output

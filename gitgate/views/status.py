@@ -132,7 +132,7 @@ def _owed(report: Report) -> str:
 def _next(own: WorkStatus) -> str:
     if own.seen.unreachable:
         return Labelled("next", "gitgate check, once the remote answers")
-    if own.is_empty and not own.report.advice:
+    if own.report.is_empty and not own.report.advice:
         return "nothing to land"
     last = "gitgate land" if own.push is None else proposals.advice(own.push)
     land = f"{'commit the work, then ' if own.uncommitted else ''}{last}"

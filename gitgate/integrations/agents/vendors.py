@@ -38,6 +38,11 @@ class Vendor:
         return filled(self.replies[moment])
 
 
+def rewriting(event: str, arguments: dict[str, object]) -> object:
+    """The reply that has Gemini call its tool with other arguments."""
+    return {"hookSpecificOutput": {"hookEventName": event, "tool_input": arguments}}
+
+
 _CONTEXT: dict[str, object] = {
     "hookSpecificOutput": {"hookEventName": "EVENT", "additionalContext": "TEXT"}
 }
