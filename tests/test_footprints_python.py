@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import PATCH, PYTEST, RELATED, SHOP, policy
+from conftest import BARE_PYTEST, PATCH, PYTEST, RELATED, SHOP, policy
 
 from gitgate.cache.snapshot import Snapshots
 from gitgate.candidate.resolve import Request, resolve
@@ -282,6 +282,56 @@ def test_what_a_shared_fixture_asks_for_by_name_counts_for_its_users(make_team):
     files = {f"tests/test_{name}.py": tests.format(name) for name in "ab"}
     agent = recorded(make_team, files, {"tests/conftest.py": conftest}, policy(scope="cone"))
     assert owed_after(agent, RELATED) == {"a1", "a2", "b1", "b2", "vat"}
+
+
+def test_what_is_kept_in_a_librarys_collection_counts_for_its_readers(make_team):
+    """Each holds its items in an attribute that the repository never spells."""
+    library = """import collections, queue, weakref
+from shop.tax import vat
+USER, CHAIN = collections.UserDict(), collections.ChainMap()
+WEAK, QUEUE = weakref.WeakKeyDictionary(), queue.Queue()
+def fill_user(): USER["vat"] = vat(100)
+def fill_chain(): CHAIN["vat"] = vat(100)
+def fill_weak(): WEAK[vat] = vat(100)
+def fill_queue(): QUEUE.put(vat(100))
+"""
+    reads = {"user": "len(USER)", "chain": "len(CHAIN)", "weak": "len(WEAK)"}
+    reads |= {"queue": "QUEUE.qsize()", "none": "1"}
+    tests = ["from shop.rates import *", "def test_fill():"]
+    tests += (f"    fill_{kind}()" for kind in reads if kind != "none")
+    tests += (f"def test_{kind}(): assert {read}" for kind, read in reads.items())
+    files = {"shop/rates.py": library, "tests/test_rates.py": "\n".join(tests)}
+    agent = recorded(make_team, files, policy(scope="cone"))
+    assert owed_after(agent, RELATED) == {"fill", "user", "chain", "weak", "queue", "vat"}
+
+
+@pytest.mark.parametrize("version", ["", "3.14"])
+def test_what_a_fixture_leaves_behind_holds_nothing_of_the_tests_bodies(make_team, version):
+    """`start` calls some `.get`, which by its name may be the one that only `test_a` runs."""
+    library = """from shop.tax import vat
+class Rates:
+    def get(self): return vat(100)
+def start(settings): return [settings.get("zone")]
+def keep(holder, rates): holder.kept = rates.get()
+"""
+    tests = """import pytest
+from shop.app import *
+@pytest.fixture(autouse=True)
+def started(request):
+    request.cls.app = start({})
+    yield
+class TestAll:
+    def test_a(self): assert self.app and Rates().get()
+    def test_b(self): assert self.app
+    @pytest.mark.parametrize("case", [1, 2])
+    def test_c(self, case): keep(TestAll, Rates())
+    def test_d(self): assert self.kept
+"""
+    command = BARE_PYTEST.replace("python", python_of(version) if version else "python", 1)
+    files = {"shop/app.py": library, "tests/test_all.py": tests}
+    agent = recorded(make_team, files, policy(command, scope="cone"))
+    assert owed_after(agent, RELATED) == {"a", "c", "d", "vat"}
+    assert owed_after(agent, {"shop/app.py": library.replace("zone", "area")}) == {*"abcd"}
 
 
 def test_a_module_that_is_taken_from_the_loaded_ones_may_be_any(make_team):

@@ -55,3 +55,16 @@ def test_threads():
     agent = assert_passes(make_team, threads)
     agent.commit({"README.md": "# Store\n"})
     assert states(agent.check()) == {"tests": "carried"}
+
+
+def test_a_fixtures_own_profiler_sees_the_test(make_team):
+    test = """import sys, pytest
+@pytest.fixture
+def events():
+    seen = []
+    sys.setprofile(lambda frame, *_: seen.append(frame.f_code.co_name))
+    yield seen
+    sys.setprofile(None)
+def test_profiled(events): assert "test_profiled" in events
+"""
+    assert_passes(make_team, test)

@@ -28,6 +28,7 @@ class Entry(NamedTuple):
 class Span(msgspec.Struct):
     new: list[Entry] = []  # the entries that are numbered from this line on
     uses: list[int] = []
+    body: list[int] = []  # What a test's own body used. If any, `uses` are those of its fixtures.
     test: str = ""
     scope: str = ""  # the fixture, class or module that is being set up
     scopes: list[str] = []  # those that the test relies on

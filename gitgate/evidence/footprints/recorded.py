@@ -23,7 +23,7 @@ from gitgate.evidence.footprints.entries import (
     mark,
     paths_with,
 )
-from gitgate.evidence.footprints.served import CHILD, LIBRARY, Kept
+from gitgate.evidence.footprints.served import CHILD, LIBRARY, Kept, Ran
 from gitgate.languages.core.facts import Kind
 from gitgate.languages.core.interface import EXISTS, IMPORTED
 from gitgate.runner.logs import Entry, Log, Span
@@ -89,6 +89,7 @@ class _Recorded:
         entries = log.entries
         meanings = [self._meaning(entry, log.head.language) for entry in entries]
         used = {id(span): set().union(*map(meanings.__getitem__, span.uses)) for span in log.spans}
+        bodies = {id(s): set().union(*map(meanings.__getitem__, s.body)) for s in log.spans}
         self._add_children(log, used, startup)
         for entry, meaning in zip(entries, meanings, strict=True):
             # Whoever comes later finds a module loaded, and may be served a library's cache.
@@ -107,17 +108,20 @@ class _Recorded:
                 self.modules |= {
                     p for p in paths_with(used[id(span)], IMPORTED) if p.endswith(".py")
                 }
-        tests = self._with_set_up(log, used)
+        around = self._with_set_up(log, used, bodies)
+        tests = [(span, uses | bodies[id(span)]) for span, uses in around]
         if log.head.language == "python" and tests:
             pairs = (pair for span in log.spans for pair in span.calls)
             calls = [(a, b) for x, y in pairs for a in meanings[x] for b in meanings[y]]
             of_children = (self._of_child(child) for child in log.children if not child.is_runner)
             calls += ((CHILD, entry) for entry in set().union(*of_children))
             kept = Kept(self._tree, calls, {file_of(span.test) for span, _ in tests})
-            startup |= kept.on_import(used[id(s)] for s in log.spans if s.test or s.scope)
+            spans = (span for span in log.spans if span.test or span.scope)
+            startup |= kept.on_import(used[id(span)] | bodies[id(span)] for span in spans)
             left = _left_by_each(log)
-            with_left = [(uses, left[id(span)]) for span, uses in tests]
-            self.left |= kept.spread(with_left, _unbroken(log, used), startup)
+            with_left = [(Ran(uses, bodies[id(span)]), left[id(span)]) for span, uses in around]
+            served = [uses for _, uses in tests]
+            self.left |= kept.spread(served, with_left, _unbroken(log, used, bodies), startup)
         for span, uses in tests:
             name = storable(span.test)
             uses = _with_data(uses) if log.head.language == "javascript" else uses
@@ -127,15 +131,18 @@ class _Recorded:
                 self.uses[name] |= startup
         startup -= {LIBRARY, CHILD}
 
-    def _with_set_up(self, log: Log, used: dict[int, set[str]]) -> list[tuple[Span, set[str]]]:
-        """Each test's span, with what its shared set-up and the writers of its files used."""
+    def _with_set_up(
+        self, log: Log, used: dict[int, set[str]], bodies: dict[int, set[str]]
+    ) -> list[tuple[Span, set[str]]]:
+        """Each test's span, with what its set-up, shared too, and the writers of its files used."""
         scopes: dict[str, set[str]] = defaultdict(set)
         for span in log.spans:
             scopes[span.scope] |= used[id(span)] if span.scope else set()
         numbered: dict[int, set[str]] = {}
         for span in log.spans:
-            uses = numbered[span.number] = used[id(span)]
+            uses = used[id(span)]
             uses.update(*(numbered[number] for number in span.after if number in numbered))
+            numbered[span.number] = uses | bodies[id(span)] if span.body else uses
         return [
             (span, used[id(span)].union(*(scopes[name] for name in span.scopes if name in scopes)))
             for span in log.spans
@@ -204,11 +211,12 @@ def _needs_facts(entry: Entry) -> bool:
     return entry.kind == "module" and not is_python
 
 
-def _unbroken(log: Log, used: dict[int, set[str]]) -> list[set[str]]:
+def _unbroken(log: Log, used: dict[int, set[str]], bodies: dict[int, set[str]]) -> list[Ran]:
     """What each test and each shared set-up ran by itself, though another broke its span up."""
-    found: dict[tuple[str, str], set[str]] = defaultdict(set)
+    found: dict[tuple[str, str], Ran] = defaultdict(lambda: Ran(set(), set()))
     for span in (span for span in log.spans if span.test or span.scope):
-        found[span.test, span.scope] |= used[id(span)]
+        found[span.test, span.scope].around.update(used[id(span)])
+        found[span.test, span.scope].body.update(bodies[id(span)])
     return list(found.values())
 
 

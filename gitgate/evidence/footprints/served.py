@@ -58,6 +58,20 @@ def _called_as(entry: str) -> str:
     return name if not owners else owners[-1] if name.startswith("__") else f".{name}"
 
 
+class Ran(NamedTuple):
+    """What a test used. Where the recorder cannot tell the two apart, all of it is `around`."""
+
+    around: set[str]  # in its set-up and tear-down
+    body: set[str]
+
+    def among(self, entries: set[str]) -> set[str]:
+        return (entries & self.around) | (entries & self.body)
+
+    def beside(self, functions: Iterable[str]) -> set[str]:
+        """All that these may have called. What only fixtures ran has not called the body."""
+        return self.around if self.body.isdisjoint(functions) else self.around | self.body
+
+
 class _Store(NamedTuple):
     readers: set[str]  # A test that runs one of these functions...
     results: set[str]  # ...may be served what these have computed.
@@ -150,14 +164,18 @@ class Kept:
         return set().union(*(self._under(found, uses, callees) for uses, found in loading if found))
 
     def spread(
-        self, tests: list[tuple[set[str], list[str]]], spans: list[set[str]], startup: set[str]
+        self,
+        tests: list[set[str]],
+        left: list[tuple[Ran, list[str]]],
+        spans: list[Ran],
+        startup: set[str],
     ) -> set[str]:
         """Adds to each test's entries what it may have been served. Returns that state's names.
 
-        Each test comes with what it left changed: a name, after `=` if it was bound anew.
+        `left` has each test with what it left changed: a name, after `=` if it was bound anew.
         `spans` are what ran in one go: a test without its shared set-up, or one such set-up.
         """
-        functions = {e for e in set().union(*(uses for uses, _ in tests)) if self._symbol(e)}
+        functions = {e for e in set().union(*tests) if self._symbol(e)}
         naming: dict[str, set[str]] = defaultdict(set)
         for entry in functions:
             self._named[_called_as(entry)].add(entry)
@@ -167,16 +185,17 @@ class Kept:
         cached = {entry for entry in functions if self._is_cached(entry)}
         beside: dict[str, set[str]] = defaultdict(set)  # what ran in the same tests as each keeper
         writers: dict[str, set[str]] = defaultdict(set)
-        for uses, changes in tests:
+        for ran, changes in left:
             for change in changes:
                 name = change.removeprefix("=")
-                namers = naming.get(name, set()) & uses
+                namers = ran.among(naming.get(name, set()))
                 if found := {e for e in namers if name == change or self._binds(e, name)}:
                     writers[name] |= found
-                    beside[name] |= uses
-        for uses in spans:
-            for entry in (memos.keys() & uses) | (cached & uses):
-                beside[entry] |= uses
+                    beside[name] |= ran.beside(found)
+        keepers = cached.union(memos)
+        for ran in spans:
+            for entry in ran.among(keepers):
+                beside[entry] |= ran.beside([entry])
         stores: list[_Store] = []
         under = partial(self._under, callees=cache(self._may_call))
         for name, found in writers.items():
@@ -193,7 +212,7 @@ class Kept:
                 stores.append(_Store(users, results))
             else:  # Only a library calls it.
                 startup |= results
-        _serve(stores, [uses for uses, _ in tests])
+        _serve(stores, tests)
         return set(writers)
 
     def _binds(self, entry: str, name: str) -> bool:

@@ -65,6 +65,10 @@ class Calls:
         else:
             self._profiler.enable()
 
+    def has_hook(self) -> bool:
+        own = self._profiled if self._profiler is None else self._profiler
+        return bool(self._monitoring) or sys.getprofile() == own
+
     def _is_file_ours(self, file: str) -> bool:
         if file not in self._ours:
             self._ours[file] = False  # Finding out runs code too.
@@ -101,17 +105,15 @@ class Calls:
         ran = self._ran[:]
         del self._ran[: len(ran)]  # Other threads may be adding to it.
         self._seen = {}
+        self.is_blind |= not self.has_hook()
         if self._monitoring:
             arm, events = self._monitoring.set_local_events, self._events
             for code, _ in ran:
                 arm(_WATCHER, code, 0)  # Off and on again rearms it.
                 arm(_WATCHER, code, events)
         elif self._profiler is not None:
-            self.is_blind |= sys.getprofile() is not self._profiler
             self._profiler.disable()
             ran += self._profiled_calls()
-        else:
-            self.is_blind |= sys.getprofile() != self._profiled
         self._ran += self._running_in_other_threads()
         return ran
 

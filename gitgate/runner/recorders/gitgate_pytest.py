@@ -23,6 +23,10 @@ def pytest_configure(config: Any) -> None:
             config.pluginmanager.register(_Spans(config, recorder), "gitgate-spans")
 
 
+def _is_pytests_own(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("_pytest")
+
+
 class _Plugin:
     def __init__(self, config: Any) -> None:
         self._root = str(config.rootpath)
@@ -106,9 +110,8 @@ class _Spans(_Plugin):
         super().__init__(config)
         self._recorder = recorder
         self._span: dict[str, Any] = {}
-        self._asked: dict[str, set[str]] = defaultdict(
-            set
-        )  # the fixtures that each shared one uses
+        self._asked: dict[str, set[str]] = defaultdict(set)  # the fixtures that a shared one uses
+        self._has_fixtures = False  # Without any, it saves time to take the test as one.
         recorder.log.write(is_runner=True)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -118,7 +121,7 @@ class _Spans(_Plugin):
             self._span = {"test": name, "scopes": []}
             self._recorder.switch(ends_a_test=True, **self._span)
             self._recorder.note_test(getattr(item, "function", None), hasattr(item, "dtest"))
-        request = getattr(item, "_request", None)
+        request, self._has_fixtures = getattr(item, "_request", None), False
         yield
         names = [*getattr(item, "fixturenames", ()), *getattr(request, "_fixture_defs", ())]
         for name in names:  # This grows.
@@ -128,9 +131,16 @@ class _Spans(_Plugin):
             self._span = {}
             self._recorder.switch(ends_a_test=True)
 
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Iterator[None]:
+        self._recorder.turn(is_in_body=self._has_fixtures)
+        yield
+        self._recorder.turn(is_in_body=False)
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Iterator[None]:
         if fixturedef.scope == "function":
+            self._has_fixtures |= not _is_pytests_own(fixturedef.func)
             yield
             return
         # pytest tells only the first test what a fixture has asked for by name.

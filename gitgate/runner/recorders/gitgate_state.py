@@ -28,6 +28,7 @@ _FIXED = (
 )
 # What these hold changes with each test, and is put back or serves none.
 _RESTORED = ("logging", "unittest.mock", "django.conf")
+_KEEPS = ("__setitem__", "cache_info", "get_or_set", "set", "put_nowait")
 _WRAPPERS = (tuple, frozenset, types.MethodType, classmethod, staticmethod, property)
 
 
@@ -68,7 +69,7 @@ class _Holder:
                 if key in self.lazy and key not in old:
                     yield "", (), new[key]
                 elif self.is_own or not key.startswith("_"):
-                    yield key, self.names if self.is_own else (), new.get(key)
+                    yield key, self.names, new.get(key)
                 elif self.names:
                     yield "", self.names, new.get(key)
 
@@ -173,7 +174,7 @@ class State:
             is_own, namespace, described = self._is_own(kind), _namespace(value), _described(kind)
             members = described.members
             # A library's private state is its own affair, unless it is a cache or a collection.
-            keeps = not members.isdisjoint(("__setitem__", "cache_info", "get_or_set", "set"))
+            keeps = not members.isdisjoint(_KEEPS)
             if is_own and described.fields:
                 self._hold(value, (*names, *described.fields), depth, None)
             elif kind.__name__ == "_local" or "cache_info" in members:

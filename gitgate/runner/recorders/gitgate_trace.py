@@ -51,6 +51,8 @@ class Recorder:
         os.environ[PARENT] = self.log.name
         self._is_urgent = bool(parent)  # A child may be killed at any time.
         self._uses: set[int] = set()
+        self._aside: set[int] = set()  # the uses of the span's other part; see `turn`
+        self._is_in_body = False
         self._numbers: dict[int, tuple[int, Any]] = {}  # by a code object's id, which it keeps
         self._edges: set[tuple[int, int]] = set()
         self._new_edges: set[tuple[int, int]] = set()
@@ -208,6 +210,14 @@ class Recorder:
         self._began = self._clock[0]()
         return ended
 
+    def turn(self, is_in_body: bool) -> None:
+        """Keeps what a test's own body uses apart from what its fixtures use."""
+        # A fixture may have started a profiler of its own, which the test must keep.
+        if is_in_body != self._is_in_body and self._calls and self._calls.has_hook():
+            self._guarded(self._take_calls)
+            self._uses, self._aside, self._is_in_body = self._aside, self._uses, is_in_body
+            self._calls.hook()
+
     def _watch_state(self) -> None:
         from gitgate_state import State
 
@@ -244,11 +254,14 @@ class Recorder:
         is_last = bool(span) and not self._span
         left = self._changes() if self._state and (ends_a_test or is_last) else None
         uses, self._uses, edges, self._new_edges = self._uses, set(), self._new_edges, set()
+        aside, self._aside = self._aside, set()
+        uses, body = (aside, uses) if self._is_in_body and "test" in span else (uses, aside)
         after, self.files.after = self.files.after, set()
         self._signalled -= (gone := set(filter(is_gone, list(self._signalled))))
         self.log.write(
             gone=list(gone),
             uses=list(uses),
+            body=list(body),
             calls=list(edges - self._edges),
             left=left,
             after=list(after),
