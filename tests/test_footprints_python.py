@@ -289,20 +289,21 @@ def test_what_is_kept_in_a_librarys_collection_counts_for_its_readers(make_team)
     library = """import collections, queue, weakref
 from shop.tax import vat
 USER, CHAIN = collections.UserDict(), collections.ChainMap()
-WEAK, QUEUE = weakref.WeakKeyDictionary(), queue.Queue()
+WEAK, SET, QUEUE = weakref.WeakKeyDictionary(), weakref.WeakSet(), queue.Queue()
 def fill_user(): USER["vat"] = vat(100)
 def fill_chain(): CHAIN["vat"] = vat(100)
 def fill_weak(): WEAK[vat] = vat(100)
+def fill_set(): vat(100) and SET.add(vat)
 def fill_queue(): QUEUE.put(vat(100))
 """
     reads = {"user": "len(USER)", "chain": "len(CHAIN)", "weak": "len(WEAK)"}
-    reads |= {"queue": "QUEUE.qsize()", "none": "1"}
+    reads |= {"set": "len(SET)", "queue": "QUEUE.qsize()", "none": "1"}
     tests = ["from shop.rates import *", "def test_fill():"]
     tests += (f"    fill_{kind}()" for kind in reads if kind != "none")
     tests += (f"def test_{kind}(): assert {read}" for kind, read in reads.items())
     files = {"shop/rates.py": library, "tests/test_rates.py": "\n".join(tests)}
     agent = recorded(make_team, files, policy(scope="cone"))
-    assert owed_after(agent, RELATED) == {"fill", "user", "chain", "weak", "queue", "vat"}
+    assert owed_after(agent, RELATED) == {"fill", "vat", *reads} - {"none"}
 
 
 @pytest.mark.parametrize("version", ["", "3.14"])

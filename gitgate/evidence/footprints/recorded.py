@@ -23,7 +23,7 @@ from gitgate.evidence.footprints.entries import (
     mark,
     paths_with,
 )
-from gitgate.evidence.footprints.served import CHILD, LIBRARY, Kept, Ran
+from gitgate.evidence.footprints.served import CHILD, LIBRARY, Kept, Used
 from gitgate.languages.core.facts import Kind
 from gitgate.languages.core.interface import EXISTS, IMPORTED
 from gitgate.runner.logs import Entry, Log, Span
@@ -119,7 +119,7 @@ class _Recorded:
             spans = (span for span in log.spans if span.test or span.scope)
             startup |= kept.on_import(used[id(span)] | bodies[id(span)] for span in spans)
             left = _left_by_each(log)
-            with_left = [(Ran(uses, bodies[id(span)]), left[id(span)]) for span, uses in around]
+            with_left = [(Used(uses, bodies[id(span)]), left[id(span)]) for span, uses in around]
             served = [uses for _, uses in tests]
             self.left |= kept.spread(served, with_left, _unbroken(log, used, bodies), startup)
         for span, uses in tests:
@@ -211,9 +211,9 @@ def _needs_facts(entry: Entry) -> bool:
     return entry.kind == "module" and not is_python
 
 
-def _unbroken(log: Log, used: dict[int, set[str]], bodies: dict[int, set[str]]) -> list[Ran]:
+def _unbroken(log: Log, used: dict[int, set[str]], bodies: dict[int, set[str]]) -> list[Used]:
     """What each test and each shared set-up ran by itself, though another broke its span up."""
-    found: dict[tuple[str, str], Ran] = defaultdict(lambda: Ran(set(), set()))
+    found: dict[tuple[str, str], Used] = defaultdict(lambda: Used(set(), set()))
     for span in (span for span in log.spans if span.test or span.scope):
         found[span.test, span.scope].around.update(used[id(span)])
         found[span.test, span.scope].body.update(bodies[id(span)])

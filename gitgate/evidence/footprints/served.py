@@ -58,7 +58,7 @@ def _called_as(entry: str) -> str:
     return name if not owners else owners[-1] if name.startswith("__") else f".{name}"
 
 
-class Ran(NamedTuple):
+class Used(NamedTuple):
     """What a test used. Where the recorder cannot tell the two apart, all of it is `around`."""
 
     around: set[str]  # in its set-up and tear-down
@@ -166,8 +166,8 @@ class Kept:
     def spread(
         self,
         tests: list[set[str]],
-        left: list[tuple[Ran, list[str]]],
-        spans: list[Ran],
+        left: list[tuple[Used, list[str]]],
+        spans: list[Used],
         startup: set[str],
     ) -> set[str]:
         """Adds to each test's entries what it may have been served. Returns that state's names.
@@ -185,17 +185,17 @@ class Kept:
         cached = {entry for entry in functions if self._is_cached(entry)}
         beside: dict[str, set[str]] = defaultdict(set)  # what ran in the same tests as each keeper
         writers: dict[str, set[str]] = defaultdict(set)
-        for ran, changes in left:
+        for used, changes in left:
             for change in changes:
                 name = change.removeprefix("=")
-                namers = ran.among(naming.get(name, set()))
+                namers = used.among(naming.get(name, set()))
                 if found := {e for e in namers if name == change or self._binds(e, name)}:
                     writers[name] |= found
-                    beside[name] |= ran.beside(found)
+                    beside[name] |= used.beside(found)
         keepers = cached.union(memos)
-        for ran in spans:
-            for entry in ran.among(keepers):
-                beside[entry] |= ran.beside([entry])
+        for used in spans:
+            for entry in used.among(keepers):
+                beside[entry] |= used.beside([entry])
         stores: list[_Store] = []
         under = partial(self._under, callees=cache(self._may_call))
         for name, found in writers.items():

@@ -28,7 +28,7 @@ _FIXED = (
 )
 # What these hold changes with each test, and is put back or serves none.
 _RESTORED = ("logging", "unittest.mock", "django.conf")
-_KEEPS = ("__setitem__", "cache_info", "get_or_set", "set", "put_nowait")
+_KEEPS = ("__setitem__", "cache_info", "get_or_set", "set", "discard", "put_nowait")
 _WRAPPERS = (tuple, frozenset, types.MethodType, classmethod, staticmethod, property)
 
 
