@@ -284,26 +284,36 @@ def test_what_a_shared_fixture_asks_for_by_name_counts_for_its_users(make_team):
     assert owed_after(agent, RELATED) == {"a1", "a2", "b1", "b2", "vat"}
 
 
-def test_what_is_kept_in_a_librarys_collection_counts_for_its_readers(make_team):
-    """Each holds its items in an attribute that the repository never spells."""
-    library = """import collections, queue, weakref
-from shop.tax import vat
-USER, CHAIN = collections.UserDict(), collections.ChainMap()
-WEAK, SET, QUEUE = weakref.WeakKeyDictionary(), weakref.WeakSet(), queue.Queue()
-def fill_user(): USER["vat"] = vat(100)
-def fill_chain(): CHAIN["vat"] = vat(100)
-def fill_weak(): WEAK[vat] = vat(100)
-def fill_set(): vat(100) and SET.add(vat)
-def fill_queue(): QUEUE.put(vat(100))
-"""
-    reads = {"user": "len(USER)", "chain": "len(CHAIN)", "weak": "len(WEAK)"}
-    reads |= {"set": "len(SET)", "queue": "QUEUE.qsize()", "none": "1"}
-    tests = ["from shop.rates import *", "def test_fill():"]
-    tests += (f"    fill_{kind}()" for kind in reads if kind != "none")
-    tests += (f"def test_{kind}(): assert {read}" for kind, read in reads.items())
-    files = {"shop/rates.py": library, "tests/test_rates.py": "\n".join(tests)}
-    agent = recorded(make_team, files, policy(scope="cone"))
-    assert owed_after(agent, RELATED) == {"fill", "vat", *reads} - {"none"}
+# A name, its object, and how a value gets into it.
+HOLDERS = {
+    "user": ("collections.UserDict()", "user[0] = vat(100)"),
+    "chain": ("collections.ChainMap()", "chain[0] = vat(100)"),
+    "weak": ("weakref.WeakKeyDictionary()", "weak[vat] = vat(100)"),
+    "members": ("weakref.WeakSet()", "if vat(100): members.add(vat)"),
+    "jobs": ("queue.Queue()", "jobs.put(vat(100))"),
+    "simple": ("queue.SimpleQueue()", "simple.put(vat(100))"),
+    "future": ("concurrent.futures.Future()", "future.set_result(vat(100))"),
+    "context": ("contextvars.ContextVar('')", "context.set(vat(100))"),
+    "buffer": ("bytearray(1)", "buffer[0] = vat(100)"),
+    "numbers": ("array.array('i')", "numbers.append(vat(100))"),
+    "text": ("io.StringIO()", "text.write(str(vat(100)))"),
+    "view": ("types.MappingProxyType({0: []})", "view[0].append(vat(100))"),
+    "table": ("dict.fromkeys(range(100))", "table[90] = vat(100)"),
+    "untouched": ("dict.fromkeys(range(100))", "return untouched[vat(100)]"),
+}
+
+
+def test_what_is_kept_out_of_plain_sight_counts_for_its_readers(make_team):
+    library = ["import array, collections, concurrent.futures, contextvars, io, queue"]
+    library += ["import types, weakref", "from shop.tax import vat"]
+    tests = ["from shop import rates"]
+    for name, (maker, statement) in HOLDERS.items():
+        library += [f"{name} = {maker}", f"def fill_{name}():", f"    {statement}"]
+        tests += [f"def test_fill_{name}(): rates.fill_{name}()"]
+        tests += [f"def test_{name}(): assert rates.{name} is not None"]
+    files = {"shop/rates.py": "\n".join(library), "tests/test_rates.py": "\n".join(tests)}
+    owed = owed_after(recorded(make_team, files, policy(scope="cone")), RELATED)
+    assert {name for name in HOLDERS if name not in owed} == {"untouched"}
 
 
 @pytest.mark.parametrize("version", ["", "3.14"])

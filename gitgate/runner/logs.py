@@ -34,6 +34,7 @@ class Span(msgspec.Struct):
     scopes: list[str] = []  # those that the test relies on
     calls: list[tuple[int, int]] = []  # caller and callee, where that pair is new
     left: list[str] | None = None  # what has been left changed in memory since the last such list
+    opaque: list[str] = []  # the names of the objects whose changes `left` may miss
     number: int = -1
     after: list[int] = []  # the spans that wrote a file which it read
     seconds: float = 0

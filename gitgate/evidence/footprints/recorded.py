@@ -115,7 +115,8 @@ class _Recorded:
             calls = [(a, b) for x, y in pairs for a in meanings[x] for b in meanings[y]]
             of_children = (self._of_child(child) for child in log.children if not child.is_runner)
             calls += ((CHILD, entry) for entry in set().union(*of_children))
-            kept = Kept(self._tree, calls, {file_of(span.test) for span, _ in tests})
+            opaque = {name for span in log.spans for name in span.opaque}
+            kept = Kept(self._tree, calls, {file_of(span.test) for span, _ in tests}, opaque)
             spans = (span for span in log.spans if span.test or span.scope)
             startup |= kept.on_import(used[id(span)] | bodies[id(span)] for span in spans)
             left = _left_by_each(log)

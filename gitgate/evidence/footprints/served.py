@@ -1,8 +1,8 @@
 """What a Python test may have been served, instead of running it: the work of an earlier test.
 
 There are four ways. A module is loaded once. A test leaves something changed in memory, which the
-recorder sees. A decorator answers from a cache. And a function looks something up outside the
-process, as in a database, and stores there what it has computed.
+recorder sees or the code shows. A decorator answers from a cache. And a function looks something up
+outside the process, as in a database, and stores there what it has computed.
 """
 
 import re
@@ -95,12 +95,15 @@ def _serve(stores: list[_Store], tests: list[set[str]]) -> None:
 
 
 class Kept:
-    """Of one process. `calls` are those that were seen: a caller's entry, and its callee's."""
+    """Of one process. `calls` are those that were seen: a caller's entry, and its callee's.
+
+    `opaque` names the objects that the recorder cannot see into.
+    """
 
     def __init__(
-        self, tree: Snapshot, calls: list[tuple[str, str]], tests: Collection[str]
+        self, tree: Snapshot, calls: list[tuple[str, str]], tests: Collection[str], opaque: set[str]
     ) -> None:
-        self._tree, self._tests = tree, tests
+        self._tree, self._tests, self._opaque = tree, tests, opaque
         self._callees: dict[str, set[str]] = defaultdict(set)
         self._callers: dict[str, set[str]] = defaultdict(set)
         for caller, callee in calls:
@@ -185,7 +188,12 @@ class Kept:
         cached = {entry for entry in functions if self._is_cached(entry)}
         beside: dict[str, set[str]] = defaultdict(set)  # what ran in the same tests as each keeper
         writers: dict[str, set[str]] = defaultdict(set)
+        altering = {entry: names for entry in functions if (names := self._altered_by(entry))}
         for used, changes in left:
+            for entry in used.among(set(altering)):
+                for name in altering[entry]:
+                    writers[name].add(entry)
+                    beside[name] |= used.beside([entry])
             for change in changes:
                 name = change.removeprefix("=")
                 namers = used.among(naming.get(name, set()))
@@ -214,6 +222,12 @@ class Kept:
                 startup |= results
         _serve(stores, tests)
         return set(writers)
+
+    def _altered_by(self, entry: str) -> set[str]:
+        """The opaque objects that a function assigns into, or calls a method of for its effect."""
+        refs = symbol.refs if (symbol := self._symbol(entry)) else ()
+        alterations = (ref for ref in refs if ref.use in (Use.WRITE, Use.COMMAND))
+        return self._opaque.intersection(part for ref in alterations for part in ref.parts[:-1])
 
     def _binds(self, entry: str, name: str) -> bool:
         """Or else a library bound the name, as Django does each test's `client`."""

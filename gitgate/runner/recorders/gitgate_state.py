@@ -21,14 +21,14 @@ _DEEPEST = 5  # steps from a module's or a class's own names
 _SMALL = 64  # Of a larger collection, only the size and the first items are watched.
 _OFTEN = 4  # A library's object under a name that is bound this often is made anew for each test.
 _BLOCK = 128  # holders that are compared at once
-_COLLECTIONS = (dict, list, set, deque, bytearray)
+_COLLECTIONS = (dict, list, set, deque)
 _FIXED = (
     *(str, bytes, int, float, type(None), types.ModuleType, types.CodeType, types.FrameType),
     *(types.BuiltinFunctionType, types.GetSetDescriptorType, types.MemberDescriptorType),
 )
 # What these hold changes with each test, and is put back or serves none.
 _RESTORED = ("logging", "unittest.mock", "django.conf")
-_KEEPS = ("__setitem__", "cache_info", "get_or_set", "set", "discard", "put_nowait")
+_KEEPS = ("__setitem__", "cache_info", "get_or_set", "set", "discard", "put_nowait", "set_result")
 _WRAPPERS = (tuple, frozenset, types.MethodType, classmethod, staticmethod, property)
 
 
@@ -82,6 +82,7 @@ class _Block:
         self._large = [one for one in large if type(one) in _COLLECTIONS]
         skipped = set(map(id, self._large))
         self._small = [subject for subject, _ in subjects if id(subject) not in skipped]
+        self.opaque = {name for h in holders if id(h.subject) in skipped for name in h.names}
         self._room = 2 * len(get_referents(*self._small)) + _SMALL
         self.refresh()
 
@@ -104,12 +105,17 @@ class State:
         self._module_count = 0
         self._bindings: dict[str, int] = {}
         self._blocks: list[_Block] = []
+        self._native: set[str] = set()
         self._fresh: list[_Holder] = []
         self._pending: deque[tuple[Any, tuple[str, ...], int]] = deque()
         self.watch(vars(os.environ).get("_data"), "environ", "getenv")
 
     def watch(self, value: Any, *names: str) -> None:
         self._pending.append((value, names, 0))
+
+    def opaque(self) -> list[str]:
+        """The names of what can change unnoticed: native objects, and large collections."""
+        return list(self._native.union(*(block.opaque for block in self._blocks)) - {""})
 
     def changes(self) -> list[str]:
         """The names of what has changed since it was last asked; after `=`, of what was bound."""
@@ -186,6 +192,8 @@ class State:
             if namespace or is_own:
                 self._hold(namespace, names if keeps else (), depth, is_own)
                 self._fresh[-1].lazy = () if is_own else described.lazy
+            else:
+                self._native.update(names)
 
     def _explore_function(self, function: Any, names: tuple[str, ...], depth: int) -> None:
         code = function.__code__

@@ -264,6 +264,7 @@ class Recorder:
             body=list(body),
             calls=list(edges - self._edges),
             left=left,
+            opaque=self._state.opaque() if self._state and is_last else [],
             after=list(after),
             seconds=round(seconds, 4),
             number=self.files.span,
