@@ -299,13 +299,16 @@ HOLDERS = {
     "text": ("io.StringIO()", "text.write(str(vat(100)))"),
     "view": ("types.MappingProxyType({0: []})", "view[0].append(vat(100))"),
     "table": ("dict.fromkeys(range(100))", "table[90] = vat(100)"),
-    "untouched": ("dict.fromkeys(range(100))", "return untouched[vat(100)]"),
+    "untouched": (
+        "dict.fromkeys(range(100), datetime.date.min)",
+        "untouched[vat(100)] = datetime.date.min",
+    ),
 }
 
 
 def test_what_is_kept_out_of_plain_sight_counts_for_its_readers(make_team):
     library = ["import array, collections, concurrent.futures, contextvars, io, queue"]
-    library += ["import types, weakref", "from shop.tax import vat"]
+    library += ["import datetime, types, weakref", "from shop.tax import vat"]
     tests = ["from shop import rates"]
     for name, (maker, statement) in HOLDERS.items():
         library += [f"{name} = {maker}", f"def fill_{name}():", f"    {statement}"]

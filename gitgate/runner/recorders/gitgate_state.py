@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import sys
 import types
+import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from ctypes import string_at
@@ -21,15 +22,20 @@ _DEEPEST = 5  # steps from a module's or a class's own names
 _SMALL = 64  # Of a larger collection, only the size and the first items are watched.
 _OFTEN = 4  # A library's object under a name that is bound this often is made anew for each test.
 _BLOCK = 128  # holders that are compared at once
+_NATIVE = 1 << 8  # `Py_TPFLAGS_IMMUTABLETYPE`, which no class that is written in Python has
 _COLLECTIONS = (dict, list, set, deque)
-_FIXED = (
+_FIXED: tuple[type, ...] = (
     *(str, bytes, int, float, type(None), types.ModuleType, types.CodeType, types.FrameType),
+    *weakref.ProxyTypes,
     *(types.BuiltinFunctionType, types.GetSetDescriptorType, types.MemberDescriptorType),
 )
 # What these hold changes with each test, and is put back or serves none.
 _RESTORED = ("logging", "unittest.mock", "django.conf")
 _KEEPS = ("__setitem__", "cache_info", "get_or_set", "set", "discard", "put_nowait", "set_result")
-_WRAPPERS = (tuple, frozenset, types.MethodType, classmethod, staticmethod, property)
+_WRAPPERS = (
+    *(tuple, frozenset, types.MappingProxyType),
+    *(types.MethodType, classmethod, staticmethod, property),
+)
 
 
 def _addresses(items: tuple[Any, ...]) -> bytes:
@@ -48,12 +54,15 @@ class _Holder:
         self.content: dict[Any, Any] = {}
         self.lazy: Collection[str] = ()  # the attributes that a library fills in by itself
 
+    def differs(self) -> bool:
+        items = get_referents(self.subject)
+        return len(items) != len(self.items) or any(map(is_not, items, self.items))
+
     def news(self) -> Iterator[tuple[str, tuple[str, ...], Any]]:
         """What has come or gone since it was last asked: the name bound, others, and the value."""
-        items, self.items = self.items, get_referents(self.subject)
-        is_as_long = items is not None and len(items) == len(self.items)
-        if is_as_long and not any(map(is_not, items, self.items)):
+        if self.items is not None and not self.differs():
             return
+        items, self.items = self.items, get_referents(self.subject)
         if self.is_own is None:
             yield "", self.names, None
             known = set(map(id, items or ()))
@@ -82,7 +91,7 @@ class _Block:
         self._large = [one for one in large if type(one) in _COLLECTIONS]
         skipped = set(map(id, self._large))
         self._small = [subject for subject, _ in subjects if id(subject) not in skipped]
-        self.opaque = {name for h in holders if id(h.subject) in skipped for name in h.names}
+        self.large = [holder for holder in holders if id(holder.subject) in skipped]
         self._room = 2 * len(get_referents(*self._small)) + _SMALL
         self.refresh()
 
@@ -105,7 +114,7 @@ class State:
         self._module_count = 0
         self._bindings: dict[str, int] = {}
         self._blocks: list[_Block] = []
-        self._native: set[str] = set()
+        self._opaque: set[str] = set()
         self._fresh: list[_Holder] = []
         self._pending: deque[tuple[Any, tuple[str, ...], int]] = deque()
         self.watch(vars(os.environ).get("_data"), "environ", "getenv")
@@ -114,14 +123,20 @@ class State:
         self._pending.append((value, names, 0))
 
     def opaque(self) -> list[str]:
-        """The names of what can change unnoticed: native objects, and large collections."""
-        return list(self._native.union(*(block.opaque for block in self._blocks)) - {""})
+        """The names of native objects, and of large collections that changed at some time."""
+        for block in self._blocks:
+            self._note_large(block)
+        return list(self._opaque - {""})
+
+    def _note_large(self, block: _Block) -> None:
+        self._opaque.update(*(holder.names for holder in block.large if holder.differs()))
 
     def changes(self) -> list[str]:
         """The names of what has changed since it was last asked; after `=`, of what was bound."""
         changed: set[str] = set()
         for index, block in enumerate(self._blocks):
             if block.has_changed():
+                self._note_large(block)
                 for holder in block.holders:
                     for bound, names, value in holder.news():
                         if type(value) is not types.ModuleType:
@@ -192,8 +207,8 @@ class State:
             if namespace or is_own:
                 self._hold(namespace, names if keeps else (), depth, is_own)
                 self._fresh[-1].lazy = () if is_own else described.lazy
-            else:
-                self._native.update(names)
+            elif _is_native_and_mutable(kind):
+                self._opaque.update(names)
 
     def _explore_function(self, function: Any, names: tuple[str, ...], depth: int) -> None:
         code = function.__code__
@@ -204,6 +219,11 @@ class State:
             inner = (function.__closure__, function.__defaults__, function.__kwdefaults__)
             self._pending += ((value, names, depth) for value in inner)
             self._hold(function.__dict__, (), depth, is_own)
+
+
+def _is_native_and_mutable(kind: Any) -> bool:
+    """What is hashed and compared by value, as a date or a pattern is, does not change."""
+    return bool(kind.__flags__ & _NATIVE) and (kind.__eq__ is object.__eq__ or not kind.__hash__)
 
 
 def _namespace(subject: Any) -> dict[str, Any]:
